@@ -1,0 +1,68 @@
+"""The public tables, their random splits, and the command-line options that benchmarks share."""
+
+import argparse
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
+
+TEST_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Table:
+    X: pd.DataFrame
+    y: np.ndarray
+    groups: np.ndarray
+    clusters: np.ndarray | None
+
+    def take(self, rows):
+        clusters = None if self.clusters is None else self.clusters[rows]
+        X = self.X.iloc[rows]
+        return replace(self, X=X, y=self.y[rows], groups=self.groups[rows], clusters=clusters)
+
+    def split(self, share, seed):
+        """The rest and a random share of the rows, with each cluster on one side."""
+        splitter = ShuffleSplit if self.clusters is None else GroupShuffleSplit
+        splits = splitter(1, test_size=share, random_state=seed).split(self.y, groups=self.clusters)
+        return tuple(self.take(rows) for rows in next(splits))
+
+    @property
+    def cells(self):
+        return self.groups * (self.y.max() + 1) + self.y
+
+
+def load(folder, name, group):
+    """The catalog's features without the group column. Text becomes pandas categories."""
+    entry = json.loads((folder / "catalog.json").read_text())[name]
+    frame = pd.read_parquet(folder / entry["file"])
+    X = frame[[column for column in entry["feature_columns"] if column != group]]
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+
+    def codes(column):
+        return pd.factorize(frame[column], sort=True, use_na_sentinel=False)[0]
+
+    target = entry["target"]
+    y = frame[target].to_numpy(float) if entry["task"] == "regression" else codes(target)
+    return Table(X, y, codes(group), codes(entry["split_by"]) if "split_by" in entry else None)
+
+
+def parser(description):
+    options = argparse.ArgumentParser(description=description)
+    options.add_argument("data", type=Path, help="the folder of tables, with its catalog.json")
+    return options
+
+
+def print_table(header, rows):
+    """As Markdown, a row at a time."""
+    print("\n| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def mean_and_error(values, digits=3):
+    error = np.std(values, ddof=1) / np.sqrt(len(values))
+    return f"{np.mean(values):.{digits}f} ± {error:.{digits}f}"

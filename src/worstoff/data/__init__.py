@@ -1,0 +1,1 @@
+"""Whatever users pass, turned into checked arrays."""

@@ -1,0 +1,217 @@
+"""Single columns from lists, NumPy, pandas or Polars, read the same way from each."""
+
+import datetime
+import decimal
+import sys
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals import dependencies
+
+from worstoff.arrays import Floats, Ints
+from worstoff.errors import InputError, listed
+
+Column = Any
+"""A one-dimensional NumPy array, or a pandas or Polars series."""
+
+NUMBER_TYPES = (Real, decimal.Decimal, np.bool_)
+
+
+def is_frame(table: Any) -> bool:
+    return not isinstance(table, np.ndarray) and dependencies.is_into_dataframe(table)
+
+
+def named_columns(table: Any, argument: str) -> dict[str, Column]:
+    """The columns of a data frame, by name."""
+    if dependencies.is_pandas_dataframe(table):
+        pairs = [(str(name), column) for name, column in table.items()]
+    else:
+        frame = nw.from_native(table, eager_only=True)
+        pairs = [(column.name, as_column(column, argument)) for column in frame.iter_columns()]
+    columns = dict(pairs)
+    if len(columns) < len(pairs):
+        names = [name for name, _ in pairs]
+        repeated = [name for name in columns if names.count(name) > 1]
+        raise InputError(f"{argument} has several columns named {listed(repeated)}. Rename them.")
+    return columns
+
+
+def as_array(values: Any) -> np.ndarray[Any, Any]:
+    """An array in which each value keeps its type: NumPy would turn ["a", nan] into text."""
+    array = np.asarray(values) if hasattr(values, "__array__") else np.array(values, dtype=object)
+    if np.ma.is_masked(values):
+        return np.where(values.mask, np.array(None), array)
+    return array
+
+
+def as_column(values: Any, argument: str) -> Column:
+    """One value per row. A table of one column will do."""
+    if isinstance(values, nw.Series):
+        values = values.to_native() if values.implementation.is_polars() else values.to_numpy()
+    if dependencies.is_pandas_series(values) or dependencies.is_polars_series(values):
+        return values
+    if is_frame(values) and len(columns := named_columns(values, argument)) == 1:
+        return next(iter(columns.values()))
+    array = as_array(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim != 1:
+        got = f"shape {array.shape}" if array.ndim else repr(values)
+        raise InputError(f"{argument} must hold one value per row, but got {got}.")
+    return array
+
+
+def factorize(column: Column, argument: str) -> tuple[Ints, list[Any]]:
+    """Each row's position among the sorted distinct values, and those values.
+
+    The values are plain Python objects. Every kind of missing value is None, which sorts last.
+    """
+    try:
+        codes, found = _codes_in_any_order(column)
+    except (TypeError, nw.exceptions.NarwhalsError) as error:
+        raise InputError(
+            f"{argument} holds values that are neither text, numbers nor dates ({error})."
+        ) from error
+    found = [plain_value(value) for value in found]
+    levels = sort_levels(set(found))
+    position = {level: index for index, level in enumerate(levels)}
+    return np.array([position[value] for value in found], dtype=np.intp)[codes], levels
+
+
+def _codes_in_any_order(column: Column) -> tuple[Ints, list[Any]]:
+    if dependencies.is_pandas_series(column):
+        codes, found = column.factorize()
+        return codes, found.tolist() + [None] * bool((codes < 0).any())  # Missing is code -1.
+    if dependencies.is_polars_series(column):
+        return _polars_codes(nw.from_native(column, series_only=True))
+    if column.dtype.kind in "OUST":
+        values = column.tolist()
+        position = {value: index for index, value in enumerate(dict.fromkeys(values))}
+        return np.fromiter(map(position.__getitem__, values), np.intp, len(values)), list(position)
+    distinct = np.unique(column)
+    return np.searchsorted(distinct, column), list(distinct)
+
+
+def _polars_codes(series: nw.Series[Any]) -> tuple[Ints, list[Any]]:
+    if series.dtype.is_nested():
+        raise TypeError(f"its type is {series.dtype}")
+    if series.dtype not in (nw.String, nw.Categorical, nw.Enum):
+        ranks = series.rank("dense") if series.null_count() < len(series) else None
+        if ranks is None:
+            return np.zeros(len(series), np.intp), [None] * bool(len(series))
+        found = series.drop_nulls().unique().sort().to_list()
+        codes = ranks.fill_null(len(found) + 1).to_numpy() - 1
+    else:
+        series = series.cast(nw.String)
+        found = series.drop_nulls().unique().to_list()
+        codes = series.cast(nw.Enum(found)).to_native().to_physical().cast(int)
+        codes = codes.fill_null(len(found)).to_numpy()
+    return codes, found + [None] * bool(series.null_count())
+
+
+def plain_value(value: Any) -> Any:
+    """The same value as a built-in type, or None if it is missing."""
+    if type(value) is str:
+        return value
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]")
+    if isinstance(value, np.generic):
+        value = value.item()
+    pandas = sys.modules.get("pandas")
+    if value is None or (pandas and value is pandas.NA) or value != value:
+        return None
+    return value.to_pydatetime(warn=False) if hasattr(value, "to_pydatetime") else value
+
+
+def whole_if_possible(value: Any) -> Any:
+    """1 for 1.0: one missing value turns a pandas column of integers into floats."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def sort_levels(levels: set[Any]) -> list[Any]:
+    present = levels - {None}
+    try:
+        ordered = sorted(present)
+    except TypeError:
+        ordered = sorted(present, key=lambda level: (type(level).__name__, str(level)))
+    return ordered + [None] * (None in levels)
+
+
+def has_numeric_type(column: Column) -> bool:
+    if dependencies.is_polars_series(column):
+        return bool(column.dtype.is_numeric() or column.dtype.to_python() is bool)
+    return getattr(column.dtype, "kind", "O") in "biuf"
+
+
+def as_numbers(column: Column, argument: str) -> Floats:
+    """The column as float64, with NaN where a value is missing."""
+    if dependencies.is_polars_series(column) and has_numeric_type(column):
+        return column.cast(float).to_numpy()
+    if dependencies.is_pandas_series(column) and has_numeric_type(column):
+        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+    if has_numeric_type(column):
+        return column.astype(np.float64, copy=False)
+    codes, levels = factorize(column, argument)
+    return np.array([_number(level, argument) for level in levels], dtype=np.float64)[codes]
+
+
+def _number(value: Any, argument: str) -> float:
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    try:
+        return np.nan if value is None else float(value)
+    except (TypeError, ValueError):
+        raise InputError(f"{argument} must hold numbers, but has {value!r}.") from None
+
+
+def finite_numbers(values: Any, argument: str) -> Floats:
+    """One finite number per row."""
+    numbers = as_numbers(as_column(values, argument), argument)
+    unusable = np.flatnonzero(~np.isfinite(numbers))
+    if len(unusable):
+        raise InputError(
+            f"{argument} is missing (NaN) or infinite in {len(unusable):,} rows, first at "
+            f"position {unusable[0]}. Drop those rows, or fill them in."
+        )
+    return numbers
+
+
+def check_aligned(**arguments: Any) -> None:
+    """Require that the arguments describe the same rows in the same order. None is skipped."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    sized = {name: len(value) for name, value in given.items() if _has_rows(value)}
+    if len(set(sized.values())) > 1:
+        counts = ", ".join(f"{name} has {rows:,}" for name, rows in sized.items())
+        raise InputError(f"The arguments have inconsistent numbers of rows: {counts}.")
+    indexed = [(name, value.index) for name, value in given.items() if _has_index(value)]
+    for position, (name, index) in enumerate(indexed):
+        for other_name, other_index in indexed[:position]:
+            if _indexes_disagree(index, other_index):
+                raise InputError(
+                    f"The pandas index of {name} differs from that of {other_name}, so their "
+                    f"rows may not match. Reorder one with .loc, or pass .to_numpy() to match "
+                    f"rows by position."
+                )
+
+
+def _has_rows(value: Any) -> bool:
+    if isinstance(value, Sequence):
+        return not isinstance(value, str)
+    return len(getattr(value, "shape", ())) > 0 and hasattr(value, "__array__")
+
+
+def _has_index(value: Any) -> bool:
+    return dependencies.is_pandas_series(value) or dependencies.is_pandas_dataframe(value)
+
+
+def _indexes_disagree(first: Any, second: Any) -> bool:
+    if first.equals(second):
+        return False
+    # A fresh 0, 1, 2, ... index says nothing about the rows, unless the other one shuffles it.
+    for fresh, other in (first, second), (second, first):
+        if fresh.equals(sys.modules["pandas"].RangeIndex(len(fresh))):
+            return bool(other.nlevels == 1 and fresh.isin(other).all())
+    return True

@@ -1,0 +1,204 @@
+"""Tables of numbers, text and dates, encoded as the one matrix that learners see."""
+
+import datetime
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+
+from worstoff.arrays import Floats
+from worstoff.data.columns import (
+    NUMBER_TYPES,
+    Column,
+    as_array,
+    as_numbers,
+    factorize,
+    has_numeric_type,
+    is_frame,
+    named_columns,
+    whole_if_possible,
+)
+from worstoff.errors import InputError, listed
+
+Kind = Literal["number", "date", "category"]
+
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One input column. Categories are matched by their text; None is the missing one."""
+
+    name: str
+    kind: Kind
+    categories: tuple[str | None, ...] = ()
+
+    def encode(self, column: Column) -> Floats:
+        argument = f"Column {self.name!r}"
+        if self.kind == "number":
+            return as_numbers(column, argument)
+        if self.kind == "date":
+            return _seconds(column, argument)
+        return self.encode_categories(*factorize(column, argument))
+
+    def encode_categories(self, codes: Any, levels: list[Any]) -> Floats:
+        """Each row's position among the categories, or NaN if it is none of them."""
+        return np.array([self._positions.get(_text(level), np.nan) for level in levels])[codes]
+
+    @cached_property
+    def _positions(self) -> dict[str | None, float]:
+        return {category: float(index) for index, category in enumerate(self.categories)}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns that a model was fitted on. Unless `named`, they are matched by position."""
+
+    features: tuple[Feature, ...]
+    named: bool
+
+    @property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @property
+    def categorical(self) -> list[int]:
+        return [index for index, feature in enumerate(self.features) if feature.kind == "category"]
+
+    def encode(self, X: Any, model_name: str) -> Floats:
+        """Read `X` as the training table was read."""
+        table = _as_table(X)
+        if self.named and isinstance(table, dict):
+            missing = [name for name in self.names if name not in table]
+            if missing:
+                raise InputError(
+                    f"The table lacks columns that the model was fitted on: {listed(missing)}."
+                )
+            columns = [table[name] for name in self.names]
+        else:
+            width = len(table) if isinstance(table, dict) else table.shape[1]
+            if width != len(self.features):
+                raise InputError(
+                    f"X has {width} features, but {model_name} is expecting "
+                    f"{len(self.features)} features as input."
+                )
+            if _is_matrix(table) and all(feature.kind == "number" for feature in self.features):
+                return table
+            columns = list(table.values() if isinstance(table, dict) else table.T)
+        matrix = np.empty((len(columns[0]), len(columns)), order="F")
+        for index, feature in enumerate(self.features):
+            matrix[:, index] = feature.encode(columns[index])
+        return matrix
+
+
+def read_features(X: Any, min_category_rows: int = 1) -> tuple[Schema, Floats]:
+    """Learn how to read `X`, and encode it.
+
+    A category with fewer than `min_category_rows` rows is treated as one never seen. Nothing can
+    be learnt from it, and a model that remembered it would carry people's names and identifiers.
+    """
+    table = _as_table(X)
+    named = isinstance(table, dict)
+    columns = table if named else {f"x{index}": column for index, column in enumerate(table.T)}
+    if not columns:
+        raise InputError(
+            f"X has 0 feature(s) (shape={np.shape(X)}) while a minimum of 1 is required."
+        )
+    if _is_matrix(table):
+        return Schema(tuple(Feature(name, "number") for name in columns), named), table
+    matrix = np.empty((len(next(iter(columns.values()))), len(columns)), order="F")
+    features = []
+    for index, (name, column) in enumerate(columns.items()):
+        feature, matrix[:, index] = _read_column(name, column, min_category_rows)
+        features.append(feature)
+    return Schema(tuple(features), named), matrix
+
+
+def _as_table(X: Any) -> Any:
+    """Columns by name for a data frame, and otherwise a two-dimensional array."""
+    if is_frame(X):
+        return named_columns(X, "X")
+    if sparse.issparse(X):
+        raise InputError("X is sparse, which this model does not support. Pass X.toarray().")
+    array = as_array(X)
+    if array.ndim != 2:
+        raise InputError(
+            f"X must be a table with a row for each case, but got a {type(X).__name__} with "
+            f"{array.ndim} dimensions. Reshape your data, or pass a data frame."
+        )
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported: X must hold real numbers.")
+    return array
+
+
+def _is_matrix(table: Any) -> bool:
+    return isinstance(table, np.ndarray) and table.dtype in (np.float32, np.float64)
+
+
+def _read_column(name: str, column: Column, min_category_rows: int) -> tuple[Feature, Floats]:
+    kind = _declared_kind(column)
+    if kind in (None, "category"):
+        codes, levels = factorize(column, f"Column {name!r}")
+        kind = kind or _kind_of_values([level for level in levels if level is not None])
+    if kind != "category":
+        feature = Feature(name, kind)
+        return feature, feature.encode(column)
+    common = np.bincount(codes, minlength=len(levels)) >= min_category_rows
+    categories = dict.fromkeys(_text(levels[index]) for index in np.flatnonzero(common))
+    feature = Feature(name, kind, tuple(categories))
+    return feature, feature.encode_categories(codes, levels)
+
+
+def _declared_kind(column: Column) -> Kind | None:
+    """The kind that the column's type settles, if any."""
+    if has_numeric_type(column):
+        return "number"
+    if isinstance(column, np.ndarray):
+        return "date" if column.dtype.kind == "M" else None
+    dtype = nw.from_native(column, series_only=True).dtype
+    if dtype in (nw.Categorical, nw.Enum):
+        return "category"
+    return "date" if dtype in (nw.Date, nw.Datetime) else None
+
+
+def _kind_of_values(values: list[Any]) -> Kind:
+    if values and all(isinstance(value, (*NUMBER_TYPES, datetime.timedelta)) for value in values):
+        return "number"
+    if values and all(isinstance(value, datetime.date) for value in values):
+        return "date"
+    return "category"
+
+
+def _text(level: Any) -> str | None:
+    return None if level is None else str(whole_if_possible(level))
+
+
+def _seconds(column: Column, argument: str) -> Floats:
+    """Seconds since 1970. A time with no zone counts as UTC."""
+    if _declared_kind(column) != "date":
+        codes, levels = factorize(column, argument)
+        return np.array([_instant(level, argument) for level in levels])[codes]
+    if not isinstance(column, np.ndarray):
+        series = nw.from_native(column, series_only=True)
+        if getattr(series.dtype, "time_zone", None):
+            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        column = series.cast(nw.Datetime("us")).to_numpy()
+    return (column.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+
+
+def _instant(value: Any, argument: str) -> float:
+    if value is None:
+        return np.nan
+    try:
+        if not isinstance(value, str | datetime.date):
+            raise ValueError(value)
+        moment = datetime.datetime.fromisoformat(str(value))
+    except ValueError:
+        raise InputError(
+            f"{argument} held dates when the model was fitted, but now has {value!r}. "
+            f"Pass dates, or text such as 2024-12-31."
+        ) from None
+    return (moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - _EPOCH).total_seconds()

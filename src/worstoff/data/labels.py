@@ -1,0 +1,64 @@
+"""Class labels of any type, as codes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worstoff.data.columns import as_column, factorize
+from worstoff.data.partition import Partition
+from worstoff.errors import InputError, listed
+
+MOST_NUMERIC_CLASSES = 20
+"""A column with more distinct numbers than this is taken for a quantity, unless told otherwise."""
+
+
+def read_labels(values: Any, argument: str = "y") -> Partition:
+    """The rows by class, with the classes in sorted order."""
+    column = as_column(values, argument)
+    codes, classes = factorize(column, argument)
+    if None in classes:
+        missing = np.flatnonzero(codes == len(classes) - 1)
+        raise InputError(
+            f"{argument} is missing (NaN or None) in {len(missing):,} rows, first at position "
+            f"{missing[0]}. Drop those rows, or fill them in."
+        )
+    if len({isinstance(label, str) for label in classes}) > 1:
+        raise InputError(
+            f"{argument} mixes text with other labels: {listed(classes)}. Use one type."
+        )
+    name = getattr(column, "name", None)
+    return Partition(codes, [(label,) for label in classes], (str(name or "label"),))
+
+
+def classes_of(labels: Partition) -> list[Any]:
+    return [label for (label,) in labels.keys]
+
+
+def class_array(classes: Sequence[Any]) -> NDArray[Any]:
+    """Text stays as objects: in NumPy's own strings, every prediction is as wide as the longest."""
+    return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+
+
+def with_classes(labels: Partition, classes: Sequence[Any], argument: str) -> Partition:
+    """The same labels, coded by their position among `classes`."""
+    position = {label: index for index, label in enumerate(classes)}
+    unknown = [label for label in classes_of(labels) if label not in position]
+    if unknown:
+        raise InputError(
+            f"{argument} has {listed(unknown)}, but the classes are {listed(classes)}. "
+            f"Use the same labels throughout."
+        )
+    codes = np.array([position[label] for label in classes_of(labels)], dtype=np.intp)
+    return Partition(codes[labels.codes], [(label,) for label in classes], labels.names)
+
+
+def has_fractions(values: Sequence[Any]) -> bool:
+    return any(isinstance(value, float) and not value.is_integer() for value in values)
+
+
+def is_quantity(distinct: Sequence[Any]) -> bool:
+    """Whether a column with these distinct values measures an amount, and names no classes."""
+    numeric = all(isinstance(value, int | float) for value in distinct)
+    return numeric and (len(distinct) > MOST_NUMERIC_CLASSES or has_fractions(distinct))

@@ -1,0 +1,104 @@
+"""Rows divided into named parts: groups, classes, or the cells where the two cross."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from worstoff.arrays import Flags, Floats, Ints
+from worstoff.data.columns import (
+    as_array,
+    as_column,
+    check_aligned,
+    factorize,
+    is_frame,
+    named_columns,
+    whole_if_possible,
+)
+from worstoff.errors import InputError
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Row i is in the part `keys[codes[i]]`. A key has one value for each of `names`."""
+
+    codes: Ints
+    keys: list[tuple[Any, ...]]
+    names: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.codes, minlength=len(self))
+
+    def sums(self, values: Floats) -> Floats:
+        return np.bincount(self.codes, weights=values, minlength=len(self))
+
+    def representatives(self) -> Ints:
+        """One row from each part, none of which may be empty."""
+        rows = np.empty(len(self), dtype=np.intp)
+        rows[self.codes] = np.arange(len(self.codes))
+        return rows
+
+    def take(self, rows: Ints | Flags) -> "Partition":
+        """Some of the rows, in the same parts: a part may be left empty."""
+        return Partition(self.codes[rows], self.keys, self.names)
+
+    def without_empty(self) -> "Partition":
+        codes, kept = renumber(self.codes, len(self))
+        return Partition(codes, [self.keys[part] for part in kept], self.names)
+
+    def cross(self, other: "Partition") -> "Partition":
+        """The combinations of a part from each that hold a row."""
+        width = len(other)
+        codes, kept = renumber(self.codes * width + other.codes, len(self) * width)
+        keys = [self.keys[pair // width] + other.keys[pair % width] for pair in kept.tolist()]
+        return Partition(codes, keys, self.names + other.names)
+
+    @classmethod
+    def whole(cls, n_rows: int) -> "Partition":
+        """Every row in one part."""
+        return cls(np.zeros(n_rows, dtype=np.intp), [()], ())
+
+
+def renumber(codes: Ints, n_codes: int) -> tuple[Ints, Ints]:
+    """Close the gaps that unused codes leave. Returns the new codes, and each one's old code."""
+    if n_codes > 4 * len(codes):
+        kept, codes = np.unique(codes, return_inverse=True)
+        return codes, kept
+    used = np.bincount(codes, minlength=n_codes) > 0
+    return (np.cumsum(used) - 1)[codes], np.flatnonzero(used)
+
+
+def read_groups(values: Any, argument: str = "sensitive_features") -> Partition:
+    """Groups from one column, or from several, crossed. Missing values form a group, None."""
+    if isinstance(values, str):
+        raise InputError(
+            f"{argument} takes a column's values, not its name: pass table[{values!r}]."
+        )
+    partition = None
+    for name, column in _group_columns(values, argument).items():
+        codes, levels = factorize(column, argument)
+        single = Partition(codes, [(whole_if_possible(level),) for level in levels], (name,))
+        partition = single if partition is None else partition.cross(single)
+    if partition is None:
+        raise InputError(f"{argument} has no columns. Pass at least one.")
+    return partition
+
+
+def _group_columns(values: Any, argument: str) -> dict[str, Any]:
+    if is_frame(values):
+        return named_columns(values, argument)
+    if isinstance(values, Mapping):
+        check_aligned(**{f"{argument}[{name!r}]": column for name, column in values.items()})
+        return {str(name): as_column(column, argument) for name, column in values.items()}
+    if hasattr(values, "name"):
+        return {str(values.name or "group"): as_column(values, argument)}
+    array = as_array(values)
+    if array.ndim == 2 and array.shape[1] != 1:
+        return {f"group {index + 1}": column for index, column in enumerate(array.T)}
+    return {"group": as_column(array, argument)}

@@ -1,0 +1,111 @@
+"""What is known about each row besides its features: mass, group, class and cluster."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from worstoff.arrays import Flags, Floats, Ints
+from worstoff.data.columns import finite_numbers
+from worstoff.data.partition import Partition, read_groups
+from worstoff.errors import InputError, WorstoffWarning, listed
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows that a set is bound to.
+
+    Attributes
+    ----------
+    mass : array
+        Each row's share of the population. Every mass is positive, and they sum to 1.
+    groups, labels : Partition or None
+        Each row's group and class, where they are known.
+    clusters : Partition or None
+        Rows that are not independent, such as one patient's visits.
+    features : array or None
+        The encoded features, where they are known.
+    """
+
+    mass: Floats
+    groups: Partition | None = None
+    labels: Partition | None = None
+    clusters: Partition | None = None
+    features: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.mass)
+
+    def take(self, rows: Ints | Flags, mass: Floats | None = None) -> "Sample":
+        """Some of the rows, with their own masses or new ones."""
+        mass = self.mass[rows] if mass is None else mass
+        groups, labels, clusters = (
+            None if parts is None else parts.take(rows)
+            for parts in (self.groups, self.labels, self.clusters)
+        )
+        features = None if self.features is None else self.features[rows]
+        return Sample(mass / mass.sum(), groups, labels, clusters, features)
+
+    def collapsed(self, cells: Partition) -> "Sample":
+        """One row for each cell, with the mass of the whole cell."""
+        return self.take(cells.representatives(), cells.sums(self.mass))
+
+
+def read_sample(
+    n_rows: int,
+    *,
+    sample_weight: Any = None,
+    sensitive_features: Any = None,
+    clusters: Any = None,
+    labels: Partition | None = None,
+    features: Floats | None = None,
+) -> tuple[Sample, Ints | slice]:
+    """The rows with a positive weight, and an index that picks them from all the rows."""
+    if n_rows == 0:
+        raise InputError("There are no rows. Pass at least one.")
+    groups = None if sensitive_features is None else read_groups(sensitive_features)
+    units = None if clusters is None else _read_clusters(clusters)
+    mass = np.ones(n_rows) if sample_weight is None else _read_weights(sample_weight)
+    for argument, found in ("sensitive_features", groups), ("clusters", units):
+        if found is not None and len(found.codes) != n_rows:
+            raise InputError(f"{argument} has {len(found.codes):,} rows, but needs {n_rows:,}.")
+    sample = Sample(mass / mass.sum(), groups, labels, units, features)
+    if sample.mass.all():
+        return sample, slice(None)
+
+    kept = np.flatnonzero(sample.mass)
+    sample = sample.take(kept)
+    if sample.groups is not None and not sample.groups.counts.all():
+        empty = [sample.groups.keys[part] for part in np.flatnonzero(sample.groups.counts == 0)]
+        warnings.warn(
+            f"Groups whose weights are all zero are left out: {listed(map(public_key, empty))}.",
+            WorstoffWarning,
+            stacklevel=3,
+        )
+        groups = sample.groups.without_empty()
+        sample = Sample(sample.mass, groups, sample.labels, sample.clusters, sample.features)
+    return sample, kept
+
+
+def public_key(key: tuple[Any, ...]) -> Any:
+    """How users name a group: by its value, or by a tuple if several columns are crossed."""
+    return key[0] if len(key) == 1 else key
+
+
+def _read_weights(sample_weight: Any) -> Floats:
+    weights = finite_numbers(sample_weight, "sample_weight")
+    if weights.min() < 0:
+        raise InputError(f"sample_weight must not be negative, but has {weights.min():g}.")
+    if weights.max() == 0:
+        raise InputError("sample_weight is zero in every row. At least one must be positive.")
+    return weights / weights.max()
+
+
+def _read_clusters(values: Any) -> Partition:
+    """Rows whose cluster is missing are not known to be related, so each stands alone."""
+    clusters = read_groups(values, "clusters")
+    unknown = np.array([None in key for key in clusters.keys])[clusters.codes]
+    codes = np.where(unknown, len(clusters) + np.cumsum(unknown) - 1, clusters.codes)
+    keys = clusters.keys + [(None,)] * int(unknown.sum())
+    return Partition(codes, keys, clusters.names).without_empty()

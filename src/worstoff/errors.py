@@ -1,0 +1,61 @@
+"""The exceptions and warnings, and the checks that word them alike."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+
+class WorstoffError(Exception):
+    """The base of every error that worstoff raises on purpose."""
+
+
+class InputError(WorstoffError, ValueError):
+    """An argument or a table cannot be used. The message names the cause and the remedy."""
+
+
+class ModelFileError(WorstoffError, ValueError):
+    """A model cannot be saved, or a file does not hold a model that this release can open."""
+
+
+class WorstoffWarning(UserWarning):
+    """The work finished, but its result may not be what was meant."""
+
+
+def listed(values: Iterable[Any], most: int = 8) -> str:
+    """Quote the first few values, for a message."""
+    values = list(values)
+    shown = ", ".join(map(repr, values[:most]))
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def suggestion(name: Any, choices: Iterable[Any]) -> str:
+    """A sentence that offers the choice nearest to a misspelt name, or else all of them."""
+    by_spelling = {str(choice).casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(str(name).casefold(), by_spelling, n=1)
+    if nearest:
+        return f"Did you mean {by_spelling[nearest[0]]!r}?"
+    return f"Choose from {listed(by_spelling.values())}."
+
+
+def check_number(
+    name: str,
+    value: Any,
+    low: float = -math.inf,
+    high: float = math.inf,
+    *,
+    above: bool = False,
+    whole: bool = False,
+) -> None:
+    """Require a finite number from `low` to `high`; `above` excludes `low` itself."""
+    is_number = isinstance(value, numbers.Integral if whole else numbers.Real)
+    if is_number and math.isfinite(value) and low <= value <= high and not (above and value == low):
+        return
+    limits = []
+    if low > -math.inf:
+        limits.append(f" above {low}" if above else f" of at least {low}")
+    if high < math.inf:
+        limits.append(f" at most {high}")
+    kind = "whole" if whole else "finite"
+    raise InputError(f"{name} must be a {kind} number{' and'.join(limits)}, but got {value!r}.")

@@ -1,0 +1,1 @@
+"""Robust boosting: LightGBM, with an adversary that reweights the rows before each tree."""

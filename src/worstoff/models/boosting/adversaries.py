@@ -1,0 +1,142 @@
+"""Who weights the rows before each tree, and measures the held-out risk after it.
+
+Trees fit their own training rows too well for those rows' losses to show who is worst off. So a
+set of whole cells is steered by held-out losses. A set that weights single rows cannot be.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from worstoff.arrays import Floats
+from worstoff.models.boosting.problem import Fold, Problem, spread
+from worstoff.models.judge import HALF_TRUSTED_ROWS, CellJudge, CellMeans
+
+
+class Adversary(Protocol):
+    def weights(self, fold: int, scores: Floats) -> Floats:
+        """Weights with a mean near 1 for a fold's training rows, which have these scores."""
+
+    def review(self, scores: Floats) -> float:
+        """The risk of the held-out rows, given their scores, one fold after another."""
+
+
+class NoAdversary:
+    """Plain training: each row keeps its own weight, and the risk is the mean loss."""
+
+    def __init__(self, problem: Problem, fold: Fold) -> None:
+        self.loss = problem.loss
+        self.held_targets = problem.targets[fold.held]
+        self.held_mass = problem.sample.mass[fold.held]
+        self.fixed = _mean_one(problem.sample.mass[fold.train])
+
+    def weights(self, fold: int, scores: Floats) -> Floats:
+        return self.fixed
+
+    def review(self, scores: Floats) -> float:
+        losses = self.loss.values(scores, self.held_targets)
+        return float(self.held_mass @ losses / self.held_mass.sum())
+
+
+class RowAdversary:
+    """Moves the weights part of the way to the worst case, every few trees.
+
+    A full move would make them jump back and forth: a tail set gives a row all or nothing.
+    """
+
+    STEP = 0.5
+    LEARNING_BETWEEN_MOVES = 0.4
+
+    def __init__(self, problem: Problem, fold: Fold, learning_rate: float) -> None:
+        self.problem = problem
+        self.train_targets, self.held_targets = (
+            problem.targets[fold.train],
+            problem.targets[fold.held],
+        )
+        self.region = problem.uncertainty.bind(problem.sample.take(fold.train))
+        if len(fold.held):
+            self.held_region = problem.uncertainty.bind(problem.sample.take(fold.held))
+        self.current = _mean_one(problem.sample.mass[fold.train])
+        self.trees_per_move = min(max(round(self.LEARNING_BETWEEN_MOVES / learning_rate), 1), 10)
+        self.trees = 0
+
+    def weights(self, fold: int, scores: Floats) -> Floats:
+        if self.trees % self.trees_per_move == 0:
+            losses = self.problem.smooth_losses(scores, self.train_targets)
+            worst = _mean_one(self.region.respond(losses.astype(np.float64)).weights)
+            self.current += self.STEP * (worst - self.current)
+        self.trees += 1
+        return self.current
+
+    def review(self, scores: Floats) -> float:
+        losses = self.problem.smooth_losses(scores, self.held_targets)
+        return self.held_region.respond(losses.astype(np.float64)).risk
+
+
+class CellAdversary:
+    """Optimistic exponentiated gradient over the cells.
+
+    A cell's log weight grows with the sum of its excess losses so far. The latest excess counts
+    several times over, which damps the swings that come from the trees' lag behind the weights.
+    """
+
+    GAIN = 15.0
+    OPTIMISM = 6.0
+    POPULATION_SHARE = 0.1
+    SOFTNESS = 0.07
+
+    def __init__(
+        self, problem: Problem, judge: CellJudge, folds: list[Fold], learning_rate: float
+    ) -> None:
+        self.problem, self.judge = problem, judge
+        self.holds_out = len(folds[0].held) > 0
+        watched = np.concatenate([fold.held if self.holds_out else fold.train for fold in folds])
+        self.watched_targets = problem.targets[watched]
+        self.cell_means = CellMeans(judge, watched)
+        self.folds = [
+            (judge.cells.codes[fold.train], _mean_one(problem.sample.mass[fold.train]))
+            for fold in folds
+        ]
+        self.step = self.GAIN * min(learning_rate, 0.2)
+        self.optimism = self.OPTIMISM * min(0.15 / learning_rate, 1)
+        self.pressure = self._opening_pressure()
+        self.boosts = self._boosts(self.pressure)
+
+    def weights(self, fold: int, scores: Floats) -> Floats:
+        if not self.holds_out:
+            self.review(scores)
+        cell_of_row, own_weights = self.folds[fold]
+        return self.boosts.take(cell_of_row) * own_weights
+
+    def review(self, scores: Floats) -> float:
+        losses = self.cell_means(self.problem.smooth_losses(scores, self.watched_targets))
+        # In these units, a change of 1 in a log weight undoes an excess of about the same size
+        # on any table: it shifts the log odds by 1, which matters less the wider they spread.
+        unit = spread(scores) if self.problem.judges_errors else 0.3 / (losses.mean() + 1e-30)
+        excess = unit * (losses - losses.mean())
+        self.pressure += self.step * excess
+        self.boosts = self._boosts(self.pressure + self.optimism * excess)
+        # A soft maximum, in which the cells count equally, is not fooled by a passing dip.
+        temperature = self.SOFTNESS * losses.mean()
+        evened = losses - temperature * np.log(len(losses) * self.judge.collapsed.mass)
+        return self.judge.region.respond(evened, temperature=temperature).risk
+
+    def _opening_pressure(self) -> Floats:
+        """Start from the population, or, where classes compete, from balanced cells and classes."""
+        cells = self.judge.collapsed
+        if cells.labels is None or not self.problem.uncertainty.depends_on_label:
+            return np.zeros(len(cells))
+        counts = self.judge.cells.counts
+        shares = counts / (counts + HALF_TRUSTED_ROWS)
+        return np.log(shares / cells.labels.sums(shares)[cells.labels.codes] / cells.mass)
+
+    def _boosts(self, pressure: Floats) -> Floats:
+        """The factor on the weights of each cell's rows."""
+        mixture = self.judge.region.respond(pressure, temperature=1.0).weights
+        floor = 0 if self.problem.judges_errors else self.POPULATION_SHARE
+        return (floor + (1 - floor) * mixture / self.judge.collapsed.mass).astype(np.float32)
+
+
+def _mean_one(weights: Floats) -> Floats:
+    """LightGBM's limits and penalties count rows, so weights must average 1."""
+    return (weights / weights.mean()).astype(np.float32)

@@ -1,0 +1,148 @@
+"""The one training loop: LightGBM grows each tree on gradients that an adversary has weighted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from worstoff.arrays import Floats, Ints
+from worstoff.models.boosting.adversaries import Adversary
+from worstoff.models.boosting.forest import Forest
+from worstoff.models.boosting.problem import Fold, Problem
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Stop after `patience` rounds that have not cut the held-out risk by the share `tolerance`."""
+
+    rounds: int
+    patience: int
+    tolerance: float = 0.0
+
+
+@dataclass(frozen=True)
+class Grown:
+    """A forest at its best round, and the scores then of `rows`: the held-out ones, or else all."""
+
+    forest: Forest
+    rounds: int
+    rows: Ints
+    scores: Floats
+
+
+def grow(
+    problem: Problem,
+    dataset: lightgbm.Dataset,
+    folds: list[Fold],
+    adversary: Adversary,
+    parameters: dict[str, Any],
+    schedule: Schedule,
+    report: Callable[[int, int], None],
+) -> Grown:
+    """Grow a booster for each fold, in step and against one adversary, and average them."""
+    learners = [
+        _Learner(problem, dataset, fold, index, parameters) for index, fold in enumerate(folds)
+    ]
+    holds_out = len(folds[0].held) > 0
+    first_rows = folds[0].train
+    opening = adversary.weights(0, learners[0].constant_scores(problem.sample.mass[first_rows]))
+    offset = problem.loss.best_constant(problem.targets[first_rows], opening.astype(np.float64))
+
+    best_risk = to_beat = np.inf
+    last_gain = 0
+    for done in range(1, schedule.rounds + 1):
+        if not any([learner.add_tree(adversary, offset) for learner in learners]):
+            # No split helps, but the weights may have moved the best constant.
+            offset = offset - parameters["learning_rate"] * learners[0].newton_step()
+        report(done, schedule.rounds)
+        if not holds_out and done < schedule.rounds:
+            continue
+        scores = np.concatenate([learner.watched_scores(offset) for learner in learners])
+        risk = adversary.review(scores) if holds_out else 0.0
+        if risk < best_risk:
+            best_risk = risk
+            best = (
+                done,
+                [learner.booster.current_iteration() for learner in learners],
+                offset,
+                scores,
+            )
+        if risk < to_beat:
+            to_beat, last_gain = risk * (1 - schedule.tolerance), done
+        if done - last_gain >= schedule.patience:
+            break
+    report(done, done)
+
+    rounds, lengths, offset, scores = best
+    boosters = tuple(
+        learner.finish(length) for learner, length in zip(learners, lengths, strict=True)
+    )
+    rows = np.concatenate([fold.held if holds_out else fold.train for fold in folds])
+    return Grown(
+        Forest(boosters, np.asarray(offset + problem.origin), 1 / len(folds)), rounds, rows, scores
+    )
+
+
+class _Learner:
+    """One fold's booster. Arithmetic on its rows is in float32, as LightGBM's gradients are."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        dataset: lightgbm.Dataset,
+        fold: Fold,
+        index: int,
+        parameters: dict[str, Any],
+    ) -> None:
+        self.loss, self.index = problem.loss, index
+        self.targets = problem.targets[fold.train]
+        self.holds_out = len(fold.held) > 0
+        train = dataset.subset(fold.train.tolist()) if self.holds_out else dataset
+        seeds = dict.fromkeys(["bagging_seed", "feature_fraction_seed"], parameters["seed"] + index)
+        self.booster = lightgbm.Booster(parameters | seeds, train)
+        if self.holds_out:
+            self.booster.add_valid(dataset.subset(fold.held.tolist()), "held out")
+
+    def constant_scores(self, mass: Floats) -> Floats:
+        constant = self.loss.best_constant(self.targets, mass)
+        return np.full((len(mass), *constant.shape), constant, dtype=np.float32)
+
+    def add_tree(self, adversary: Adversary, offset: Floats) -> bool:
+        """Whether a split was found."""
+
+        def weighted_derivatives(raw: Floats, _: Any) -> tuple[Floats, Floats]:
+            scores = _shifted(raw, offset)
+            weights = adversary.weights(self.index, scores)
+            self.derivatives = self.loss.derivatives(scores, self.targets)
+            for derivative in self.derivatives:
+                np.multiply(derivative.T, weights, out=derivative.T)
+            return self.derivatives
+
+        return not self.booster.update(fobj=weighted_derivatives)
+
+    def newton_step(self) -> Floats:
+        gradient, curvature = self.derivatives
+        return gradient.sum(axis=0, dtype=np.float64) / (curvature.sum(axis=0) + 1e-3)
+
+    def watched_scores(self, offset: Floats) -> Floats:
+        """LightGBM keeps these up to date, but shows them only to an evaluation function."""
+        seen = []
+
+        def look(raw: Floats, _: Any) -> list[Any]:
+            seen.append(_shifted(raw, offset))
+            return []
+
+        (self.booster.eval_valid if self.holds_out else self.booster.eval_train)(look)
+        return seen[0]
+
+    def finish(self, length: int) -> lightgbm.Booster:
+        """The first trees, with no tie to the training rows."""
+        return lightgbm.Booster(model_str=self.booster.model_to_string(num_iteration=length))
+
+
+def _shifted(raw: Floats, offset: Floats) -> Floats:
+    scores = raw.astype(np.float32)
+    scores += offset.astype(np.float32)
+    return scores

@@ -1,0 +1,104 @@
+"""An estimator's options, checked and translated for LightGBM."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from joblib import effective_n_jobs
+from sklearn.utils import check_random_state
+
+from worstoff.data.features import Schema
+from worstoff.errors import InputError, check_number, suggestion
+from worstoff.models.boosting.problem import Problem
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`parameters` are LightGBM's. Without a `held_out_share` there is no early stopping."""
+
+    parameters: dict[str, Any]
+    categorical: list[int]
+    rounds: int | None
+    patience: int
+    held_out_share: float | None
+
+
+def check_options(model: Any) -> None:
+    check_number("validation_fraction", model.validation_fraction, 0, 0.9, above=True)
+    check_number("n_iter_no_change", model.n_iter_no_change, 1, whole=True)
+    check_number("learning_rate", model.learning_rate, 0, above=True)
+    check_number("num_leaves", model.num_leaves, 2, 131_072, whole=True)
+    check_number("max_depth", model.max_depth, -1, whole=True)
+    check_number("min_child_samples", model.min_child_samples, 0, whole=True)
+    check_number("max_bin", model.max_bin, 2, whole=True)
+    check_number("subsample", model.subsample, 0, 1, above=True)
+    if model.n_estimators is not None:
+        check_number("n_estimators", model.n_estimators, 1, whole=True)
+    if model.reg_lambda is not None:
+        check_number("reg_lambda", model.reg_lambda, 0)
+    if model.colsample_bytree is not None:
+        check_number("colsample_bytree", model.colsample_bytree, 0, 1, above=True)
+
+
+def plan_for(model: Any, schema: Schema, problem: Problem) -> Plan:
+    labels = problem.sample.labels
+    n_scores = len(labels) if labels is not None and len(labels) > 2 else 1
+    parameters = {
+        "objective": "none",
+        "metric": "none",
+        "num_class": n_scores,
+        "learning_rate": model.learning_rate,
+        "num_leaves": model.num_leaves,
+        "max_depth": model.max_depth,
+        "min_data_in_leaf": model.min_child_samples,
+        "max_bin": model.max_bin,
+        "bagging_fraction": model.subsample,
+        "bagging_freq": int(model.subsample < 1),
+        "lambda_l2": model.reg_lambda,
+        "feature_fraction": model.colsample_bytree,
+        "monotone_constraints": _directions(model.monotone_constraints, schema, n_scores),
+        "num_threads": thread_count(model.n_jobs),
+        "seed": int(check_random_state(model.random_state).randint(2**30)),
+        # LightGBM would otherwise choose its layout by a timing, so that runs could differ.
+        "deterministic": True,
+        "force_col_wise": True,
+        "feature_pre_filter": False,
+        "verbosity": -1,
+    }
+    return Plan(
+        {name: value for name, value in parameters.items() if value is not None},
+        schema.categorical,
+        model.n_estimators,
+        model.n_iter_no_change,
+        model.validation_fraction if model.early_stopping else None,
+    )
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """As LightGBM counts them: 0 leaves the choice to OpenMP."""
+    return effective_n_jobs(n_jobs) if n_jobs else 0
+
+
+def _directions(constraints: Any, schema: Schema, n_scores: int) -> list[int] | None:
+    if constraints is None:
+        return None
+    if isinstance(constraints, Mapping):
+        for name in constraints:
+            if name not in schema.names:
+                hint = suggestion(name, schema.names)
+                raise InputError(f"monotone_constraints names {name!r}, not a feature. {hint}")
+        constraints = [constraints.get(name, 0) for name in schema.names]
+    if len(constraints) != len(schema.features) or not set(constraints) <= {-1, 0, 1}:
+        raise InputError(
+            f"monotone_constraints needs -1, 0 or 1 for each of the {len(schema.features)} "
+            f"features, but got {constraints!r}."
+        )
+    for feature, direction in zip(schema.features, constraints, strict=True):
+        if direction and feature.kind == "category":
+            raise InputError(
+                f"{feature.name!r} holds categories, which have no order, so it cannot be "
+                f"monotone. Turn it into numbers first."
+            )
+        if direction and n_scores > 1:
+            raise InputError("monotone_constraints has no meaning for more than two classes.")
+    return [int(direction) for direction in constraints]

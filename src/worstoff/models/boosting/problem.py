@@ -1,0 +1,59 @@
+"""What one fit is about: the rows, the loss that trees descend, and the loss that is judged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from worstoff import losses
+from worstoff.arrays import Flags, Floats, Ints
+from worstoff.data.sample import Sample
+from worstoff.sets import UncertaintySet
+
+RAMP_WIDTH = 0.3
+"""Half the width of the smoothed error's ramp, in standard deviations of the scores."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Targets are measured from `origin`.
+
+    With `judges_errors` the set applies to the 0-1 loss, and the trees descend `loss` in its place.
+    """
+
+    sample: Sample
+    targets: losses.Targets
+    uncertainty: UncertaintySet
+    loss: losses.Loss
+    judges_errors: bool = False
+    origin: float = 0.0
+
+    def judged_losses(self, scores: Floats, targets: losses.Targets) -> Floats:
+        if self.judges_errors:
+            return (losses.decisions(scores) != targets).astype(scores.dtype)
+        return self.loss.values(scores, targets)
+
+    def smooth_losses(self, scores: Floats, targets: losses.Targets) -> Floats:
+        """The judged losses, made to move a little whenever the scores do."""
+        if self.judges_errors:
+            return losses.smoothed_error(scores, targets, RAMP_WIDTH * spread(scores) + 1e-6)
+        return self.loss.values(scores, targets)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The rows that one booster trains on, and those held out from it, in rising order."""
+
+    train: Ints
+    held: Ints
+
+    @classmethod
+    def of(cls, is_held: Flags) -> "Fold":
+        return cls(np.flatnonzero(~is_held), np.flatnonzero(is_held))
+
+
+def spread(scores: Floats) -> float:
+    """The standard deviation of the log odds between two classes, from a few thousand rows."""
+    some = scores[:: len(scores) // 4096 + 1]
+    if some.ndim == 1:
+        return float(some.std())
+    return float(np.sqrt(2 * (some - some.mean(axis=0)).var(axis=1, ddof=1).mean()))

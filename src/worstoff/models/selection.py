@@ -1,0 +1,59 @@
+"""The choice between the plain model and the robust one, on held-out rows."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from worstoff.arrays import Flags, Floats, Ints
+from worstoff.data.sample import Sample
+from worstoff.models.judge import CellJudge, RowJudge
+from worstoff.stats.jackknife import jackknife_error
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which model was kept, and why.
+
+    Attributes
+    ----------
+    kept : {"plain", "robust"}
+    reason : str
+        One sentence.
+    plain_risk, robust_risk, standard_error : float or None
+        The set's risk for each candidate on the held-out rows, and the standard error of their
+        difference. None if only one model was trained.
+    """
+
+    kept: Literal["plain", "robust"]
+    reason: str
+    plain_risk: float | None = None
+    robust_risk: float | None = None
+    standard_error: float | None = None
+
+
+def select(
+    judge: CellJudge | RowJudge,
+    sample: Sample,
+    rows: Ints,
+    plain_losses: Floats,
+    robust_losses: Floats,
+    margin: float,
+) -> Selection:
+    """The plain model wins unless the robust one is better by `margin` standard errors."""
+
+    def gain(used: Flags) -> float:
+        chosen = rows[used]
+        return judge.risk(plain_losses[used], chosen) - judge.risk(robust_losses[used], chosen)
+
+    plain, robust = judge.risk(plain_losses, rows), judge.risk(robust_losses, rows)
+    error = jackknife_error(gain, sample.take(rows))
+    wins = plain - robust > margin * error
+    reason = (
+        f"On {len(rows):,} validation rows its worst-case loss was "
+        + (
+            f"{robust:.4g}, against the plain model's {plain:.4g}"
+            if wins
+            else f"{plain:.4g}, and the robust model's {robust:.4g} was not clearly better"
+        )
+        + f" (standard error {error:.2g})."
+    )
+    return Selection("robust" if wins else "plain", reason, plain, robust, error)

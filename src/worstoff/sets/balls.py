@@ -1,0 +1,174 @@
+"""Populations within a given divergence of the one observed."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import rel_entr, wrightomega
+
+from worstoff.arrays import Floats
+from worstoff.data.sample import Sample
+from worstoff.errors import check_number
+from worstoff.sets.base import Region, Response, UncertaintySet, response_at, tilt
+
+
+class KLBall(UncertaintySet):
+    """Weights with sum(w log(w / p)) <= radius.
+
+    Parameters
+    ----------
+    radius : float >= 0
+        A subpopulation that is a share a of the rows lies at log(1 / a).
+
+    Examples
+    --------
+    >>> import worstoff as wo
+    >>> round(wo.worst_case([0, 1], wo.KLBall(0.1)).risk, 3)
+    0.72
+    """
+
+    def __init__(self, radius: float = 0.1) -> None:
+        self.radius = radius
+
+    def bind(self, sample: Sample) -> Region:
+        check_number("radius", self.radius, 0)
+        return _KLRegion(sample.mass, self.radius)
+
+
+class ChiSquareBall(UncertaintySet):
+    """Weights with sum((w - p)^2 / p) <= radius.
+
+    While no weight reaches zero, the risk is the mean loss plus sqrt(radius) standard deviations.
+
+    Parameters
+    ----------
+    radius : float >= 0
+        A subpopulation that is a share a of the rows lies at 1 / a - 1.
+
+    Examples
+    --------
+    >>> import worstoff as wo
+    >>> wo.worst_case([0, 2], wo.ChiSquareBall(0.25)).risk
+    1.5
+    """
+
+    def __init__(self, radius: float = 0.1) -> None:
+        self.radius = radius
+
+    def bind(self, sample: Sample) -> Region:
+        check_number("radius", self.radius, 0)
+        return _ChiSquareRegion(sample.mass, self.radius)
+
+
+@dataclass(frozen=True)
+class _Ball(ABC):
+    """The answer is the unconstrained one if that lies inside the ball, and else on its edge."""
+
+    mass: Floats
+    radius: float
+
+    def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:
+        worst = losses.max()
+        spread = worst - losses.min()
+        if self.radius == 0 or spread == 0:
+            return response_at(self.mass, losses, self.mass, 0.0)
+        if self._holds_unconstrained(losses, temperature):
+            weights = tilt(losses, self.mass, temperature)
+        else:
+            weights = self._edge((losses - worst) / spread, temperature / spread)
+        return response_at(weights, losses, self.mass, temperature)
+
+    def _holds_unconstrained(self, losses: Floats, temperature: float) -> bool:
+        if temperature:
+            return self._divergence(tilt(losses, self.mass, temperature), self.mass) <= self.radius
+        # At temperature 0 the worst rows get everything, and can be measured as one.
+        worst_mass = self.mass[losses == losses.max()].sum(keepdims=True)
+        return self._divergence(np.ones(1), worst_mass) <= self.radius
+
+    @abstractmethod
+    def _divergence(self, weights: Floats, mass: Floats) -> float:
+        """The divergence of weights that sum to 1. Rows without weight may be left out."""
+
+    @abstractmethod
+    def _edge(self, losses: Floats, temperature: float) -> Floats:
+        """The best weights on the edge of the ball, for losses that span -1 to 0."""
+
+
+class _KLRegion(_Ball):
+    def _divergence(self, weights: Floats, mass: Floats) -> float:
+        return rel_entr(weights, mass).sum()
+
+    def _edge(self, losses: Floats, temperature: float) -> Floats:
+        """Tilt by exp(slope * losses), with the slope from a bracketed Newton search.
+
+        The penalty is constant on the edge, so the temperature plays no part. The search is on
+        sqrt(2 KL), which is nearly linear in the slope.
+        """
+        squares = losses * losses
+        goal = math.sqrt(2 * self.radius)
+        low, high = 0.0, math.inf
+        slope = goal / math.sqrt(self.mass @ np.square(losses - self.mass @ losses))
+        for _ in range(2000):  # Enough for bisection alone to cross every float.
+            tilted = self.mass * np.exp(slope * losses)
+            total = tilted.sum()
+            mean = float(tilted @ losses / total)
+            reached = math.sqrt(max(2 * (slope * mean - math.log(total)), 0))
+            low, high = (slope, high) if reached < goal else (low, slope)
+            if abs(reached - goal) <= 1e-10 * goal or high - low <= 1e-12 * slope:
+                break
+            gain = slope * float(tilted @ squares / total - mean * mean)
+            newton = slope + (goal - reached) * reached / gain if gain > 0 else math.inf
+            limit = min(high, 16 * slope)
+            slope = newton if low < newton < limit else (low + limit) / 2
+        return tilted / total
+
+
+class _ChiSquareRegion(_Ball):
+    def _divergence(self, weights: Floats, mass: Floats) -> float:
+        return weights @ (weights / mass) - 1
+
+    def _edge(self, losses: Floats, temperature: float) -> Floats:
+        if temperature:
+            return self._soft_edge(losses / temperature)
+        floor = self._floor(losses, self.mass, 1.0)
+        if floor > -1:
+            support = losses >= self._least_weighted_loss(losses)
+            mass = self.mass[support]
+            floor = self._floor(losses[support], mass / mass.sum(), mass.sum())
+        weights = self.mass * np.maximum(losses - floor, 0)
+        return weights / weights.sum()
+
+    def _floor(self, losses: Floats, shares: Floats, support_mass: float) -> float:
+        """Weights grow as (loss - floor). This floor puts the given rows on the ball's edge."""
+        mean = shares @ losses
+        room = self.radius * support_mass - (1 - support_mass)
+        return mean - math.sqrt(shares @ np.square(losses - mean) / max(room, 1e-300))
+
+    def _least_weighted_loss(self, losses: Floats) -> float:
+        """Lower the floor row by row, until the weights are spread enough to lie in the ball."""
+        order = np.argsort(-losses)
+        losses, mass = losses[order], self.mass[order]
+        total, first, second = (np.cumsum(mass * losses**power)[:-1] for power in range(3))
+        floors = losses[1:]
+        mean_excess = first - floors * total
+        mean_square = second - floors * (first + mean_excess)
+        inside = (floors < 0) & (mean_square <= (1 + self.radius) * mean_excess**2)
+        return losses[np.argmax(np.append(inside, True))]
+
+    def _soft_edge(self, logits: Floats) -> Floats:
+        """Stationarity makes w / p proportional to Wright's omega of (logits + shift)."""
+
+        def weights_at(scaled_shift: float) -> Floats:
+            weights = self.mass * wrightomega(logits + math.sinh(scaled_shift))
+            return weights / weights.sum()
+
+        def excess(scaled_shift: float) -> float:
+            return self._divergence(weights_at(scaled_shift), self.mass) - self.radius
+
+        # A shift of sinh(-5) = -74 gives the unconstrained tilt, and a huge one the masses.
+        low, high = -5.0, min(math.asinh(-logits.min()) + 40, 700)
+        if excess(low) <= 0 or excess(high) >= 0:
+            return weights_at(low if excess(low) <= 0 else high)
+        return weights_at(brentq(excess, low, high, xtol=1e-13))

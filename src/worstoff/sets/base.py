@@ -1,0 +1,105 @@
+"""What every set is.
+
+A set is a small description that holds no data. Bound to rows it becomes a region, whose one job
+is to turn per-row losses l into worst-case row weights w: those of its weights that maximise
+
+    w . l - temperature * KL(w || p),
+
+where p is the rows' mass. That maximum is the risk, and w is its gradient in l.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.special import rel_entr
+from sklearn.base import BaseEstimator
+
+from worstoff.arrays import Floats
+from worstoff.data.partition import Partition
+from worstoff.data.sample import Sample
+from worstoff.errors import InputError
+
+
+@dataclass(frozen=True)
+class Response:
+    """The worst case: its risk, and the row weights (summing to 1) that reach it."""
+
+    risk: float
+    weights: Floats
+
+
+class Region(Protocol):
+    def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:
+        """The worst case for these finite losses. Rows that tie share in proportion to mass."""
+
+
+class UncertaintySet(BaseEstimator):
+    """The base of every set. A subclass stores its parameters and implements `bind`."""
+
+    def bind(self, sample: Sample) -> Region:
+        """Check the parameters, and attach the set to rows."""
+        raise NotImplementedError
+
+    @property
+    def depends_on_label(self) -> bool:
+        """Whether the set weighs classes against each other, so that it concerns decisions."""
+        return False
+
+    def cells(self, sample: Sample) -> Partition | None:
+        """The parts of the sample that the set can only reweight whole, if there are any.
+
+        Such a set sees only each cell's mean loss, so it can be judged on held-out rows and
+        applied to others.
+        """
+        return None
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self.get_params() == other.get_params()
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+
+def check_set(uncertainty: Any) -> UncertaintySet:
+    if not isinstance(uncertainty, UncertaintySet):
+        raise InputError(
+            f"uncertainty must be a set such as Groups() or CVaR(0.2), but got {uncertainty!r}."
+        )
+    return uncertainty
+
+
+class Empirical(UncertaintySet):
+    """The rows as they are: plain training, and the plain mean.
+
+    Examples
+    --------
+    >>> import worstoff as wo
+    >>> wo.worst_case([1.0, 3.0], wo.Empirical()).risk
+    2.0
+    """
+
+    def bind(self, sample: Sample) -> Region:
+        return _OnePoint(sample.mass)
+
+
+@dataclass(frozen=True)
+class _OnePoint:
+    mass: Floats
+
+    def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:
+        return Response(float(self.mass @ losses), self.mass)
+
+
+def tilt(losses: Floats, mass: Floats, temperature: float) -> Floats:
+    """The best weights under no constraint: mass * exp(losses / temperature), normalised."""
+    shortfall = losses - losses.max()
+    with np.errstate(over="ignore"):
+        weights = mass * (np.exp(shortfall / temperature) if temperature else shortfall == 0)
+    return weights / weights.sum()
+
+
+def response_at(weights: Floats, losses: Floats, mass: Floats, temperature: float) -> Response:
+    """The adversary's payoff at these weights."""
+    penalty = temperature * rel_entr(weights, mass).sum() if temperature else 0.0
+    return Response(float(weights @ losses - penalty), weights)

@@ -1,0 +1,23 @@
+"""The standard error of any statistic, from leaving out one block of rows at a time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from worstoff.arrays import Flags
+from worstoff.data.sample import Sample
+from worstoff.data.splits import assign_folds
+
+BLOCKS = 20
+
+
+def jackknife_error(statistic: Callable[[Flags], float], sample: Sample) -> float:
+    """`statistic` gets a mask of the rows to use. Clusters are left out whole."""
+    # Blocks that were balanced by class would hide the noise in the classes' shares.
+    unstratified = Sample(sample.mass, clusters=sample.clusters)
+    blocks = assign_folds(unstratified, BLOCKS, np.random.default_rng(0))
+    n_blocks = int(blocks.max()) + 1
+    if n_blocks < 2:
+        return np.inf
+    values = [statistic(blocks != block) for block in range(n_blocks)]
+    return float(np.sqrt((n_blocks - 1) * np.var(values)))
