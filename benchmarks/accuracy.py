@@ -52,7 +52,7 @@ def smooth_losses(model, test):
 
 def robust(uncertainty, train, seed):
     kind = wo.RobustBoostingRegressor if train.y.dtype.kind == "f" else wo.RobustBoostingClassifier
-    model = kind(uncertainty, random_state=seed)
+    model = kind(uncertainty, random_state=seed, n_jobs=1)
     return model.fit(train.X, train.y, sensitive_features=train.groups, clusters=train.clusters)
 
 

@@ -4,9 +4,9 @@ import lightgbm
 import numpy as np
 
 
-def lightgbm_model(y, **options):
+def lightgbm_model(y, n_jobs=1, **options):
     kind = lightgbm.LGBMRegressor if y.dtype.kind == "f" else lightgbm.LGBMClassifier
-    return kind(verbose=-1, **options)
+    return kind(verbose=-1, n_jobs=n_jobs, **options)
 
 
 def early_stopped(table, seed, balance=None, **options):

@@ -1,8 +1,11 @@
-"""The exceptions and warnings, and the checks that word them alike."""
+"""The exceptions and warnings, and helpers that word messages alike."""
 
 import difflib
+import inspect
 import math
 import numbers
+import unicodedata
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -21,6 +24,26 @@ class ModelFileError(WorstoffError, ValueError):
 
 class WorstoffWarning(UserWarning):
     """The work finished, but its result may not be what was meant."""
+
+
+def warn(message: str) -> None:
+    """Issue a WorstoffWarning that points at the user's own line."""
+    package = __name__.partition(".")[0] + "."
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(package):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, WorstoffWarning, stacklevel=level)
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that would steer a terminal or reorder a line."""
+    return "".join(
+        repr(character)[1:-1]
+        if unicodedata.category(character) in ("Cc", "Cs")
+        or unicodedata.bidirectional(character) in ("LRO", "RLO", "LRE", "RLE", "LRI", "RLI", "FSI")
+        else character
+        for character in text
+    )
 
 
 def listed(values: Iterable[Any], most: int = 8) -> str:

@@ -22,8 +22,11 @@ class Loss(Protocol):
     def values(self, scores: Floats, targets: Targets) -> Floats:
         """Each row's loss."""
 
-    def derivatives(self, scores: Floats, targets: Targets) -> tuple[Floats, Floats]:
-        """New arrays of the gradient, and of the curvature that a Newton step divides it by."""
+    def slopes(self, scores: Floats, targets: Targets) -> Floats:
+        """The gradient of each row's loss in its scores."""
+
+    def newton_terms(self, scores: Floats, targets: Targets) -> tuple[Floats, Floats]:
+        """New arrays of the gradient and the curvature, scaled for a tree to step by."""
 
     def best_constant(self, targets: Targets, mass: Floats) -> Floats:
         """The one score (or one per class) with the least mean loss."""
@@ -35,7 +38,10 @@ class SquaredError:
     def values(self, scores: Floats, targets: Targets) -> Floats:
         return np.square(scores - targets)
 
-    def derivatives(self, scores: Floats, targets: Targets) -> tuple[Floats, Floats]:
+    def slopes(self, scores: Floats, targets: Targets) -> Floats:
+        return 2 * (scores - targets)
+
+    def newton_terms(self, scores: Floats, targets: Targets) -> tuple[Floats, Floats]:
         # Both are halved, as in LightGBM, so that its penalties keep their meaning.
         return scores - targets, np.ones_like(scores)
 
@@ -49,13 +55,17 @@ class AbsoluteError:
     def values(self, scores: Floats, targets: Targets) -> Floats:
         return np.abs(scores - targets)
 
-    def derivatives(self, scores: Floats, targets: Targets) -> tuple[Floats, Floats]:
-        # The loss has no curvature, so a step is as long as the mean residual.
-        residuals = scores - targets
-        return np.sign(residuals) * np.abs(residuals).mean(), np.ones_like(scores)
+    def slopes(self, scores: Floats, targets: Targets) -> Floats:
+        return np.sign(scores - targets)
+
+    def newton_terms(self, scores: Floats, targets: Targets) -> tuple[Floats, Floats]:
+        # The loss has no curvature, so a step is as long as a typical residual. The mean would
+        # follow outliers, and the median is zero once half of the rows are fitted exactly.
+        typical = np.sqrt(self.values(scores, targets)).mean() ** 2
+        return self.slopes(scores, targets) * typical, np.ones_like(scores)
 
     def best_constant(self, targets: Targets, mass: Floats) -> Floats:
-        return np.asarray(np.quantile(targets, 0.5, weights=mass, method="inverted_cdf"))
+        return np.asarray(np.quantile(targets, 0.5, weights=mass, method="inverted_cdf"), float)
 
 
 class BinaryLogLoss:
@@ -65,7 +75,10 @@ class BinaryLogLoss:
         against = -margins(scores, targets)
         return np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
 
-    def derivatives(self, scores: Floats, targets: Targets) -> tuple[Floats, Floats]:
+    def slopes(self, scores: Floats, targets: Targets) -> Floats:
+        return _sigmoid(scores) - targets
+
+    def newton_terms(self, scores: Floats, targets: Targets) -> tuple[Floats, Floats]:
         probability = _sigmoid(scores)
         return probability - targets, probability * (1 - probability)
 
@@ -83,7 +96,10 @@ class MulticlassLogLoss:
         shifted = scores - scores.max(axis=1, keepdims=True)
         return np.log(np.exp(shifted).sum(axis=1)) - shifted[np.arange(len(targets)), targets]
 
-    def derivatives(self, scores: Floats, targets: Targets) -> tuple[Floats, Floats]:
+    def slopes(self, scores: Floats, targets: Targets) -> Floats:
+        return self.newton_terms(scores, targets)[0]
+
+    def newton_terms(self, scores: Floats, targets: Targets) -> tuple[Floats, Floats]:
         gradient = probabilities(scores)
         # One score is redundant; Friedman's factor shortens the step to match.
         curvature = gradient * (1 - gradient) * (self.n_classes / (self.n_classes - 1))

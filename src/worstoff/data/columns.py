@@ -173,8 +173,8 @@ def finite_numbers(values: Any, argument: str) -> Floats:
     unusable = np.flatnonzero(~np.isfinite(numbers))
     if len(unusable):
         raise InputError(
-            f"{argument} is missing (NaN) or infinite in {len(unusable):,} rows, first at "
-            f"position {unusable[0]}. Drop those rows, or fill them in."
+            f"{argument} is missing (NaN) or infinite in {len(unusable):,} rows, first in "
+            f"row {unusable[0] + 1} (counting from 1). Drop those rows, or fill them in."
         )
     return numbers
 

@@ -21,8 +21,8 @@ def read_labels(values: Any, argument: str = "y") -> Partition:
     if None in classes:
         missing = np.flatnonzero(codes == len(classes) - 1)
         raise InputError(
-            f"{argument} is missing (NaN or None) in {len(missing):,} rows, first at position "
-            f"{missing[0]}. Drop those rows, or fill them in."
+            f"{argument} is missing (NaN or None) in {len(missing):,} rows, first in row "
+            f"{missing[0] + 1} (counting from 1). Drop those rows, or fill them in."
         )
     if len({isinstance(label, str) for label in classes}) > 1:
         raise InputError(

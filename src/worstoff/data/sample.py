@@ -1,6 +1,5 @@
 """What is known about each row besides its features: mass, group, class and cluster."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.columns import finite_numbers
 from worstoff.data.partition import Partition, read_groups
-from worstoff.errors import InputError, WorstoffWarning, listed
+from worstoff.errors import InputError, listed, warn
 
 
 @dataclass(frozen=True)
@@ -78,11 +77,7 @@ def read_sample(
     sample = sample.take(kept)
     if sample.groups is not None and not sample.groups.counts.all():
         empty = [sample.groups.keys[part] for part in np.flatnonzero(sample.groups.counts == 0)]
-        warnings.warn(
-            f"Groups whose weights are all zero are left out: {listed(map(public_key, empty))}.",
-            WorstoffWarning,
-            stacklevel=3,
-        )
+        warn(f"Groups whose weights are all zero are left out: {listed(map(public_key, empty))}.")
         groups = sample.groups.without_empty()
         sample = Sample(sample.mass, groups, sample.labels, sample.clusters, sample.features)
     return sample, kept

@@ -2,18 +2,15 @@
 
 import numpy as np
 
-from worstoff.arrays import Flags, Floats, Ints
+from worstoff.arrays import Floats, Ints
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.sets import UncertaintySet
+from worstoff.stats.means import means_by_part
+from worstoff.stats.pooling import shrink
 
 HALF_TRUSTED_ROWS = 20
 """A cell with this many rows has its mean loss drawn half of the way to the other cells'."""
-
-
-def trust(sizes: Floats) -> Floats:
-    """How far to believe the mean loss of a cell of each size, from 0 to 1."""
-    return sizes**2 / (sizes**2 + HALF_TRUSTED_ROWS**2)
 
 
 class CellJudge:
@@ -26,23 +23,32 @@ class CellJudge:
         self.mass = sample.mass
 
     def risk(self, losses: Floats, rows: Ints) -> float:
-        return self.region.respond(CellMeans(self, rows)(losses)).risk
+        """Pooled first, or a model with equal cells would be blamed for the unluckiest."""
+        pooled = CellMeans(self, rows)
+        present = np.flatnonzero(pooled.cells.counts)
+        raw = means_by_part(losses, pooled.cells, Sample(pooled.mass), (-np.inf, np.inf))
+        means = np.zeros(len(self.cells))
+        means[present] = shrink(raw.take(present))
+        return self.region.respond(pooled.trusted(means)).risk
 
 
 class CellMeans:
-    """Each cell's mean loss on some fixed rows, with small cells drawn towards the rest.
+    """Each cell's mean loss on some fixed rows, with tiny cells drawn towards the rest.
 
     Left raw, the worst cell would usually be a tiny one with bad luck. A cell with none of the
     rows gets the common mean, since absence is not zero loss.
     """
 
-    def __init__(self, judge: CellJudge, rows: Ints | Flags) -> None:
+    def __init__(self, judge: CellJudge, rows: Ints) -> None:
         self.cells, self.mass = judge.cells.take(rows), judge.mass[rows]
         self.cell_mass = np.maximum(self.cells.sums(self.mass), 1e-150)
-        self.trust = trust(self.cell_mass**2 / np.maximum(self.cells.sums(self.mass**2), 1e-200))
+        sizes = self.cell_mass**2 / np.maximum(self.cells.sums(self.mass**2), 1e-200)
+        self.trust = sizes**2 / (sizes**2 + HALF_TRUSTED_ROWS**2)
 
     def __call__(self, losses: Floats) -> Floats:
-        means = self.cells.sums(self.mass * losses) / self.cell_mass
+        return self.trusted(self.cells.sums(self.mass * losses) / self.cell_mass)
+
+    def trusted(self, means: Floats) -> Floats:
         common = self.trust @ means / self.trust.sum()
         return common + self.trust * (means - common)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from worstoff.arrays import Floats
+from worstoff.arrays import Floats, Ints
 from worstoff.data.partition import Partition, renumber
 from worstoff.data.sample import Sample
 
@@ -28,6 +28,13 @@ class Means:
     variance: Floats
     size: Floats
     limits: tuple[float, float]
+
+    def take(self, parts: Ints) -> "Means":
+        return Means(self.mean[parts], self.variance[parts], self.size[parts], self.limits)
+
+    def times(self, sign: int) -> "Means":
+        least, greatest = sorted(sign * limit for limit in self.limits)
+        return Means(sign * self.mean, self.variance, self.size, (least, greatest))
 
     def bounds(self, miss: float) -> tuple[Floats, Floats]:
         """Lower and upper bounds, each of which misses the true mean with chance `miss`.

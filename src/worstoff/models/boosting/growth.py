@@ -115,7 +115,7 @@ class _Learner:
         def weighted_derivatives(raw: Floats, _: Any) -> tuple[Floats, Floats]:
             scores = _shifted(raw, offset)
             weights = adversary.weights(self.index, scores)
-            self.derivatives = self.loss.derivatives(scores, self.targets)
+            self.derivatives = self.loss.newton_terms(scores, self.targets)
             for derivative in self.derivatives:
                 np.multiply(derivative.T, weights, out=derivative.T)
             return self.derivatives

@@ -1,0 +1,5 @@
+import sys
+
+from worstoff.cli import main
+
+sys.exit(main())

@@ -1,0 +1,208 @@
+"""`audit`, and the result that it returns."""
+
+from functools import cached_property
+from typing import Any
+
+from worstoff.data.columns import check_aligned
+from worstoff.data.outcomes import read_outcomes, read_truth
+from worstoff.data.sample import public_key, read_sample
+from worstoff.errors import InputError, check_number, suggestion
+from worstoff.files import PathLike, replacing
+from worstoff.measure.breakdown import Breakdown
+from worstoff.measure.estimates import Comparison, Estimate, Verdict, WorstGroup
+from worstoff.measure.export import as_dict
+from worstoff.measure.measurements import Measurements, measure
+from worstoff.sets.base import UncertaintySet, check_set
+
+
+class Audit:
+    """What `audit` found. Print it for a summary. It holds no rows."""
+
+    def __init__(self, measurements: Measurements) -> None:
+        self.measurements = measurements
+
+    @cached_property
+    def by_group(self) -> dict[Any, dict[str, Any]]:
+        """For each group, its "rows" and an `Estimate` under each metric's name."""
+        groups = self.measurements.groups
+        metrics = [each for each in self.measurements.model.values() if each.metric.by == "group"]
+        return {
+            public_key(key): {"rows": int(groups.rows[part])}
+            | {each.metric.name: each.at(part) for each in metrics}
+            for part, key in enumerate(groups.keys)
+        }
+
+    @property
+    def overall(self) -> dict[str, Estimate]:
+        """Each metric over all rows."""
+        return {name: each.overall for name, each in self.measurements.model.items()}
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """How the worst off fare against the baseline, on the focus metric. None without one."""
+        headline = self.measurements.headline
+        return headline.verdict if headline else None
+
+    @property
+    def risk(self) -> Estimate | None:
+        """The focus metric under the worst case of `uncertainty`. None if there was no set."""
+        return self.measurements.risk.estimate if self.measurements.risk else None
+
+    def worst_group(self, metric: str | None = None) -> WorstGroup:
+        """The group with the worst value of a metric, by default the focus.
+
+        Worst is lowest for "true_positive_rate", "precision" and "selection_rate". "cell_error"
+        ranks the cells of group and true label, and "class_error" the true labels.
+        """
+        breakdown = self._breakdown(metric)
+        if breakdown.metric.direction == 0:
+            raise InputError(f"{metric!r} is bad in both directions. Read it from by_group.")
+        return breakdown.worst
+
+    def comparison(self, metric: str | None = None) -> Comparison:
+        """The change from the baseline in a metric, by default the focus."""
+        name = self._breakdown(metric).metric.name
+        if not self.measurements.baseline:
+            raise InputError("There is no baseline. Pass baseline_score or baseline_pred to audit.")
+        if name not in self.measurements.comparisons:
+            hint = suggestion("", self.measurements.comparisons)
+            raise InputError(f"The two models cannot be compared on {name!r}. {hint}")
+        return self.measurements.comparisons[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure, in types that `json.dumps` accepts. An undefined value is None."""
+        return as_dict(self.measurements)
+
+    def to_html(self, path: PathLike | None = None, *, model: Any = None) -> str:
+        """The report as one self-contained page, which is also written to `path` if given.
+
+        Pass the fitted `model` to add which candidate it kept, and its feature importances.
+        """
+        from worstoff.report.html import render_html
+
+        page = render_html(self.measurements, model)
+        if path is not None:
+            with replacing(path) as temporary:
+                temporary.write_text(page, encoding="utf-8")
+        return page
+
+    def __repr__(self) -> str:
+        from worstoff.report.text import render_text
+
+        return render_text(self.measurements)
+
+    def _breakdown(self, metric: str | None) -> Breakdown:
+        breakdowns = self.measurements.model
+        name = self.measurements.focus if metric is None else metric
+        if name not in breakdowns:
+            raise InputError(f"This audit has no metric {name!r}. {suggestion(name, breakdowns)}")
+        return breakdowns[name]
+
+
+def audit(
+    y_true: Any,
+    y_score: Any = None,
+    *,
+    y_pred: Any = None,
+    sensitive_features: Any = None,
+    sample_weight: Any = None,
+    clusters: Any = None,
+    baseline_score: Any = None,
+    baseline_pred: Any = None,
+    threshold: float = 0.5,
+    pos_label: Any = None,
+    labels: Any = None,
+    task: str = "auto",
+    focus: str | None = None,
+    uncertainty: UncertaintySet | None = None,
+    confidence: float = 0.95,
+) -> Audit:
+    """Measure any model's outputs in each group, on rows that it was not trained on.
+
+    Parameters
+    ----------
+    y_true : column
+        The true labels or values.
+    y_score : column or table, optional
+        The positive label's score, or a column for each class in sorted order. Scores outside
+        [0, 1] are allowed, and leave the probability metrics undefined.
+    y_pred : column, optional
+        The decisions, or for regression the predictions.
+    sensitive_features : column or table, optional
+        Each row's group. Several columns are crossed.
+    sample_weight : column, optional
+        Each row's share of the population.
+    clusters : column, optional
+        Rows with the same value, such as one patient's visits, count as one piece of evidence.
+    baseline_score, baseline_pred : optional
+        Another model's outputs for the same rows, to compare with.
+    threshold : float, default 0.5
+        Where there are no decisions, a score of at least this is a positive one.
+    pos_label : optional
+        The positive one of two classes. By default, the later in sorted order.
+    labels : list, optional
+        Every class, in the order of the scores' columns. Needed if `y_true` lacks one.
+    task : {"auto", "classification", "regression"}
+        "auto" takes numbers with fractions, or with over 20 distinct values, for regression.
+    focus : str, optional
+        The metric that leads the report and decides the verdict. By default "error", or
+        "squared_error" for regression.
+    uncertainty : UncertaintySet, optional
+        A tail or a ball. The verdict is then about the focus metric's risk under that set.
+    confidence : float, default 0.95
+
+    Examples
+    --------
+    >>> import worstoff as wo
+    >>> groups = ["a"] * 100 + ["b"] * 100
+    >>> y_true = [0, 1] * 100
+    >>> y_pred = [0, 1] * 50 + [0, 0] * 50
+    >>> worst = wo.audit(y_true, y_pred=y_pred, sensitive_features=groups).worst_group("error")
+    >>> worst.group, round(worst.estimate, 2), round(worst.low, 2), round(worst.high, 2)
+    ('b', 0.5, 0.38, 0.6)
+    """
+    check_number("threshold", threshold)
+    check_number("confidence", confidence, 0.5, 0.9999)
+    check_aligned(
+        y_true=y_true,
+        y_score=y_score,
+        y_pred=y_pred,
+        sensitive_features=sensitive_features,
+        sample_weight=sample_weight,
+        clusters=clusters,
+        baseline_score=baseline_score,
+        baseline_pred=baseline_pred,
+    )
+    truth = read_truth(y_true, y_score, y_pred, task, labels, pos_label)
+    n_rows = len(truth.values)
+    sample, kept = read_sample(
+        n_rows,
+        sample_weight=sample_weight,
+        sensitive_features=sensitive_features,
+        clusters=clusters,
+        labels=truth.labels,
+    )
+    model = read_outcomes(truth, y_score, y_pred, threshold, "y").take(kept)
+    baseline = None
+    if baseline_score is not None or baseline_pred is not None:
+        baseline = read_outcomes(truth, baseline_score, baseline_pred, threshold, "baseline").take(
+            kept
+        )
+
+    notes = []
+    if len(sample) < n_rows:
+        notes.append(f"{n_rows - len(sample):,} rows have a weight of zero, and are left out.")
+    if y_pred is None and truth.positive is not None:
+        notes.append(f"A score of {threshold:g} or more counts as a positive decision.")
+    return Audit(
+        measure(
+            truth,
+            model,
+            baseline,
+            sample,
+            focus=focus,
+            uncertainty=None if uncertainty is None else check_set(uncertainty),
+            confidence=confidence,
+            notes=notes,
+        )
+    )

@@ -1,0 +1,101 @@
+"""`worstoff audit`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import worstoff as wo
+from worstoff.cli import options
+from worstoff.cli.options import column_option, file_option
+from worstoff.errors import InputError
+
+if TYPE_CHECKING:
+    from worstoff.cli.table import Table
+
+
+def audit(
+    data: options.Data,
+    target: options.Target,
+    groups: options.GroupColumns = None,
+    model: Annotated[Path | None, file_option("Audit this model's own decisions.")] = None,
+    score: Annotated[
+        str | None, column_option("Or any model's score for the positive label.")
+    ] = None,
+    threshold: Annotated[
+        float | None, Option(help="The least score that is positive; 0.5 for probabilities.")
+    ] = None,
+    prediction: Annotated[str | None, column_option("Or any model's predictions.")] = None,
+    report: options.Report = None,
+    split_by: options.SplitBy = None,
+    weight: options.Weight = None,
+    positive: options.Positive = None,
+    task: options.Task = "auto",
+    as_json: options.Json = False,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    date_format: options.DateFormat = None,
+) -> None:
+    """Find who is worst off under a model, on rows that it was not trained on."""
+    from worstoff.cli import output
+    from worstoff.cli.judging import Rows, audit_model
+    from worstoff.cli.table import Table, find_label
+    from worstoff.storage import load_with_notes
+
+    if (model is None) == (score is None and prediction is None):
+        raise InputError("Say what to audit: either --model, or --score and/or --prediction.")
+    if threshold is not None and (score is None or prediction is not None):
+        raise InputError("--threshold turns --score into decisions, so it needs --score alone.")
+    output.check_outputs([report], [data, model])
+    table = Table(data, options.Spelling(encoding, decimal, date_format))
+    context = table.groups(table.names(groups)), table.weights(weight), table.literal(split_by)
+
+    fitted = None
+    if model is None:
+        rows = Rows(table.frame, table.labels(target), *context)
+        outputs = _outputs(table, rows.target, score, threshold, prediction, task)
+        label = find_label(positive, rows.target)
+        result = wo.audit(rows.target, **outputs, **rows.context, pos_label=label, task=task)
+    else:
+        fitted, notes = load_with_notes(model)
+        classes = fitted.classes_.tolist() if hasattr(fitted, "classes_") else None
+        outcome = table.numbers(target) if classes is None else table.labels(target, classes)
+        rows = Rows(table.features_for(fitted.schema_), outcome, *context)
+        label = find_label(positive, outcome, classes) if positive else notes.get("positive_label")
+        result = audit_model(fitted, rows, label)
+    output.write_results(result, fitted, report)
+    output.print_results(result, fitted, as_json)
+
+
+def _outputs(
+    table: "Table",
+    target: Any,
+    score: str | None,
+    threshold: float | None,
+    prediction: str | None,
+    task: str,
+) -> dict[str, Any]:
+    from worstoff.data.labels import classes_of, is_quantity, read_labels
+
+    classes = classes_of(read_labels(target))
+    outputs: dict[str, Any] = {} if threshold is None else {"threshold": threshold}
+    if prediction is not None:
+        has_two_classes = len(classes) == 2 and task != "regression"
+        outputs["y_pred"] = table.labels(prediction, classes if has_two_classes else None)
+    if score is None:
+        return outputs
+    scores = outputs["y_score"] = table.numbers(score)
+    if task == "regression" or (task == "auto" and is_quantity(classes)):
+        if threshold is not None:
+            raise InputError(f"--threshold needs two classes, but {target.name!r} is a quantity.")
+    elif len(classes) > 2:
+        raise InputError(
+            f"--score needs two classes, but {target.name!r} has {len(classes)}. Use --prediction, "
+            f"or --task regression."
+        )
+    elif threshold is None and prediction is None and not scores.is_between(0, 1).all():
+        raise InputError(
+            f"{score!r} runs from {scores.min():g} to {scores.max():g}, so it is not a "
+            f"probability. Set --threshold to the least score that counts as positive."
+        )
+    return outputs

@@ -1,0 +1,134 @@
+"""A text file's columns as numbers, dates or categories. Doubt is an error that names a flag."""
+
+import polars as pl
+
+from worstoff.errors import InputError
+
+MISSING = ["?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing", "unknown"]
+"""Among numbers or dates these stand for a missing value. Elsewhere they are ordinary text."""
+
+_DATE_FORMATS = [
+    day + time
+    for day in ("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y")
+    for time in ("", " %H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z")
+] + ["%d %B %Y", "%d-%b-%Y", "%B %d, %Y"]
+_LOOKS_LIKE_DATE = (
+    r"^(\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
+)
+_LOOKS_LIKE_NUMBER = r"^[-+−(]?\p{Sc}? ?[-+]?[.,]?\d[\d.,\s']*(?:[eE][-+]?\d+)? ?[%)\p{Sc}-]?$"  # noqa: RUF001
+
+
+def kind_of(cells: pl.Series) -> str:
+    """What most of the cells look like. Codes with leading zeros are categories."""
+    present = _present(cells).drop_nulls()
+    distinct = present.unique()
+    if distinct.is_empty():
+        return "category"
+    if distinct.str.to_lowercase().is_in(["true", "false"]).all():
+        return "number"
+    if present.str.contains(_LOOKS_LIKE_DATE).mean() > 0.9:  # type: ignore[operator]
+        return "date"
+    if distinct.str.contains(r"^0\d+$").any():
+        return "category"
+    return "number" if present.str.contains(_LOOKS_LIKE_NUMBER).mean() > 0.9 else "category"  # type: ignore[operator]
+
+
+def decimal_mark(frame: pl.DataFrame) -> str | None:
+    """The mark that some column of the file cannot be read without, if there is just one."""
+    needed = set()
+    for cells in frame.head(10_000):
+        marked = cells.filter(cells.str.contains("[.,]"))
+        fits = [
+            mark for mark in ".," if not _parsed(_present(marked).drop_nulls(), mark).has_nulls()
+        ]
+        needed |= set(fits) if len(fits) == 1 else set()
+    return needed.pop() if len(needed) == 1 else None
+
+
+def as_numbers(cells: pl.Series, decimal: str | None, remedy: str) -> pl.Series:
+    present = _present(cells)
+    readings = [_parsed(present, mark) for mark in decimal or ".,"]
+    return _only_reading(present, readings, "a number", "--decimal", remedy)
+
+
+def as_dates(cells: pl.Series, date_format: str | None, remedy: str) -> pl.Series:
+    present = _present(cells)
+
+    def parsed(texts: pl.Series, form: str) -> pl.Series:
+        try:
+            moments = texts.str.to_datetime(form, strict=False, time_unit="us")
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"--date-format {form!r} is not a usable format.") from error
+        # %Y would also take the 24 of 31/12/24.
+        return moments.dt.replace_time_zone(None).set(moments.dt.year() < 1000, None)
+
+    first = present.drop_nulls().head(1)
+    forms = [form for form in _DATE_FORMATS if not parsed(first, form).has_nulls()]
+    readings = [
+        parsed(present, form) for form in ([date_format] if date_format else forms or ["%F"])
+    ]
+    return _only_reading(present, readings, "a date", "--date-format", remedy)
+
+
+def as_names(cells: pl.Series) -> pl.Series:
+    """Literal text, except that whole numbers become integers if no spelling is lost."""
+    integers = cells.cast(pl.Int64, strict=False)
+    return integers if integers.cast(pl.String).equals(cells) else cells
+
+
+def with_one_spelling(cells: pl.Series, known: list[str]) -> pl.Series:
+    """Values that differ only in case take the known spelling, or else the commonest."""
+    counts = (
+        cells.drop_nulls().alias("value").value_counts().sort("count", "value", descending=True)
+    )
+    spelling: dict[str, str] = {}
+    for value in [*known, *counts["value"]]:
+        spelling.setdefault(value.casefold(), value)
+    exact = set(known)
+    changes = {
+        value: spelling[value.casefold()]
+        for value in counts["value"]
+        if value not in exact and spelling[value.casefold()] != value
+    }
+    return cells.replace(changes) if changes else cells
+
+
+def _present(cells: pl.Series) -> pl.Series:
+    return cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)
+
+
+def _parsed(cells: pl.Series, decimal: str) -> pl.Series:
+    """Null where a cell is not a number with this decimal mark."""
+    if (
+        decimal == "."
+        and (plain := cells.cast(pl.Float64, strict=False)).null_count() == cells.null_count()
+    ):
+        return plain
+    thousands = rf"[{',' if decimal == '.' else '.'}\s']"
+    cells = cells.str.to_lowercase().replace({"true": "1", "false": "0"}).str.replace("\u2212", "-")
+    grouped = cells.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({thousands}\d{{3}})+([{decimal}]\d*)?$")
+    cells = cells.str.replace_all(thousands, "").zip_with(grouped.fill_null(False), cells)
+    if decimal == ",":
+        cells = cells.str.replace_many([",", "."], [".", ","])
+    return cells.cast(pl.Float64, strict=False)
+
+
+def _only_reading(
+    cells: pl.Series, readings: list[pl.Series], what: str, flag: str, remedy: str
+) -> pl.Series:
+    """The one way of reading the column that fits every cell."""
+    best, *others = sorted(readings, key=pl.Series.null_count)
+    unread = (best.is_null() & cells.is_not_null()).arg_true()
+    if len(unread):
+        raise InputError(
+            f"Column {cells.name!r} has {cells[unread[0]]!r} in row {unread[0] + 1}, which cannot "
+            f"be read as {what}. Correct it{remedy}, or set {flag}."
+        )
+    for other in others:
+        if other.null_count() == best.null_count() and not other.equals(best):
+            row = (other != best).arg_true()[0]
+            raise InputError(
+                f"Column {cells.name!r} has {cells[row]!r} in row {row + 1}, which could be "
+                f"{best[row]} or {other[row]}. Set {flag}."
+            )
+    return best

@@ -1,0 +1,160 @@
+"""`worstoff fit`."""
+
+import sys
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+import worstoff as wo
+from worstoff.cli import options
+from worstoff.cli.options import columns_option, file_option
+from worstoff.cli.protect import CHOICES, parse_protect
+from worstoff.errors import InputError, check_number, listed, warn
+
+if TYPE_CHECKING:
+    from worstoff.cli.judging import Rows
+
+Columns = list[str] | None
+
+
+def fit(
+    data: options.Data,
+    target: options.Target,
+    groups: options.GroupColumns = None,
+    protect: Annotated[
+        str, Option(metavar="SET", help=f"Whom to protect: {', '.join(CHOICES)}.")
+    ] = "auto",
+    model: Annotated[Literal["boosting"], Option(help="The kind of model.")] = "boosting",
+    out: Annotated[Path | None, file_option("Write the model here.")] = None,
+    report: options.Report = None,
+    test: Annotated[Path | None, file_option("Audit on this table, and train on all DATA.")] = None,
+    test_size: Annotated[float, Option(help="Otherwise, the share of rows to audit on.")] = 0.25,
+    split_by: options.SplitBy = None,
+    weight: options.Weight = None,
+    ignore: Annotated[Columns, columns_option("Columns that are not features.")] = None,
+    groups_as_features: Annotated[
+        bool, Option("--groups-as-features", help="Let the model see the group columns.")
+    ] = False,
+    categories: Annotated[Columns, columns_option("Columns of codes, not of numbers.")] = None,
+    increasing: Annotated[Columns, columns_option("May only raise the positive score.")] = None,
+    decreasing: Annotated[Columns, columns_option("May only lower the positive score.")] = None,
+    positive: options.Positive = None,
+    task: options.Task = "auto",
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Fixes the split and the model.")] = 0,
+    as_json: options.Json = False,
+    quiet: Annotated[bool, Option("--quiet", help="Draw no progress bars.")] = False,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    date_format: options.DateFormat = None,
+) -> None:
+    """Train a robust model and a plain one, and audit both on rows that neither has seen."""
+    from worstoff.cli import output
+    from worstoff.cli.judging import Rows, audit_model
+    from worstoff.cli.table import Table, find_label
+    from worstoff.data.features import read_features
+    from worstoff.data.labels import classes_of, is_quantity, read_labels
+
+    output.check_outputs([out, report], [data, test])
+    check_number("--test-size", test_size, 0, 0.9, above=True)
+    spelling = options.Spelling(encoding, decimal, date_format)
+    table = Table(data, spelling)
+    group_names = table.names(groups)
+    if target in group_names:
+        raise InputError(
+            f"{target!r} cannot be both the target and a group. Try --protect classes."
+        )
+
+    labels = table.labels(target)
+    classes = classes_of(read_labels(labels))
+    is_regression = task == "regression" or (task == "auto" and is_quantity(classes))
+    uncertainty = parse_protect(protect, bool(group_names), is_regression)
+    if positive is not None and (is_regression or len(classes) != 2):
+        raise InputError(f"--positive needs a target with two labels, not {listed(classes)}.")
+    positive_label = find_label(positive, labels)
+
+    def rows_of(source: Table, features: Any, known: Any = None) -> Rows:
+        outcome = source.numbers(target) if is_regression else source.labels(target, known)
+        context = source.groups(group_names), source.weights(weight), source.literal(split_by)
+        return Rows(features, outcome, *context)
+
+    unused = {target, weight, split_by, *table.names(ignore)}
+    unused |= set() if groups_as_features else set(group_names)
+    feature_names = [name for name in table.frame.columns if name not in unused]
+    if not feature_names:
+        raise InputError(f"{data} has no column left to use as a feature.")
+    training = rows_of(table, table.new_features(feature_names, table.names(categories)))
+    if test is None:
+        training, testing = _split(training, is_regression, test_size, seed)
+    else:
+        test_table = Table(test, spelling)
+        testing = rows_of(
+            test_table, test_table.features_for(read_features(training.features)[0]), classes
+        )
+        _check_apart(training, testing)
+
+    upward = -1 if positive_label is not None and positive_label == classes[0] else 1
+    directions = _directions(table.names(increasing), table.names(decreasing), upward)
+    kind = wo.RobustBoostingRegressor if is_regression else wo.RobustBoostingClassifier
+    robust = kind(
+        uncertainty, monotone_constraints=directions, random_state=seed, verbose=not quiet
+    )
+    robust.fit(training.features, training.target, **training.context)
+    result = audit_model(robust, testing, positive_label, baseline=_plain_twin(robust, training))
+
+    robust.set_params(verbose=False)
+    output.write_results(result, robust, report, out, positive_label=positive_label)
+    output.print_results(result, robust, as_json)
+
+
+def _split(rows: "Rows", is_regression: bool, share: float, seed: int) -> tuple["Rows", "Rows"]:
+    import numpy as np
+
+    from worstoff.data.labels import read_labels
+    from worstoff.data.sample import read_sample
+    from worstoff.data.splits import hold_out
+
+    sample, _ = read_sample(
+        len(rows.target),
+        sensitive_features=rows.groups,
+        clusters=rows.clusters,
+        labels=None if is_regression else read_labels(rows.target),
+    )
+    held = hold_out(sample, share, np.random.default_rng(seed))
+    if not held.any():
+        raise InputError(
+            "No rows can be held out for the audit. There are too few rows, too few values in "
+            "--split-by, or the target has a different label in every row."
+        )
+    return rows.filter(~held), rows.filter(held)
+
+
+def _check_apart(training: "Rows", testing: "Rows") -> None:
+    if training.clusters is None or testing.clusters is None:
+        return
+    trained, tested = (set(rows.clusters.drop_nulls().cast(str)) for rows in (training, testing))
+    if shared := trained & tested:
+        warn(
+            f"{len(shared):,} values of {training.clusters.name!r} are in both files, so the audit "
+            f"may flatter both models."
+        )
+
+
+def _directions(increasing: list[str], decreasing: list[str], upward: int) -> dict[str, int] | None:
+    if both := set(increasing) & set(decreasing):
+        raise InputError(f"{listed(both)} cannot be both --increasing and --decreasing.")
+    return dict.fromkeys(increasing, upward) | dict.fromkeys(decreasing, -upward) or None
+
+
+def _plain_twin(robust: Any, training: "Rows") -> Any:
+    """Plain LightGBM with the same rows, options and seed."""
+    if robust.selection_.kept == "plain":
+        return robust
+    if robust.verbose:
+        print("The baseline:", file=sys.stderr)
+    plain = type(robust)(**robust.get_params(deep=False))
+    plain.set_params(uncertainty=wo.Empirical(), loss=robust.loss_)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", wo.WorstoffWarning)  # The audit says if it collapsed.
+        return plain.fit(training.features, training.target, **training.context)

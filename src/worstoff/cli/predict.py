@@ -1,0 +1,60 @@
+"""`worstoff predict`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import worstoff as wo
+from worstoff.cli import options
+from worstoff.errors import InputError, listed
+
+
+def predict(
+    model: Annotated[Path, Argument(help="A model file from `worstoff fit`.")],
+    data: options.Data,
+    out: Annotated[
+        Path | None, options.file_option("Write a CSV, TSV or Parquet file, not standard output.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, options.columns_option("Columns to copy, such as an id.")
+    ] = None,
+    contributions: Annotated[
+        bool, Option("--contributions", help="Add how far each feature moved each prediction.")
+    ] = False,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    date_format: options.DateFormat = None,
+) -> None:
+    """Write a prediction, and each class's probability, for every row in order."""
+    import polars as pl
+
+    from worstoff.cli.output import check_outputs, write_table
+    from worstoff.cli.table import Table
+
+    check_outputs([out], [model, data])
+    fitted = wo.load(model)
+    table = Table(data, options.Spelling(encoding, decimal, date_format))
+    copied = {name: table.column(name) for name in table.names(keep)}
+    features = table.features_for(fitted.schema_)
+
+    predictions = fitted.predict(features)
+    columns = {"prediction": predictions.tolist() if predictions.dtype == object else predictions}
+    if hasattr(fitted, "classes_"):
+        names = [f"probability_{label}" for label in fitted.classes_]
+        columns |= zip(names, fitted.predict_proba(features).T, strict=True)
+    if contributions:
+        columns |= _contributions(fitted, features, predictions)
+    if clash := copied.keys() & columns.keys():
+        raise InputError(f"--keep {listed(clash)} has the name of a column that is written.")
+    write_table(pl.DataFrame(copied | columns), out)
+
+
+def _contributions(model: Any, features: Any, predictions: Any) -> dict[str, Any]:
+    """Towards each row's own prediction, so that the largest values are its reasons."""
+    shares = model.contributions(features)
+    if hasattr(model, "classes_"):
+        chosen = predictions[:, None] == model.classes_
+        shares = shares[chosen] if shares.ndim == 3 else shares * (2 * chosen[:, 1:] - 1)
+    names = [f"contribution_{name}" for name in model.schema_.names] + ["base_value"]
+    return dict(zip(names, shares.T, strict=True))

@@ -1,0 +1,156 @@
+"""What happened and what a model said would, from the arguments of an audit."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worstoff.arrays import Floats, Ints
+from worstoff.data.columns import (
+    as_array,
+    finite_numbers,
+    is_frame,
+    named_columns,
+    plain_value,
+    sort_levels,
+)
+from worstoff.data.labels import classes_of, is_quantity, read_labels, with_classes
+from worstoff.data.partition import Partition
+from worstoff.errors import InputError, listed, suggestion
+
+TASKS = ("auto", "classification", "regression")
+
+
+@dataclass(frozen=True)
+class Truth:
+    """`values` are codes into `labels`, or for regression the targets themselves."""
+
+    values: NDArray[Any]
+    labels: Partition | None = None
+    positive: int | None = None
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """One model's outputs. `scores` has a column for each class, or the positive one's alone."""
+
+    actual: NDArray[Any]
+    predicted: NDArray[Any]
+    positive: int | None = None
+    scores: Floats | None = None
+    are_probabilities: bool = False
+
+    def take(self, rows: Ints | slice) -> "Outcomes":
+        scores = None if self.scores is None else self.scores[rows]
+        return replace(
+            self, actual=self.actual[rows], predicted=self.predicted[rows], scores=scores
+        )
+
+
+def read_truth(
+    y_true: Any, y_score: Any, y_pred: Any, task: str, classes: Any, pos_label: Any
+) -> Truth:
+    """The outputs only help to tell the task, and to find classes that `y_true` lacks."""
+    if task not in TASKS:
+        raise InputError(f"task cannot be {task!r}. {suggestion(task, TASKS)}")
+    if task == "regression":
+        return Truth(finite_numbers(y_true, "y_true"))
+    labels = read_labels(y_true, "y_true")
+    seen = classes_of(labels)
+    if not seen:
+        raise InputError("There are no rows. Pass at least one.")
+    predicted = [] if y_pred is None else classes_of(read_labels(y_pred, "y_pred"))
+    undecided = task == "auto" and classes is None and pos_label is None
+    if undecided and _is_regression(seen, predicted, y_score):
+        return Truth(finite_numbers(y_true, "y_true"))
+
+    if classes is None:
+        classes = _all_classes(seen, predicted, plain_value(pos_label))
+    classes = [plain_value(label) for label in classes]
+    labels = with_classes(labels, classes, "y_true")
+    return Truth(labels.codes, labels, _positive(classes, plain_value(pos_label)))
+
+
+def read_outcomes(
+    truth: Truth, y_score: Any, y_pred: Any, threshold: float, prefix: str
+) -> Outcomes:
+    """`prefix` is how the arguments' names begin."""
+    score_name, pred_name = f"{prefix}_score", f"{prefix}_pred"
+    if y_score is None and y_pred is None:
+        raise InputError(f"There is nothing to audit. Pass {score_name}, {pred_name} or both.")
+    if truth.labels is None:
+        values, name = (y_score, score_name) if y_pred is None else (y_pred, pred_name)
+        return Outcomes(truth.values, finite_numbers(values, name))
+
+    classes = classes_of(truth.labels)
+    scores, are_probabilities = None, False
+    if y_score is not None:
+        scores = _read_scores(y_score, classes, score_name)
+        are_probabilities = bool(scores.min() >= 0 and scores.max() <= 1)
+        if scores.ndim == 2:
+            # The slack allows for probabilities that were rounded when saved.
+            are_probabilities &= np.allclose(scores.sum(axis=1), 1, rtol=0, atol=0.02)
+            scores = scores if truth.positive is None else scores[:, truth.positive]
+    if y_pred is not None:
+        predicted = with_classes(read_labels(y_pred, pred_name), classes, pred_name).codes
+    elif truth.positive is None:
+        predicted = np.argmax(np.asarray(scores), axis=1)
+    else:
+        predicted = np.where(np.asarray(scores) >= threshold, truth.positive, 1 - truth.positive)
+    return Outcomes(truth.values, predicted, truth.positive, scores, are_probabilities)
+
+
+def _is_regression(seen: list[Any], predicted: list[Any], y_score: Any) -> bool:
+    if y_score is not None and (is_frame(y_score) or as_array(y_score).ndim == 2):
+        return np.shape(y_score)[1] == 1 and is_quantity(seen)
+    if len(seen) <= 2 or not all(isinstance(label, int | float) for label in seen):
+        return is_quantity(seen)
+    return is_quantity(seen) or is_quantity(predicted)
+
+
+def _all_classes(seen: list[Any], predicted: list[Any], pos_label: Any) -> list[Any]:
+    """Rows may lack a class, but mostly new labels are more likely spelt another way."""
+    new = set(predicted) - set(seen)
+    if new and len(seen) > 1 and (len(seen) == 2 or 2 * len(new) >= len(predicted)):
+        raise InputError(
+            f"y_pred has {listed(sort_levels(new))}, but y_true has only {listed(seen)}. Use the "
+            f"same labels in both, pass scores as y_score, or list every class in labels."
+        )
+    classes = set(seen) | new
+    if len(classes) == 1 and pos_label is not None:
+        classes.add(pos_label)
+    if len(classes) == 1 and seen[0] in (0, 1):
+        classes.add(type(seen[0])(not seen[0]))
+    if len(classes) == 1:
+        raise InputError(f"y_true has only the label {seen[0]!r}. List every class in labels.")
+    return sort_levels(classes)
+
+
+def _positive(classes: list[Any], pos_label: Any) -> int | None:
+    if pos_label is None:
+        return 1 if len(classes) == 2 else None
+    if len(classes) != 2:
+        raise InputError(f"A positive label needs two classes, but there are {listed(classes)}.")
+    if pos_label not in classes:
+        raise InputError(
+            f"The positive label {pos_label!r} is not a class. {suggestion(pos_label, classes)}"
+        )
+    return classes.index(pos_label)
+
+
+def _read_scores(y_score: Any, classes: list[Any], argument: str) -> Floats:
+    if is_frame(y_score):
+        columns = list(named_columns(y_score, argument).values())
+    else:
+        array = as_array(y_score)
+        columns = list(array.T) if array.ndim == 2 else [array]
+    if len(columns) == 1 and len(classes) == 2:
+        return finite_numbers(columns[0], argument)
+    if len(columns) != len(classes):
+        raise InputError(
+            f"{argument} needs a column for each of the {len(classes)} classes "
+            f"({listed(classes)}), but has {len(columns)}. If y_true lacks a class, list them "
+            f"all in labels. If it is a quantity, choose the regression task."
+        )
+    return np.column_stack([finite_numbers(column, argument) for column in columns])

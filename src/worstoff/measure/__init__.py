@@ -1,0 +1,1 @@
+"""Metrics by group, the worst group, and the comparison with a baseline."""

@@ -1,0 +1,96 @@
+"""The figures that an audit returns."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Verdict = Literal["better", "worse", "no detectable difference"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value and its interval. All three are NaN if it is undefined, and `reason` says why."""
+
+    estimate: float
+    low: float
+    high: float
+    reason: str | None = None
+
+    @classmethod
+    def undefined(cls, reason: str) -> "Estimate":
+        return cls(math.nan, math.nan, math.nan, reason)
+
+
+@dataclass(frozen=True)
+class WorstGroup:
+    """Who is worst off.
+
+    Attributes
+    ----------
+    group : value or tuple
+        The group that is likeliest to be worst. A tuple if columns are crossed, with the true
+        label last for a cell. None is the missing value.
+    estimate : float
+        Its value, drawn towards the other groups' as far as its noise warrants.
+    low, high : float
+        An interval for the value of the truly worst group, whichever that is.
+    observed : float
+        The group's value as it was measured.
+    rows : int
+        How many rows that rests on.
+    stands_out : bool
+        Whether some groups differ by more than chance would explain.
+    reason : str or None
+        Why the figures are NaN, if they are.
+    """
+
+    group: Any
+    estimate: float
+    low: float
+    high: float
+    observed: float
+    rows: int
+    stands_out: bool
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    """A figure under the baseline and under the model. `difference` is model - baseline."""
+
+    baseline: Estimate | WorstGroup
+    model: Estimate | WorstGroup
+    difference: Estimate
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The change in one metric, for whoever is worst off under each model and on average.
+
+    `left_out` counts the groups that were too small to take part in `worst`.
+    """
+
+    worst: Change
+    overall: Change
+    left_out: int
+
+    @property
+    def verdict(self) -> Verdict:
+        """The verdict for the worst off."""
+        return self.worst.verdict
+
+
+def change(
+    baseline: Estimate | WorstGroup,
+    model: Estimate | WorstGroup,
+    low: float,
+    high: float,
+    direction: int = 1,
+) -> Change:
+    """`low` and `high` bound the difference; `direction` is -1 if lower is worse."""
+    verdict: Verdict = "no detectable difference"
+    if low > 0 or high < 0:
+        verdict = "worse" if direction * low > 0 else "better"
+    difference = min(max(model.estimate - baseline.estimate, low), high)
+    return Change(baseline, model, Estimate(float(difference), float(low), float(high)), verdict)

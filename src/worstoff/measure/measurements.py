@@ -1,0 +1,170 @@
+"""Everything that an audit finds, computed once so that it can be rendered in many ways."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from worstoff.data.labels import classes_of
+from worstoff.data.outcomes import Outcomes, Truth
+from worstoff.data.partition import Partition
+from worstoff.data.sample import Sample
+from worstoff.errors import InputError, suggestion
+from worstoff.measure.breakdown import Breakdown, break_down, take_readings
+from worstoff.measure.comparison import compare
+from worstoff.measure.estimates import Change, Comparison, Estimate
+from worstoff.measure.metrics import Metric, metrics_for
+from worstoff.measure.risk import compare_risks, estimate_risk
+from worstoff.sets import UncertaintySet
+
+
+@dataclass(frozen=True)
+class SetRisk:
+    """The focus metric under the worst reweighting in a set."""
+
+    uncertainty: UncertaintySet
+    estimate: Estimate
+    change: Change | None
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Summaries only: no row is kept. The dictionaries are by metric name.
+
+    `focus` is the metric that the verdict is about. `baseline` and `comparisons` are empty if
+    there is no baseline.
+    """
+
+    n_rows: int
+    n_clusters: int | None
+    weighted: bool
+    confidence: float
+    classes: list[Any] | None
+    positive_label: Any
+    focus: str
+    model: dict[str, Breakdown]
+    baseline: dict[str, Breakdown]
+    comparisons: dict[str, Comparison]
+    risk: SetRisk | None
+    notes: list[str]
+
+    @property
+    def groups(self) -> Breakdown:
+        """The first metric, which counts every row of every group."""
+        return next(iter(self.model.values()))
+
+    @property
+    def headline(self) -> Change | None:
+        """The change that the verdict is about."""
+        if self.risk:
+            return self.risk.change
+        return self.comparisons[self.focus].worst if self.focus in self.comparisons else None
+
+
+def measure(
+    truth: Truth,
+    model: Outcomes,
+    baseline: Outcomes | None,
+    sample: Sample,
+    *,
+    focus: str | None,
+    uncertainty: UncertaintySet | None,
+    confidence: float,
+    notes: list[str],
+) -> Measurements:
+    miss = (1 - confidence) / 2
+    parts = {"group": sample.groups or Partition.whole(len(sample))}
+    if sample.labels is not None:
+        parts["class"] = sample.labels.without_empty()
+        parts["cell"] = parts["group"].cross(sample.labels)
+    metrics = metrics_for(truth)
+    focused = _focus(metrics, focus, model, baseline)
+
+    def breakdowns(outcomes: Outcomes) -> dict[str, Breakdown]:
+        return {
+            name: break_down(metric, outcomes, parts[metric.by], sample, miss)
+            for name, metric in metrics.items()
+        }
+
+    ours, theirs = breakdowns(model), breakdowns(baseline) if baseline else {}
+    comparisons = {}
+    for name, metric in metrics.items():
+        if baseline and metric.comparable and len(ours[name].ranking) and len(theirs[name].ranking):
+            new, old = (
+                take_readings(metric, each, parts[metric.by], sample) for each in (model, baseline)
+            )
+            comparisons[name] = compare(new, old, metric.direction, metric.is_rate, miss)
+
+    classes = None if truth.labels is None else classes_of(truth.labels)
+    return Measurements(
+        n_rows=len(sample),
+        n_clusters=None
+        if sample.clusters is None
+        else int(np.count_nonzero(sample.clusters.counts)),
+        weighted=bool(np.ptp(sample.mass) > 0),
+        confidence=confidence,
+        classes=classes,
+        positive_label=None
+        if classes is None or truth.positive is None
+        else classes[truth.positive],
+        focus=focused.name,
+        model=ours,
+        baseline=theirs,
+        comparisons=comparisons,
+        risk=_risk(uncertainty, focused, model, baseline, sample, miss) if uncertainty else None,
+        notes=notes + _oddities(model, classes, "model") + _oddities(baseline, classes, "baseline"),
+    )
+
+
+def _focus(metrics: dict[str, Metric], name: str | None, *models: Outcomes | None) -> Metric:
+    choices = [metric.name for metric in metrics.values() if metric.comparable]
+    name = choices[0] if name is None else name
+    if name not in choices:
+        raise InputError(f"The focus cannot be {name!r}. {suggestion(name, choices)}")
+    for outcomes in filter(None, models):
+        if obstacle := metrics[name].obstacle(outcomes):
+            raise InputError(f"The focus cannot be {name!r}, because {obstacle}.")
+    return metrics[name]
+
+
+def _risk(
+    uncertainty: UncertaintySet,
+    metric: Metric,
+    model: Outcomes,
+    baseline: Outcomes | None,
+    sample: Sample,
+    miss: float,
+) -> SetRisk:
+    if metric.among:
+        raise InputError(f"A set needs a loss for every row, which {metric.name!r} is not.")
+    if uncertainty.cells(sample) is not None:
+        raise InputError(
+            f"The risk under {uncertainty!r} is that of the worst group, cell or class, which "
+            f"every audit reports. Leave uncertainty out, and choose the focus."
+        )
+    losses = metric.values(model)
+    if baseline is None:
+        return SetRisk(uncertainty, estimate_risk(uncertainty, sample, losses, miss), None)
+    change = compare_risks(uncertainty, sample, losses, metric.values(baseline), miss)
+    after = change.model
+    return SetRisk(uncertainty, Estimate(after.estimate, after.low, after.high), change)
+
+
+def _oddities(outcomes: Outcomes | None, classes: list[Any] | None, whose: str) -> list[str]:
+    """Signs that the model has collapsed, or that its scores were misread."""
+    if outcomes is None or len(outcomes.actual) < 2:
+        return []
+    notes = []
+    if np.ptp(outcomes.predicted) == 0:
+        first = outcomes.predicted[0]
+        value = f"{first:.4g}" if classes is None else repr(classes[first])
+        notes.append(f"The {whose} predicts {value} for every row.")
+    if outcomes.scores is not None and outcomes.scores.ndim == 1:
+        is_positive = outcomes.actual == outcomes.positive
+        positives, negatives = outcomes.scores[is_positive], outcomes.scores[~is_positive]
+        if len(positives) and len(negatives) and positives.mean() < negatives.mean() - 1e-9:
+            notes.append(
+                f"The {whose}'s scores are lower for the positive label than for the other. "
+                f"Check which label they score."
+            )
+    return notes

@@ -1,0 +1,1 @@
+"""Measurements as sentences, tables and plots. Nothing here computes a figure."""

@@ -1,0 +1,139 @@
+"""What an audit found, in plain sentences."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from worstoff.errors import printable
+from worstoff.measure.breakdown import Breakdown
+from worstoff.measure.estimates import Change, WorstGroup
+from worstoff.measure.measurements import Measurements
+from worstoff.measure.metrics import Metric
+from worstoff.report.wording import (
+    counted,
+    full_name,
+    interval,
+    number,
+    signed,
+    value_name,
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    lead: str
+    text: str
+
+
+def scope(measured: Measurements) -> str:
+    """What was audited."""
+    text = counted(measured.n_rows, "weighted row" if measured.weighted else "row")
+    if measured.n_clusters is not None:
+        text += f" from {counted(measured.n_clusters, 'cluster')}"
+    groups = measured.groups
+    if groups.names:
+        columns = " and ".join(map(printable, groups.names))
+        text += f", in {counted(len(groups.keys), 'group')} by {columns}"
+    text += "."
+    if measured.positive_label is not None:
+        text += f" The positive label is {value_name(measured.positive_label)}."
+    return f"{text} Ranges are {100 * measured.confidence:g}% intervals."
+
+
+def findings(measured: Measurements, model: Any) -> list[Finding]:
+    """The most important first. `model` is the fitted estimator, or None."""
+    found = _changes(measured) if measured.baseline else []
+    if not measured.baseline or measured.risk:
+        found += _levels(measured)
+    if model is not None:
+        selection = model.selection_
+        found.append(Finding(f"The {selection.kept} model was kept", printable(selection.reason)))
+    return found + [Finding("Note", printable(note)) for note in measured.notes]
+
+
+def leading_breakdowns(measured: Measurements) -> list[Breakdown]:
+    """The ways of dividing the rows that deserve a finding: the focus, then the error rates."""
+    names = [measured.focus]
+    if measured.classes is not None:
+        names += ["error", "cell_error" if measured.groups.names else "class_error"]
+    breakdowns = [measured.model[name] for name in dict.fromkeys(names)]
+    return [each for each in breakdowns if len(each.ranking) > 1]
+
+
+def _levels(measured: Measurements) -> list[Finding]:
+    found = []
+    for breakdown in leading_breakdowns(measured):
+        metric, worst = breakdown.metric, breakdown.worst
+        text = (
+            f"{full_name(worst.group, breakdown)} ({counted(worst.rows, 'row')}), with "
+            f"{_titled(metric)} of {_value(worst, metric)}."
+        )
+        if not worst.stands_out:
+            text += f" No {metric.by} stands out: the differences may be chance."
+        found.append(Finding(f"Worst {metric.by}", text))
+    focus = measured.model[measured.focus]
+    metric = focus.metric
+    if measured.risk and not measured.baseline:
+        risk = measured.risk
+        text = (
+            f"Under {risk.uncertainty!r} the {metric.title} is "
+            f"{number(risk.estimate.estimate, metric)} ({interval(risk.estimate, metric)})."
+        )
+        found.insert(0, Finding("Worst case", text))
+    if not measured.baseline and not focus.overall.reason:
+        value = f"{number(focus.overall.estimate, metric)} ({interval(focus.overall, metric)})"
+        found.append(Finding("On average", f"The {metric.title} is {value}."))
+    return found
+
+
+def _changes(measured: Measurements) -> list[Finding]:
+    focus, headline = measured.model[measured.focus], measured.headline
+    if headline is None:
+        return [Finding("No verdict", f"The {focus.metric.title} is undefined: {focus.reason}.")]
+    metric = focus.metric
+    subject = f"The worst {metric.by}'s {metric.title}"
+    if measured.risk:
+        subject = f"The worst-case {metric.title} under {measured.risk.uncertainty!r}"
+    elif len(focus.keys) == 1:
+        subject = f"The {metric.title}"
+    found = [Finding(f"Verdict: {headline.verdict}", _moved(subject, headline, metric))]
+
+    if not measured.risk and len(focus.keys) > 1:
+        for lead, worst in ("before", headline.baseline), ("after", headline.model):
+            assert isinstance(worst, WorstGroup)
+            text = f"{full_name(worst.group, focus)}, at {_value(worst, metric)}."
+            found.append(Finding(f"Worst off {lead}", text))
+        if left_out := measured.comparisons[measured.focus].left_out:
+            text = (
+                f"{counted(left_out, metric.by)} had too few rows to compare. Counting every "
+                f"{metric.by}, the worst is now {full_name(focus.worst.group, focus)}, at "
+                f"{_value(focus.worst, metric)}."
+            )
+            found.append(Finding("Too small to judge", text))
+
+    usual = measured.groups.metric
+    for each in [usual] if metric.title == usual.title else [usual, metric]:
+        overall = measured.comparisons[each.name].overall
+        text = _moved(f"The overall {each.title}", overall, each)
+        found.append(Finding(f"On average: {overall.verdict}", text))
+    return found
+
+
+def _moved(subject: str, change: Change, metric: Metric) -> str:
+    difference = change.difference
+    unit = " points" if metric.is_rate else ""
+    return (
+        f"{subject} is {number(change.model.estimate, metric)}, against "
+        f"{number(change.baseline.estimate, metric)} for the baseline: a change of "
+        f"{signed(difference.estimate, metric)}{unit} "
+        f"({signed(difference.low, metric)} to {signed(difference.high, metric)})."
+    )
+
+
+def _value(worst: WorstGroup, metric: Metric) -> str:
+    pooled, observed = number(worst.estimate, metric), number(worst.observed, metric)
+    aside = "" if pooled == observed else f"; {observed} before allowing for chance"
+    return f"{pooled} ({interval(worst, metric)}{aside})"
+
+
+def _titled(metric: Metric) -> str:
+    return f"{'an' if metric.title[0] in 'aeiou' else 'a'} {metric.title}"

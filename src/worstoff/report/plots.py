@@ -1,0 +1,100 @@
+"""The report's plots, as SVG."""
+
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, ParamSpec
+
+import matplotlib.style
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from worstoff.arrays import Floats
+from worstoff.errors import printable
+from worstoff.measure.breakdown import Breakdown
+from worstoff.report.wording import capitalised, short_name
+
+MOST_BARS = 20
+LONGEST_NAME = 44
+MODEL_COLOUR, BASELINE_COLOUR = "#1f5fa8", "#c2702a"
+
+_STYLE = {
+    "text.parse_math": False,  # A name with dollar signs is not a formula.
+    "svg.fonttype": "none",  # The browser has the fonts for users' scripts.
+    "svg.hashsalt": "worstoff",
+    "font.size": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "axes.grid.axis": "x",
+    "grid.color": "#e6e8eb",
+    "ytick.left": False,
+    "legend.frameon": False,
+}
+
+Arguments = ParamSpec("Arguments")
+
+
+def _as_svg(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
+    @wraps(draw)
+    def drawn(*arguments: Arguments.args, **options: Arguments.kwargs) -> str:
+        page = io.StringIO()
+        with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+            draw(*arguments, **options).savefig(page, format="svg", metadata=no_metadata)
+        svg = page.getvalue()
+        return svg[svg.index("<svg") :]
+
+    return drawn
+
+
+@_as_svg
+def interval_plot(model: Breakdown, baseline: Breakdown | None) -> Figure:
+    """The worst parts' values with their intervals, and a dashed line at the overall value."""
+    shown = model.ranking[:MOST_BARS]
+    series = [(model, "Model", MODEL_COLOUR, "o")]
+    if baseline is not None and len(baseline.ranking):
+        series.insert(0, (baseline, "Baseline", BASELINE_COLOUR, "s"))
+    names = [short_name(model.keys[part]) for part in shown]
+    figure, axes = _named_rows(names, row_height=0.16 + 0.1 * len(series))
+    for index, (breakdown, label, colour, marker) in enumerate(series):
+        rows = np.arange(len(shown)) + 0.3 * (index - (len(series) - 1) / 2)
+        axes.hlines(rows, breakdown.low[shown], breakdown.high[shown], color=colour)
+        axes.plot(breakdown.estimate[shown], rows, marker, color=colour, markersize=5, label=label)
+        axes.axvline(breakdown.overall.estimate, color=colour, linestyle="--", linewidth=0.8)
+    if len(series) > 1:
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
+    if model.metric.is_rate:
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.set_xlim(0, min(axes.get_xlim()[1], 1.02))
+    axes.set_xlabel(capitalised(model.metric.title))
+    return figure
+
+
+@_as_svg
+def importance_plot(names: Sequence[str], importances: Floats) -> Figure:
+    shown = np.argsort(-importances, kind="stable")[:MOST_BARS]
+    figure, axes = _named_rows([printable(names[index]) for index in shown], row_height=0.22)
+    axes.barh(range(len(shown)), importances[shown], color=MODEL_COLOUR, height=0.6)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_xlabel("Share of the gain from all splits")
+    return figure
+
+
+def _named_rows(names: list[str], row_height: float) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(8, 0.9 + row_height * len(names)), layout="constrained")
+    axes = figure.subplots()
+    axes.set_yticks(range(len(names)), [_shortened(name) for name in names])
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    return figure, axes
+
+
+def _shortened(name: str) -> str:
+    """Cut from the middle: long names often differ only at the end."""
+    half = LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[-half:]}"

@@ -1,0 +1,101 @@
+"""The tables of an audit, as text that any renderer can lay out."""
+
+from dataclasses import dataclass
+
+from worstoff.errors import printable
+from worstoff.measure.breakdown import Breakdown
+from worstoff.measure.estimates import Change, Estimate
+from worstoff.measure.measurements import Measurements
+from worstoff.measure.metrics import Metric
+from worstoff.report.wording import capitalised, counted, interval, number, short_name, signed
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A value, and in smaller print its interval or why it is undefined."""
+
+    text: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[Entry]]
+    footnote: str = ""
+
+
+def breakdown_table(measured: Measurements, breakdown: Breakdown, most: int) -> Table:
+    """One metric in each part, worst first, beside the baseline."""
+    metric = breakdown.metric
+    columns = {capitalised(metric.title): breakdown}
+    if measured.baseline:
+        columns = {"Baseline": measured.baseline[metric.name], "Model": breakdown}
+    return _by_part(f"{capitalised(metric.title)} by {metric.by}", breakdown, columns, most)
+
+
+def group_table(measured: Measurements, most: int) -> Table:
+    """Every metric in each group."""
+    columns = {
+        capitalised(each.metric.title): each
+        for each in measured.model.values()
+        if each.metric.by == "group"
+        and not (each.metric.needs_probabilities and each.overall.reason)
+    }
+    table = _by_part("Every metric, by group", measured.groups, columns, most)
+    log_loss = measured.model.get("log_loss")
+    if log_loss is None or not log_loss.overall.reason:
+        return table
+    undefined = f"Log loss and the Brier score are undefined, because {log_loss.reason}."
+    return Table(table.title, table.header, table.rows, f"{table.footnote} {undefined}".strip())
+
+
+def comparison_table(measured: Measurements) -> Table:
+    rows = []
+    for name, comparison in measured.comparisons.items():
+        breakdown = measured.model[name]
+        metric = breakdown.metric
+        title = capitalised(metric.title)
+        if metric.by == "group":
+            rows.append(_change_row(f"{title}, overall", comparison.overall, metric))
+        if len(breakdown.keys) > 1 and (metric.by != "cell" or measured.groups.names):
+            rows.append(_change_row(f"{title}, worst {metric.by}", comparison.worst, metric))
+    header = ["Measure", "Baseline", "Model", "Change", "Verdict"]
+    footnote = "Changes in rates are in percentage points." if measured.classes else ""
+    return Table("The model against the baseline", header, rows, footnote)
+
+
+def _change_row(title: str, change: Change, metric: Metric) -> list[Entry]:
+    difference = change.difference
+    span = f"{signed(difference.low, metric)} to {signed(difference.high, metric)}"
+    return [
+        Entry(title),
+        Entry(number(change.baseline.estimate, metric)),
+        Entry(number(change.model.estimate, metric)),
+        Entry(signed(difference.estimate, metric), span),
+        Entry(change.verdict),
+    ]
+
+
+def _by_part(title: str, lead: Breakdown, columns: dict[str, Breakdown], most: int) -> Table:
+    rows = [
+        [Entry(short_name(lead.keys[part])), Entry(f"{lead.rows[part]:,}")]
+        + [_entry(each.at(part), each.metric) for each in columns.values()]
+        for part in lead.ranking[:most]
+    ]
+    if lead.names:
+        overall = [_entry(each.overall, each.metric) for each in columns.values()]
+        rows.append([Entry("all rows"), Entry(f"{lead.rows.sum():,}"), *overall])
+    footnote = ""
+    if len(lead.ranking) > most:
+        total = counted(len(lead.ranking), lead.metric.by)
+        footnote = f"The worst {most} of {total} are shown; the JSON output has them all."
+    header = [", ".join(map(printable, lead.names)), "Rows", *columns]
+    return Table(title, header, rows, footnote)
+
+
+def _entry(estimate: Estimate, metric: Metric) -> Entry:
+    if estimate.reason:
+        return Entry("undefined", estimate.reason)
+    return Entry(number(estimate.estimate, metric), interval(estimate, metric))

@@ -1,0 +1,46 @@
+"""An audit for the terminal. Everything is passed as Text, so no name is read as markup."""
+
+import io
+from typing import Any
+
+from rich import box
+from rich.console import Console, Group
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from worstoff.measure.measurements import Measurements
+from worstoff.report.findings import findings, leading_breakdowns, scope
+from worstoff.report.tables import Table, breakdown_table
+
+MOST_ROWS = 12
+
+
+def summary(measured: Measurements, model: Any = None) -> Group:
+    """The findings, and the tables that they rest on."""
+    parts: list[Any] = [Text(scope(measured)), Text()]
+    for finding in findings(measured, model):
+        parts.append(Text.assemble((f"{finding.lead}. ", "bold"), finding.text))
+    for breakdown in leading_breakdowns(measured):
+        parts += [Text(), *_drawn(breakdown_table(measured, breakdown, MOST_ROWS))]
+    return Group(*parts)
+
+
+def render_text(measured: Measurements) -> str:
+    page = io.StringIO()
+    Console(file=page, width=100, color_system=None, force_jupyter=False).print(summary(measured))
+    return page.getvalue().rstrip()
+
+
+def _drawn(table: Table) -> list[Any]:
+    drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for position, heading in enumerate(table.header):
+        drawn.add_column(Text(heading), justify="right" if position else "left", overflow="fold")
+    for row in table.rows:
+        drawn.add_row(
+            *(
+                Text.assemble(entry.text, (entry.detail and f" ({entry.detail})", "dim"))
+                for entry in row
+            )
+        )
+    footnote = [Text(table.footnote, "dim")] if table.footnote else []
+    return [Text(table.title, "bold"), drawn, *footnote]

@@ -1,0 +1,89 @@
+"""The zip around a model, and the checks on what is read from it."""
+
+import io
+import json
+import math
+import zipfile
+from typing import Any, TypeVar
+
+import numpy as np
+
+from worstoff.arrays import Floats
+from worstoff.errors import ModelFileError
+from worstoff.files import PathLike, replacing
+
+MANIFEST = "manifest.json"
+LARGEST_UNPACKED_BYTES = 2**31
+
+Expected = TypeVar("Expected")
+
+
+def require(condition: Any, flaw: str) -> None:
+    if not condition:
+        raise ValueError(flaw)
+
+
+def typed(value: Any, kind: type[Expected]) -> Expected:
+    require(type(value) is kind, f"a {type(value).__name__} stands in place of a {kind.__name__}")
+    return value
+
+
+class Writer:
+    """Collects members. Each `add` returns the name by which the manifest refers to it."""
+
+    def __init__(self) -> None:
+        self.members: dict[str, bytes] = {}
+
+    def add_text(self, text: str) -> str:
+        return self._add(text.encode(), "txt")
+
+    def add_array(self, array: Floats) -> str:
+        packed = io.BytesIO()
+        np.lib.format.write_array(packed, array.astype("<f8"), version=(1, 0))
+        return self._add(packed.getvalue(), "npy")
+
+    def write(self, manifest: dict[str, Any], path: PathLike) -> None:
+        members = {
+            MANIFEST: json.dumps(manifest, indent=1, allow_nan=False).encode(),
+            **self.members,
+        }
+        if sum(map(len, members.values())) > LARGEST_UNPACKED_BYTES:
+            raise ModelFileError(
+                "The model is over the limit of 2 GiB. Use fewer or smaller trees."
+            )
+        with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+            for name, content in members.items():
+                # ZipInfo carries no clock time, so equal models give equal files.
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
+
+    def _add(self, content: bytes, suffix: str) -> str:
+        name = f"{len(self.members)}.{suffix}"
+        self.members[name] = content
+        return name
+
+
+class Reader:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+        self.bytes_left = LARGEST_UNPACKED_BYTES
+        self.manifest = typed(json.loads(self._read(MANIFEST)), dict)
+
+    def text(self, name: str) -> str:
+        return self._read(name).decode()
+
+    def array(self, name: str, shape: tuple[int, ...]) -> Floats:
+        packed = io.BytesIO(self._read(name))
+        np.lib.format.read_magic(packed)
+        header = np.lib.format.read_array_header_1_0(packed)
+        require(header == (shape, False, np.dtype("<f8")), f"{name} has the wrong shape or type")
+        array = np.frombuffer(packed.read(), "<f8", math.prod(shape)).reshape(shape).copy()
+        require(np.isfinite(array).all(), f"{name} is not finite")
+        return array
+
+    def _read(self, name: str) -> bytes:
+        member = self.archive.getinfo(name)
+        self.bytes_left -= member.file_size
+        require(self.bytes_left >= 0, "it unpacks to more than 2 GiB")
+        require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "odd packing")
+        with self.archive.open(member) as stream:
+            return stream.read(member.file_size)
