@@ -109,6 +109,7 @@ def audit(
     clusters: Any = None,
     baseline_score: Any = None,
     baseline_pred: Any = None,
+    baseline_name: str | None = None,
     threshold: float = 0.5,
     pos_label: Any = None,
     labels: Any = None,
@@ -136,6 +137,8 @@ def audit(
         Rows with the same value, such as one patient's visits, count as one piece of evidence.
     baseline_score, baseline_pred : optional
         Another model's outputs for the same rows, to compare with.
+    baseline_name : str, optional
+        What the report calls that model.
     threshold : float, default 0.5
         Where there are no decisions, a score of at least this is a positive one.
     pos_label : optional
@@ -200,6 +203,7 @@ def audit(
             model,
             baseline,
             sample,
+            baseline_name=baseline_name,
             focus=focus,
             uncertainty=None if uncertainty is None else check_set(uncertainty),
             confidence=confidence,

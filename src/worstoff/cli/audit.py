@@ -95,7 +95,7 @@ def _outputs(
         )
     elif threshold is None and prediction is None and not scores.is_between(0, 1).all():
         raise InputError(
-            f"{score!r} runs from {scores.min():g} to {scores.max():g}, so it is not a "
+            f"{score!r} runs from {min(scores):g} to {max(scores):g}, so it is not a "
             f"probability. Set --threshold to the least score that counts as positive."
         )
     return outputs

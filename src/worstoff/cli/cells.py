@@ -26,11 +26,11 @@ def kind_of(cells: pl.Series) -> str:
         return "category"
     if distinct.str.to_lowercase().is_in(["true", "false"]).all():
         return "number"
-    if present.str.contains(_LOOKS_LIKE_DATE).mean() > 0.9:  # type: ignore[operator]
+    if _mostly(present, _LOOKS_LIKE_DATE):
         return "date"
     if distinct.str.contains(r"^0\d+$").any():
         return "category"
-    return "number" if present.str.contains(_LOOKS_LIKE_NUMBER).mean() > 0.9 else "category"  # type: ignore[operator]
+    return "number" if _mostly(present, _LOOKS_LIKE_NUMBER) else "category"
 
 
 def decimal_mark(frame: pl.DataFrame) -> str | None:
@@ -91,6 +91,11 @@ def with_one_spelling(cells: pl.Series, known: list[str]) -> pl.Series:
         if value not in exact and spelling[value.casefold()] != value
     }
     return cells.replace(changes) if changes else cells
+
+
+def _mostly(cells: pl.Series, pattern: str) -> bool:
+    """Then the exceptions are likelier to be mistakes than categories."""
+    return cells.str.contains(pattern).sum() > 0.9 * len(cells)
 
 
 def _present(cells: pl.Series) -> pl.Series:

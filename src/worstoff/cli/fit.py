@@ -133,7 +133,9 @@ def _split(rows: "Rows", is_regression: bool, share: float, seed: int) -> tuple[
 def _check_apart(training: "Rows", testing: "Rows") -> None:
     if training.clusters is None or testing.clusters is None:
         return
-    trained, tested = (set(rows.clusters.drop_nulls().cast(str)) for rows in (training, testing))
+    trained, tested = (
+        set(each.drop_nulls().cast(str)) for each in (training.clusters, testing.clusters)
+    )
     if shared := trained & tested:
         warn(
             f"{len(shared):,} values of {training.clusters.name!r} are in both files, so the audit "

@@ -62,7 +62,7 @@ def _under_header(path: Path, cells: pl.DataFrame) -> pl.DataFrame:
     if cells.is_empty():
         return cells
     filled = cells.head(50).select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
-    header = (filled >= min(cells.width // 2 + 1, filled.max())).arg_max() or 0
+    header = (filled >= min(cells.width // 2 + 1, max(filled))).arg_max() or 0
     names = cells.row(header)
     if repeated := {name for name in names if name and names.count(name) > 1}:
         raise InputError(f"{path} has several columns named {listed(repeated)}. Rename them.")

@@ -110,9 +110,7 @@ class Table:
         unseen = pl.Series(feature.encode(column)).is_nan() & column.is_not_null()
         if known and unseen.sum() > _NOTABLE_UNSEEN_SHARE * len(column):
             examples = listed(column.filter(unseen).unique(maintain_order=True), most=3)
-            warn(
-                f"Most rows of {column.name!r} hold values that the model does not know: {examples}."
-            )
+            warn(f"Most rows of {column.name!r} hold values that are new to the model: {examples}.")
         return column
 
     def _labels_from_text(self, column: pl.Series, known: list[str]) -> pl.Series:

@@ -71,7 +71,7 @@ def factorize(column: Column, argument: str) -> tuple[Ints, list[Any]]:
     """
     try:
         codes, found = _codes_in_any_order(column)
-    except (TypeError, nw.exceptions.NarwhalsError) as error:
+    except TypeError as error:
         raise InputError(
             f"{argument} holds values that are neither text, numbers nor dates ({error})."
         ) from error
@@ -86,38 +86,40 @@ def _codes_in_any_order(column: Column) -> tuple[Ints, list[Any]]:
         codes, found = column.factorize()
         return codes, found.tolist() + [None] * bool((codes < 0).any())  # Missing is code -1.
     if dependencies.is_polars_series(column):
-        return _polars_codes(nw.from_native(column, series_only=True))
+        return _polars_codes(column)
     if column.dtype.kind in "OUST":
         values = column.tolist()
         position = {value: index for index, value in enumerate(dict.fromkeys(values))}
         return np.fromiter(map(position.__getitem__, values), np.intp, len(values)), list(position)
     distinct = np.unique(column)
-    return np.searchsorted(distinct, column), list(distinct)
+    # tolist would turn times in nanoseconds into integers.
+    found = list(distinct) if column.dtype.kind in "mM" else distinct.tolist()
+    return distinct.searchsorted(column), found
 
 
-def _polars_codes(series: nw.Series[Any]) -> tuple[Ints, list[Any]]:
-    if series.dtype.is_nested():
-        raise TypeError(f"its type is {series.dtype}")
-    if series.dtype not in (nw.String, nw.Categorical, nw.Enum):
-        ranks = series.rank("dense") if series.null_count() < len(series) else None
-        if ranks is None:
-            return np.zeros(len(series), np.intp), [None] * bool(len(series))
-        found = series.drop_nulls().unique().sort().to_list()
-        codes = ranks.fill_null(len(found) + 1).to_numpy() - 1
+def _polars_codes(column: Any) -> tuple[Ints, list[Any]]:
+    import polars as pl
+
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        raise TypeError(f"its type is {column.dtype}")
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+        column = column.cast(pl.String)
+        found = column.drop_nulls().unique()
+        codes = column.cast(pl.Enum(found)).to_physical().cast(pl.Int64)
     else:
-        series = series.cast(nw.String)
-        found = series.drop_nulls().unique().to_list()
-        codes = series.cast(nw.Enum(found)).to_native().to_physical().cast(int)
-        codes = codes.fill_null(len(found)).to_numpy()
-    return codes, found + [None] * bool(series.null_count())
+        found = column.drop_nulls().unique().sort()
+        codes = column.rank("dense").cast(pl.Int64) - 1
+    return codes.fill_null(len(found)).to_numpy(), found.to_list() + [None] * column.has_nulls()
 
 
 def plain_value(value: Any) -> Any:
     """The same value as a built-in type, or None if it is missing."""
-    if type(value) is str:
+    if type(value) in (str, int):
         return value
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]")
+    if isinstance(value, np.timedelta64):
+        value = value.astype("timedelta64[us]")
     if isinstance(value, np.generic):
         value = value.item()
     pandas = sys.modules.get("pandas")

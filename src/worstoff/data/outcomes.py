@@ -41,6 +41,10 @@ class Outcomes:
     scores: Floats | None = None
     are_probabilities: bool = False
 
+    def same_outputs(self, other: "Outcomes") -> bool:
+        same_scores = np.array_equal(np.asarray(self.scores), np.asarray(other.scores))
+        return same_scores and np.array_equal(self.predicted, other.predicted)
+
     def take(self, rows: Ints | slice) -> "Outcomes":
         scores = None if self.scores is None else self.scores[rows]
         return replace(

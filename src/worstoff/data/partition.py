@@ -36,7 +36,7 @@ class Partition:
         return np.bincount(self.codes, minlength=len(self))
 
     def sums(self, values: Floats) -> Floats:
-        return np.bincount(self.codes, weights=values, minlength=len(self))
+        return np.asarray(np.bincount(self.codes, values, minlength=len(self)), np.float64)
 
     def representatives(self) -> Ints:
         """One row from each part, none of which may be empty."""

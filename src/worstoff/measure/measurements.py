@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from worstoff.arrays import Ints
 from worstoff.data.labels import classes_of
 from worstoff.data.outcomes import Outcomes, Truth
 from worstoff.data.partition import Partition
@@ -44,6 +45,8 @@ class Measurements:
     focus: str
     model: dict[str, Breakdown]
     baseline: dict[str, Breakdown]
+    baseline_name: str | None
+    same_as_baseline: bool
     comparisons: dict[str, Comparison]
     risk: SetRisk | None
     notes: list[str]
@@ -52,6 +55,13 @@ class Measurements:
     def groups(self) -> Breakdown:
         """The first metric, which counts every row of every group."""
         return next(iter(self.model.values()))
+
+    def worst_parts(self, metric: str, most: int) -> Ints:
+        """The model's worst parts, in order, with room made for the baseline's few worst."""
+        ranking = self.model[metric].ranking
+        theirs = self.baseline[metric].ranking[: most // 4] if self.baseline else ranking[:0]
+        wanted = np.isin(ranking, theirs)
+        return ranking[wanted | (np.cumsum(~wanted) <= most - wanted.sum())]
 
     @property
     def headline(self) -> Change | None:
@@ -67,6 +77,7 @@ def measure(
     baseline: Outcomes | None,
     sample: Sample,
     *,
+    baseline_name: str | None,
     focus: str | None,
     uncertainty: UncertaintySet | None,
     confidence: float,
@@ -110,6 +121,8 @@ def measure(
         focus=focused.name,
         model=ours,
         baseline=theirs,
+        baseline_name=baseline_name,
+        same_as_baseline=baseline is not None and model.same_outputs(baseline),
         comparisons=comparisons,
         risk=_risk(uncertainty, focused, model, baseline, sample, miss) if uncertainty else None,
         notes=notes + _oddities(model, classes, "model") + _oddities(baseline, classes, "baseline"),

@@ -36,14 +36,16 @@ def scope(measured: Measurements) -> str:
     text += "."
     if measured.positive_label is not None:
         text += f" The positive label is {value_name(measured.positive_label)}."
+    if any(each.metric.by == "cell" for each in leading_breakdowns(measured)):
+        text += " A cell is the rows of one group that have one true label."
+    if measured.baseline and measured.baseline_name:
+        text += f" The baseline is {printable(measured.baseline_name)}."
     return f"{text} Ranges are {100 * measured.confidence:g}% intervals."
 
 
 def findings(measured: Measurements, model: Any) -> list[Finding]:
     """The most important first. `model` is the fitted estimator, or None."""
-    found = _changes(measured) if measured.baseline else []
-    if not measured.baseline or measured.risk:
-        found += _levels(measured)
+    found = _changes(measured) if measured.baseline else _levels(measured)
     if model is not None:
         selection = model.selection_
         found.append(Finding(f"The {selection.kept} model was kept", printable(selection.reason)))
@@ -59,7 +61,7 @@ def leading_breakdowns(measured: Measurements) -> list[Breakdown]:
     return [each for each in breakdowns if len(each.ranking) > 1]
 
 
-def _levels(measured: Measurements) -> list[Finding]:
+def _worst_parts(measured: Measurements) -> list[Finding]:
     found = []
     for breakdown in leading_breakdowns(measured):
         metric, worst = breakdown.metric, breakdown.worst
@@ -70,16 +72,20 @@ def _levels(measured: Measurements) -> list[Finding]:
         if not worst.stands_out:
             text += f" No {metric.by} stands out: the differences may be chance."
         found.append(Finding(f"Worst {metric.by}", text))
-    focus = measured.model[measured.focus]
+    return found
+
+
+def _levels(measured: Measurements) -> list[Finding]:
+    found, focus = _worst_parts(measured), measured.model[measured.focus]
     metric = focus.metric
-    if measured.risk and not measured.baseline:
+    if measured.risk:
         risk = measured.risk
         text = (
             f"Under {risk.uncertainty!r} the {metric.title} is "
             f"{number(risk.estimate.estimate, metric)} ({interval(risk.estimate, metric)})."
         )
         found.insert(0, Finding("Worst case", text))
-    if not measured.baseline and not focus.overall.reason:
+    if not focus.overall.reason:
         value = f"{number(focus.overall.estimate, metric)} ({interval(focus.overall, metric)})"
         found.append(Finding("On average", f"The {metric.title} is {value}."))
     return found
@@ -90,6 +96,9 @@ def _changes(measured: Measurements) -> list[Finding]:
     if headline is None:
         return [Finding("No verdict", f"The {focus.metric.title} is undefined: {focus.reason}.")]
     metric = focus.metric
+    if measured.same_as_baseline:
+        text = "The model and the baseline give the same outputs for every row."
+        return [Finding(f"Verdict: {headline.verdict}", text), *_levels(measured)]
     subject = f"The worst {metric.by}'s {metric.title}"
     if measured.risk:
         subject = f"The worst-case {metric.title} under {measured.risk.uncertainty!r}"
@@ -109,6 +118,9 @@ def _changes(measured: Measurements) -> list[Finding]:
                 f"{_value(focus.worst, metric)}."
             )
             found.append(Finding("Too small to judge", text))
+
+    if measured.risk:
+        found += _worst_parts(measured)
 
     usual = measured.groups.metric
     for each in [usual] if metric.title == usual.title else [usual, metric]:

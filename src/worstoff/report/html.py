@@ -27,7 +27,11 @@ def render_html(measured: Measurements, model: Any) -> str:
     sections = [
         (
             breakdown_table(measured, breakdown, plots.MOST_BARS),
-            plots.interval_plot(breakdown, measured.baseline.get(breakdown.metric.name)),
+            plots.interval_plot(
+                breakdown,
+                measured.baseline.get(breakdown.metric.name),
+                measured.worst_parts(breakdown.metric.name, plots.MOST_BARS),
+            ),
         )
         for breakdown in leading_breakdowns(measured)
     ]

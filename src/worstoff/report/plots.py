@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from worstoff.arrays import Floats
+from worstoff.arrays import Floats, Ints
 from worstoff.errors import printable
 from worstoff.measure.breakdown import Breakdown
 from worstoff.report.wording import capitalised, short_name
@@ -54,9 +54,8 @@ def _as_svg(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
 
 
 @_as_svg
-def interval_plot(model: Breakdown, baseline: Breakdown | None) -> Figure:
-    """The worst parts' values with their intervals, and a dashed line at the overall value."""
-    shown = model.ranking[:MOST_BARS]
+def interval_plot(model: Breakdown, baseline: Breakdown | None, shown: Ints) -> Figure:
+    """Some parts' values with their intervals, and a dashed line at the overall value."""
     series = [(model, "Model", MODEL_COLOUR, "o")]
     if baseline is not None and len(baseline.ranking):
         series.insert(0, (baseline, "Baseline", BASELINE_COLOUR, "s"))

@@ -32,7 +32,9 @@ def breakdown_table(measured: Measurements, breakdown: Breakdown, most: int) -> 
     columns = {capitalised(metric.title): breakdown}
     if measured.baseline:
         columns = {"Baseline": measured.baseline[metric.name], "Model": breakdown}
-    return _by_part(f"{capitalised(metric.title)} by {metric.by}", breakdown, columns, most)
+    return _by_part(
+        f"{capitalised(metric.title)} by {metric.by}", measured, breakdown, columns, most
+    )
 
 
 def group_table(measured: Measurements, most: int) -> Table:
@@ -43,7 +45,7 @@ def group_table(measured: Measurements, most: int) -> Table:
         if each.metric.by == "group"
         and not (each.metric.needs_probabilities and each.overall.reason)
     }
-    table = _by_part("Every metric, by group", measured.groups, columns, most)
+    table = _by_part("Every metric, by group", measured, measured.groups, columns, most)
     log_loss = measured.model.get("log_loss")
     if log_loss is None or not log_loss.overall.reason:
         return table
@@ -78,11 +80,13 @@ def _change_row(title: str, change: Change, metric: Metric) -> list[Entry]:
     ]
 
 
-def _by_part(title: str, lead: Breakdown, columns: dict[str, Breakdown], most: int) -> Table:
+def _by_part(
+    title: str, measured: Measurements, lead: Breakdown, columns: dict[str, Breakdown], most: int
+) -> Table:
     rows = [
         [Entry(short_name(lead.keys[part])), Entry(f"{lead.rows[part]:,}")]
         + [_entry(each.at(part), each.metric) for each in columns.values()]
-        for part in lead.ranking[:most]
+        for part in measured.worst_parts(lead.metric.name, most)
     ]
     if lead.names:
         overall = [_entry(each.overall, each.metric) for each in columns.values()]

@@ -21,11 +21,11 @@ def short_name(key: tuple[Any, ...]) -> str:
 
 
 def full_name(group: Any, breakdown: Breakdown) -> str:
-    """Such as "sex = Female, income = >50K"."""
+    """Such as "sex: Female, income: >50K"."""
     key = (group,) if len(breakdown.names) == 1 else group
     pairs = zip(breakdown.names, key, strict=True)
     return (
-        ", ".join(f"{printable(name)} = {value_name(value)}" for name, value in pairs) or "all rows"
+        ", ".join(f"{printable(name)}: {value_name(value)}" for name, value in pairs) or "all rows"
     )
 
 
@@ -37,6 +37,8 @@ def number(value: float, metric: Metric) -> str:
 
 def signed(value: float, metric: Metric) -> str:
     """A difference. For a rate it is in percentage points."""
+    if value == 0:
+        return "0"
     if metric.is_rate:
         return f"{100 * value:+.1f}"
     return f"{value:+,.0f}" if 100 <= abs(value) < 1e12 else f"{value:+.3g}"

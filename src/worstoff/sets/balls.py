@@ -127,7 +127,7 @@ class _KLRegion(_Ball):
 
 class _ChiSquareRegion(_Ball):
     def _divergence(self, weights: Floats, mass: Floats) -> float:
-        return weights @ (weights / mass) - 1
+        return float(weights @ (weights / mass) - 1)
 
     def _edge(self, losses: Floats, temperature: float) -> Floats:
         if temperature:
@@ -144,7 +144,7 @@ class _ChiSquareRegion(_Ball):
         """Weights grow as (loss - floor). This floor puts the given rows on the ball's edge."""
         mean = shares @ losses
         room = self.radius * support_mass - (1 - support_mass)
-        return mean - math.sqrt(shares @ np.square(losses - mean) / max(room, 1e-300))
+        return float(mean - math.sqrt(shares @ np.square(losses - mean) / max(room, 1e-300)))
 
     def _least_weighted_loss(self, losses: Floats) -> float:
         """Lower the floor row by row, until the weights are spread enough to lie in the ball."""

@@ -54,6 +54,11 @@ class UncertaintySet(BaseEstimator):
         """
         return None
 
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        """With every parameter: a report must state the radius even where it is the default."""
+        parameters = (f"{name}={value!r}" for name, value in self.get_params(deep=False).items())
+        return f"{type(self).__name__}({', '.join(parameters)})"
+
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self.get_params() == other.get_params()
 

@@ -75,7 +75,7 @@ def means_by_part(
         n_clusters = len(sample.clusters)
         pairs = parts.codes * n_clusters + sample.clusters.codes
         unit_of_row, units = renumber(pairs, len(parts) * n_clusters)
-        mass, totals = np.bincount(unit_of_row, mass), np.bincount(unit_of_row, totals)
+        mass, totals = (np.bincount(unit_of_row, each).astype(float) for each in (mass, totals))
         parts = Partition(units // n_clusters, parts.keys, parts.names)
     part_mass = parts.sums(mass)
     with np.errstate(invalid="ignore"):

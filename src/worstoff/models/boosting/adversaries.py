@@ -4,6 +4,7 @@ Trees fit their own training rows too well for those rows' losses to show who is
 set of whole cells is steered by held-out losses. A set that weights single rows cannot be.
 """
 
+from itertools import count
 from typing import Protocol
 
 import numpy as np
@@ -45,7 +46,6 @@ class RowAdversary:
     """
 
     STEP = 0.5
-    LEARNING_BETWEEN_MOVES = 0.4
 
     def __init__(self, problem: Problem, fold: Fold, learning_rate: float) -> None:
         self.problem = problem
@@ -57,7 +57,7 @@ class RowAdversary:
         if len(fold.held):
             self.held_region = problem.uncertainty.bind(problem.sample.take(fold.held))
         self.current = _mean_one(problem.sample.mass[fold.train])
-        self.trees_per_move = min(max(round(self.LEARNING_BETWEEN_MOVES / learning_rate), 1), 10)
+        self.trees_per_move = _trees_to_learn(0.4, learning_rate)
         self.trees = 0
 
     def weights(self, fold: int, scores: Floats) -> Floats:
@@ -80,10 +80,10 @@ class CellAdversary:
     several times over, which damps the swings that come from the trees' lag behind the weights.
     """
 
-    GAIN = 15.0
+    GAIN = 15.0  # The step on the sum, per unit of learning rate.
     OPTIMISM = 6.0
-    POPULATION_SHARE = 0.1
-    SOFTNESS = 0.07
+    POPULATION_SHARE = 0.1  # Under a smooth loss, so that easy groups still teach the trees.
+    SOFTNESS = 0.07  # The temperature of the stopping rule, as a share of the mean loss.
 
     def __init__(
         self, problem: Problem, judge: CellJudge, folds: list[Fold], learning_rate: float
@@ -97,13 +97,16 @@ class CellAdversary:
             (judge.cells.codes[fold.train], _mean_one(problem.sample.mass[fold.train]))
             for fold in folds
         ]
-        self.step = self.GAIN * min(learning_rate, 0.2)
+        self.trees = count()
+        # Training rows are many, and nothing else needs their risk, so they are read less often.
+        self.trees_per_review = 1 if self.holds_out else _trees_to_learn(0.3, learning_rate)
+        self.step = self.GAIN * min(learning_rate, 0.2) * self.trees_per_review
         self.optimism = self.OPTIMISM * min(0.15 / learning_rate, 1)
         self.pressure = self._opening_pressure()
         self.boosts = self._boosts(self.pressure)
 
     def weights(self, fold: int, scores: Floats) -> Floats:
-        if not self.holds_out:
+        if not self.holds_out and next(self.trees) % self.trees_per_review == 0:
             self.review(scores)
         cell_of_row, own_weights = self.folds[fold]
         return self.boosts.take(cell_of_row) * own_weights
@@ -135,6 +138,11 @@ class CellAdversary:
         mixture = self.judge.region.respond(pressure, temperature=1.0).weights
         floor = 0 if self.problem.judges_errors else self.POPULATION_SHARE
         return (floor + (1 - floor) * mixture / self.judge.collapsed.mass).astype(np.float32)
+
+
+def _trees_to_learn(amount: float, learning_rate: float) -> int:
+    """How many trees' learning rates add up to `amount`."""
+    return min(max(round(amount / learning_rate), 1), 10)
 
 
 def _mean_one(weights: Floats) -> Floats:

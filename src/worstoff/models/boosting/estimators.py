@@ -50,8 +50,8 @@ _PARAMETERS = """Parameters
     learning_rate, num_leaves, max_depth, min_child_samples, max_bin, subsample, n_jobs
         As in LightGBM, with its defaults. `subsample` draws rows anew for each tree.
     reg_lambda, colsample_bytree : float, optional
-        As in LightGBM. By default a booster that protects groups or classes is regularised more
-        than a plain one; a number applies to both.
+        As in LightGBM. By default a booster that evens out error rates is regularised more than a
+        plain one; a number applies to both.
     monotone_constraints : dict or list, optional
         1 if the score may only rise with a feature, -1 if it may only fall. A dict by column
         name, or a list with 0 for each free column. For two classes the score is the log odds of

@@ -53,7 +53,8 @@ def grow(
     best_risk = to_beat = np.inf
     last_gain = 0
     for done in range(1, schedule.rounds + 1):
-        if not any([learner.add_tree(adversary, offset) for learner in learners]):
+        found_splits = [learner.add_tree(adversary, offset) for learner in learners]
+        if not any(found_splits):
             # No split helps, but the weights may have moved the best constant.
             offset = offset - parameters["learning_rate"] * learners[0].newton_step()
         report(done, schedule.rounds)

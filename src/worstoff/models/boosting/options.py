@@ -11,6 +11,9 @@ from worstoff.data.features import Schema
 from worstoff.errors import InputError, check_number, suggestion
 from worstoff.models.boosting.problem import Problem
 
+WIDE = 200
+"""Beyond this many features, LightGBM is faster working column by column."""
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -61,7 +64,7 @@ def plan_for(model: Any, schema: Schema, problem: Problem) -> Plan:
         "seed": int(check_random_state(model.random_state).randint(2**30)),
         # LightGBM would otherwise choose its layout by a timing, so that runs could differ.
         "deterministic": True,
-        "force_col_wise": True,
+        "force_col_wise" if len(schema.features) > WIDE else "force_row_wise": True,
         "feature_pre_filter": False,
         "verbosity": -1,
     }

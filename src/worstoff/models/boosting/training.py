@@ -1,6 +1,7 @@
 """One whole fit: split the rows, grow the candidates, and keep the better."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import lightgbm
@@ -108,19 +109,31 @@ class _Training:
             adversary = RowAdversary(problem, self.fold, rate)
             grown = self._grow("Robust model", [self.fold], adversary, schedule)
             if problem.judges_errors:
+                warn(
+                    f"Under {problem.uncertainty!r} the worst-case error only rises and falls with "
+                    f"the overall error, so there is nothing to gain. Use loss='log_loss'."
+                )
                 return grown
             # Trees step to and fro across a tail set's kinks. This settles them.
             stretch = 1 if self.fold is self.all_rows else 2
             return rescale(grown, problem, problem.uncertainty, largest_stretch=stretch)
 
-        # Weights that gather on small cells leave fewer rows in effect, so trees need curbing.
-        curbs = {"lambda_l2": min(50, len(problem.sample) / 10)}
-        folds = [self.fold]
+        folds, curbs = [self.fold], {}
         if problem.judges_errors:
-            curbs["feature_fraction"] = min(max(0.6, 6 / self.dataset.num_feature()), 1)
-            folds = self._folds_for_small_cells(self.judge)
+            folds, curbs = self._folds_for_small_cells(self.judge), self._curbs()
+        if len(folds) > 1:
+            # A risk measured on every row is steadier, so a plateau shows sooner.
+            schedule = replace(schedule, patience=math.ceil(0.75 * schedule.patience))
         steered = CellAdversary(problem, self.judge, folds, rate)
         return self._grow("Robust model", folds, steered, schedule, curbs)
+
+    def _curbs(self) -> dict[str, float]:
+        """Weights that gather on small cells leave fewer rows in effect, so trees overfit."""
+        return {
+            "lambda_l2": min(50, len(self.problem.sample) / 10),
+            "min_gain_to_split": min(2, len(self.problem.sample) / 1000),
+            "feature_fraction": min(max(0.6, 6 / self.dataset.num_feature()), 1),
+        }
 
     def _folds_for_small_cells(self, judge: CellJudge) -> list[Fold]:
         """Cross-fit, so that every row of a small cell helps to measure its error."""
@@ -160,8 +173,7 @@ class _Training:
         return select(self.judge, problem.sample, rows, plain_losses, robust_losses, margin)
 
     def _keep_plain(self, plain: Grown, selection: Selection) -> Trained:
-        """The held-out rows have done their work, so they join in, unless cross-fitting has
-        already spent the time."""
+        """Train again on all rows, except under the error rate, where the time has been spent."""
         if self.fold is not self.all_rows and not self.problem.judges_errors:
             adversary = NoAdversary(self.problem, self.all_rows)
             schedule = Schedule(plain.rounds, patience=plain.rounds)

@@ -1,0 +1,131 @@
+"""A file as people save it gives the result of a clean one, or a message that names the cause."""
+
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import worstoff as wo
+from worstoff.cli.options import Spelling
+from worstoff.cli.table import Table
+
+OPTIONS = "--target outcome --groups region --json --quiet"
+
+
+def every_third(column, change):
+    return pl.when(pl.int_range(pl.len()) % 3 == 0).then(change).otherwise(column).alias(column)
+
+
+UNTIDY = {
+    "tabs": lambda loans: loans.write_csv(separator="\t").encode(),
+    "european": lambda loans: loans.write_csv(
+        separator=";", decimal_comma=True, date_format="%d.%m.%Y"
+    ).encode(),
+    "windows": lambda loans: loans.write_csv(line_terminator="\r\n").encode("utf-8-sig"),
+    "utf-16": lambda loans: loans.write_csv().encode("utf-16"),
+    "spaces": lambda loans: loans.write_csv().replace(",", ", ").encode(),
+    "title": lambda loans: f"Loan book\n\n{loans.write_csv()}\n\n".encode(),
+    "padded title": lambda loans: f"Loan book,,,,,\n,,,,,\n{loans.write_csv()},,,,,\n".encode(),
+    "pandas index": lambda loans: loans.to_pandas().to_csv().encode(),
+    "american dates": lambda loans: loans.write_csv(date_format="%m/%d/%Y").encode(),
+    "question marks": lambda loans: (
+        loans.with_columns(pl.col("debt").cast(str).fill_null("?")).write_csv().encode()
+    ),
+    "thousands": lambda loans: (
+        loans.with_columns(pl.col("debt").map_elements("{:,}".format, pl.String))
+        .write_csv()
+        .encode()
+    ),
+    "mixed case": lambda loans: (
+        loans.with_columns(
+            every_third(name, pl.col(name).str.to_uppercase()) for name in ("outcome", "home")
+        )
+        .write_csv()
+        .encode()
+    ),
+}
+
+
+@pytest.mark.parametrize("form", UNTIDY)
+def test_an_untidy_file_gives_the_result_of_parquet(form, run, loans):
+    Path("untidy.csv").write_bytes(UNTIDY[form](loans))
+    assert run(f"fit untidy.csv {OPTIONS}").json == run(f"fit loans.parquet {OPTIONS} --out m").json
+    assert run("predict m untidy.csv").out == run("predict m loans.parquet").out
+
+
+@pytest.fixture
+def table(tmp_path):
+    def read(text, **spelling):
+        (tmp_path / "t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return Table(tmp_path / "t.csv", Spelling(**spelling))
+
+    return read
+
+
+def test_groups_are_literal_text(table):
+    assert table("g,y\nNA,1\nNone,1\n01,1\n1,1\n,1\n").groups(["g"])["g"].to_list() == [
+        "NA",
+        "None",
+        "01",
+        "1",
+        None,
+    ]
+
+
+def test_codes_keep_their_leading_zeros(table):
+    assert table("zip,y\n02134,1\n90210,0\n").new_features(["zip"], [])["zip"].to_list() == [
+        "02134",
+        "90210",
+    ]
+
+
+def test_a_windows_encoding_is_read(table):
+    text = "ville;y\nOrléans;1\nBesançon;0\nNîmes;1\nÉvry;0\nSète;1\n"
+    assert table(text.encode("cp1252")).column("ville")[1] == "Besançon"
+
+
+@pytest.mark.parametrize(
+    ("cells", "message", "spelling", "first"),
+    [
+        (
+            ["01/02/2024", "03/04/2024"],
+            "Set --date-format",
+            {"date_format": "%d/%m/%Y"},
+            "2024-02-01 00:00:00",
+        ),
+        (["1.234", "5.678"], "Set --decimal", {"decimal": ","}, "1234.0"),
+        (["1,234", "12"], "Set --decimal", {"decimal": ","}, "1.234"),
+    ],
+)
+def test_an_ambiguous_column_names_the_flag_that_settles_it(table, cells, message, spelling, first):
+    text = "x;y\n" + "".join(f"{cell};1\n" for cell in cells)
+    with pytest.raises(wo.InputError, match=message):
+        table(text).new_features(["x"], [])
+    assert str(table(text, **spelling).new_features(["x"], [])["x"][0]) == first
+
+
+def test_three_decimals_in_a_comma_separated_file_are_no_puzzle(table):
+    assert table("x,y\n1.234,1\n5.678,0\n").numbers("x").to_list() == [1.234, 5.678]
+
+
+def test_a_stray_word_among_numbers_is_an_error_unless_the_column_holds_codes(table):
+    read = table("x,y\n" + "".join(f"{value},1\n" for value in [*range(30), "V57"]))
+    with pytest.raises(wo.InputError, match=r"'V57' in row 31.*--categories"):
+        read.new_features(["x"], [])
+    assert read.new_features(["x"], ["x"])["x"].dtype == pl.String
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no rows"),
+        ("a,b\n", "no rows"),
+        ("a,a\n1,2\n", "several columns named 'a'"),
+        ("a,b,c\n" + "1,2,3\n" * 20 + "1,2\n" + "1,2,3\n" * 20, "not a regular table"),
+        ("a,b,c\n" + "1,2,3\n" * 20 + "1,2,3,4\n" + "1,2,3\n" * 20, "not a regular table"),
+        ("PAR1 and then nothing", "not a readable Parquet"),
+    ],
+)
+def test_a_broken_file_is_refused(table, text, message):
+    with pytest.raises(wo.InputError, match=message):
+        table(text)

@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+ADULT = Path(__file__).parents[1] / "examples" / "adult.parquet"
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def adult_path():
+    return ADULT
+
+
+@pytest.fixture(scope="session")
+def adult():
+    return pl.read_parquet(ADULT).drop("fnlwgt", "official_split")
+
+
+@pytest.fixture(scope="session")
+def loans():
+    """A small table with every kind of column. Debt and a rented home raise the risk of default."""
+    rng = np.random.default_rng(1)
+    n = 1500
+    debt = rng.gamma(2, 900, n).round(2)
+    home = rng.choice(["own", "rent", "family"], n)
+    day = rng.integers(0, 700, n)
+    region = rng.choice(["north", "south"], n, p=[0.7, 0.3])
+    log_odds = debt / 900 + (home == "rent") + day / 400 - (region == "south") - 4
+    return pl.DataFrame(
+        {
+            "debt": np.where(rng.random(n) < 0.03, np.nan, debt),
+            "home": np.where(rng.random(n) < 0.03, None, home).tolist(),
+            "opened": np.datetime64("2023-01-01") + day,
+            "insured": rng.random(n) < 0.5,
+            "region": region,
+            "outcome": np.where(rng.logistic(size=n) < log_odds, "default", "repaid"),
+        },
+        nan_to_null=True,
+    )

@@ -1,0 +1,133 @@
+"""Intervals and verdicts, in simulations where the truth is known."""
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+import worstoff as wo
+
+
+def audit_of_errors(wrong, groups, baseline_wrong=None, **options):
+    y = np.zeros(len(wrong), dtype=int)
+    baseline = None if baseline_wrong is None else baseline_wrong.astype(int)
+    return wo.audit(
+        y,
+        y_pred=wrong.astype(int),
+        baseline_pred=baseline,
+        sensitive_features=groups,
+        labels=[0, 1],
+        **options,
+    )
+
+
+@pytest.mark.parametrize(
+    ("rates", "sizes"),
+    [
+        ([0.2] * 20, [100] * 20),
+        ([0.1, 0.15, 0.3, 0.28], [1000, 300, 40, 5]),
+        ([0.01, 0.02], [200, 200]),
+    ],
+    ids=["equal groups", "unequal groups", "rare errors"],
+)
+def test_the_worst_groups_interval_covers_the_truth(rates, sizes, rng):
+    groups, covered = np.repeat(np.arange(len(sizes)), sizes), 0
+    for _ in range(200):
+        worst = audit_of_errors(
+            rng.random(len(groups)) < np.take(rates, groups), groups
+        ).worst_group()
+        covered += worst.low <= max(rates) <= worst.high
+    assert covered >= 190
+
+
+def test_ten_thousand_identical_groups_show_no_worst_one(rng):
+    groups = np.repeat(np.arange(10_000), 10)
+    result = audit_of_errors(rng.random(100_000) < 0.33, groups)
+    worst = result.worst_group("error")
+    assert worst.observed >= 0.9
+    assert worst.estimate == pytest.approx(0.33, abs=0.03)
+    assert not worst.stands_out
+
+
+def test_a_planted_group_is_found_among_many(rng):
+    groups = np.repeat(np.arange(200), 100)
+    worst = audit_of_errors(
+        rng.random(20_000) < np.where(groups == 77, 0.65, 0.2), groups
+    ).worst_group()
+    assert (worst.group, worst.stands_out) == (77, True)
+    assert worst.estimate == pytest.approx(0.65, abs=0.15)
+
+
+def test_a_worst_rate_that_should_be_high_is_the_lowest():
+    y_pred = [1] * 90 + [0] * 10 + [1] * 50 + [0] * 50
+    result = wo.audit(
+        [1] * 200,
+        y_pred=y_pred,
+        baseline_pred=[1] * 200,
+        sensitive_features=np.repeat(["a", "b"], 100),
+    )
+    worst, change = (
+        result.worst_group("true_positive_rate"),
+        result.comparison("true_positive_rate").worst,
+    )
+    assert (worst.group, worst.estimate) == ("b", 0.5)
+    assert worst.low < 0.5 < worst.high
+    assert (change.verdict, change.difference.estimate) == ("worse", -0.5)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([0.2] * 6, [0.2] * 6),
+        ([0.3, 0.1, 0.2], [0.1, 0.3, 0.2]),
+        ([0.4, 0.1, 0.1], [0.25, 0.25, 0.25]),
+    ],
+    ids=["no change", "groups swap", "levelled"],
+)
+def test_the_interval_of_the_change_covers_the_truth(before, after, rng):
+    groups, covered = np.repeat(np.arange(len(before)), 200), 0
+    for _ in range(100):
+        old, new = (rng.random(len(groups)) < np.take(rates, groups) for rates in (before, after))
+        difference = audit_of_errors(new, groups, old).comparison().worst.difference
+        covered += difference.low <= max(after) - max(before) <= difference.high
+    assert covered >= 95
+
+
+def test_pairing_detects_what_separate_intervals_cannot(rng):
+    groups, luck = np.repeat([0, 1], 2000), rng.random(4000)
+    old, new = luck < np.take([0.1, 0.3], groups), luck < np.take([0.1, 0.285], groups)
+    worst = audit_of_errors(new, groups, old).comparison().worst
+    assert worst.model.high > worst.baseline.low
+    assert worst.verdict == "better"
+    assert audit_of_errors(old, groups, new).verdict == "worse"
+    assert audit_of_errors(old, groups, old).verdict == "no detectable difference"
+
+
+def test_a_tiny_group_does_not_block_the_verdict_but_evident_harm_to_it_counts(rng):
+    groups, luck = np.repeat([0, 1], [2000, 20]), rng.random(2020)
+    comparison = audit_of_errors(luck < 0.2, groups, luck < 0.35).comparison()
+    assert (comparison.verdict, comparison.left_out) == ("better", 1)
+    harmed = audit_of_errors((luck < 0.2) | (groups == 1), groups, luck < 0.35).comparison()
+    assert (harmed.verdict, harmed.left_out) == ("worse", 0)
+
+
+def test_intervals_allow_for_repeated_people(rng):
+    people, covered = np.repeat(np.arange(100), 10), np.zeros(2)
+    for _ in range(100):
+        wrong = rng.random(1000) < rng.beta(0.2, 0.8, 100)[people]
+        for index, clusters in enumerate([people, None]):
+            error = audit_of_errors(wrong, None, clusters=clusters).overall["error"]
+            covered[index] += error.low <= 0.2 <= error.high
+    assert covered[0] >= 93
+    assert covered[1] < 80
+
+
+def test_the_interval_of_a_tail_risk_covers_the_truth(rng):
+    truth, covered = norm.pdf(norm.ppf(0.9)) / 0.1, 0  # The worst fifth of |N(0, 1)|.
+    for _ in range(100):
+        noise = rng.normal(size=1000)
+        risk = wo.audit(
+            noise, y_pred=np.zeros(1000), focus="absolute_error", uncertainty=wo.CVaR(0.2)
+        ).risk
+        covered += risk.low <= truth <= risk.high
+        assert risk.high - risk.low < 0.4
+    assert covered >= 90

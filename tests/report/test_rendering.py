@@ -1,0 +1,77 @@
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+
+import worstoff as wo
+
+AWKWARD = ["<script>alert(1)</script>", "$x^$ or $", "[bold]b[/bold]", "\x1b[31mred", "東京"]
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.text = [], [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name.endswith(("href", "src"))]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture
+def awkward(rng):
+    groups = {"<i>name</i>": rng.choice(AWKWARD, 500)}
+    y = rng.choice(["<b>", "[/b]"], 500)
+    return wo.audit(y, rng.random(500), baseline_score=rng.random(500), sensitive_features=groups)
+
+
+def test_the_page_is_self_contained_and_names_stay_text(awkward, tmp_path):
+    html = awkward.to_html(tmp_path / "audit.html")
+    page = Page(html)
+    assert (tmp_path / "audit.html").read_text("utf-8") == html
+    assert page.tags.count("svg") == 2
+    assert all(link.startswith("#") for link in page.links)
+    assert not {"script", "i", "b", "link"} & set(page.tags)
+    assert all(name.replace("\x1b", r"\x1b") in page.text for name in AWKWARD)
+
+
+def test_names_stay_text_in_the_terminal(awkward):
+    text = repr(awkward)
+    assert "\x1b" not in text
+    assert all(name.replace("\x1b", r"\x1b") in text for name in AWKWARD)
+
+
+def test_the_findings_name_who_is_worst_off_before_and_after():
+    groups, position = {"town": np.repeat(["Ayr", "Bath"], 1000)}, np.tile(np.arange(1000), 2)
+    before, after = position < np.repeat([50, 400], 1000), position < np.repeat([250, 220], 1000)
+    result = wo.audit([False] * 2000, y_pred=after, baseline_pred=before, sensitive_features=groups)
+    for text in " ".join(repr(result).split()), Page(result.to_html()).text:
+        assert "Verdict: better. The worst group's error rate is 25.0%, against 40.0%" in text
+        assert "Worst off before. town: Bath, at 40.0%" in text
+        assert "Worst off after. town: Ayr, at 25.0%" in text
+        assert "The overall error rate is 23.5%, against 22.5%" in text
+        assert "The positive label is True" in text
+
+
+def test_many_groups_give_a_short_page_that_shows_both_models_worst(rng):
+    groups = np.repeat(np.arange(2000), 30)
+    y, noise = rng.normal(size=60_000), rng.normal(size=60_000)
+    result = wo.audit(
+        y,
+        y + noise * np.where(groups == 1234, 0.1, 1),
+        baseline_pred=y + noise * np.where(groups == 1234, 9, 1),
+        sensitive_features=groups,
+    )
+    html = result.to_html()
+    assert len(html) < 150_000
+    assert "of 2,000 groups are shown" in html
+    assert '<th scope="row">1234</th>' in html
+
+
+def test_an_audit_without_groups_or_baseline_renders():
+    result = wo.audit([1.5, 2.5, 4.0], y_pred=[1.5, 2.5, 1.0])
+    assert "The squared error is 3.000" in Page(result.to_html()).text
