@@ -32,8 +32,12 @@ def progress_bars(show: bool) -> Iterator[Progress]:
 
     def draw(stage: str, done: int, total: int) -> None:
         if stage not in tasks:
+            bars.start()
             tasks[stage] = bars.add_task(stage)
         bars.update(tasks[stage], completed=done, total=total)
 
-    with bars:
+    try:
         yield draw
+    finally:
+        if tasks:
+            bars.stop()

@@ -13,7 +13,8 @@ FIT = "fit loans.csv --target outcome --groups region"
 
 
 def test_the_main_job(adult_path, tmp_path):
-    line = "--target income --groups sex --protect groups-by-label --out adult.model --report adult.html"
+    line = "--target income --groups sex --protect groups-by-label"
+    line += " --out adult.model --report adult.html"
     done = subprocess.run(
         [sys.executable, "-m", "worstoff", "fit", adult_path, *line.split()],
         cwd=tmp_path,
@@ -37,9 +38,8 @@ def test_the_saved_model_is_the_one_that_was_audited(run, loans):
     loans[:1000].write_csv("train.csv")
     loans[1000:].write_csv("test.csv")
     shared = "--target outcome --groups region --json"
-    fitted = run(
-        f"fit train.csv --test test.csv {shared} --protect groups-by-label --positive default --out m"
-    ).json
+    choices = "--protect groups-by-label --positive default"
+    fitted = run(f"fit train.csv --test test.csv {shared} {choices} --out m").json
     audited = run(f"audit test.csv {shared} --model m").json
     assert fitted["rows"] == 500
     assert audited["metrics"] == fitted["metrics"]

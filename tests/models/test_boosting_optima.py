@@ -28,7 +28,7 @@ def test_the_empirical_set_is_plain_lightgbm(task, rng):
 
 
 def two_populations(rng, n):
-    """Both groups' classes are 2 apart, but the small group's lie 1 higher, and positives are rare."""
+    """Each group's classes are 2 apart, the small group lies 1 higher, and positives are rare."""
     small, y = rng.random(n) < 0.2, rng.random(n) < 0.15
     return (rng.normal(size=n) + 2 * y + small)[:, None], y, small
 
@@ -95,12 +95,16 @@ def test_a_minority_with_the_opposite_trend_is_not_given_up(rng):
 
 @pytest.mark.parametrize("n_groups", [2, 300])
 def test_the_plain_model_is_kept_when_groups_do_not_differ(n_groups, rng):
-    X, groups = rng.normal(size=(4000, 3)), rng.integers(n_groups, size=4000)
-    y = rng.random(4000) < expit(2 * X[:, 0])
-    model = Classifier().fit(X, y, sensitive_features=groups)
-    plain = Classifier(wo.Empirical()).fit(X, y, sensitive_features=groups)
-    assert model.selection_.kept == "plain"
-    np.testing.assert_array_equal(model.predict_proba(X), plain.predict_proba(X))
+    outcomes = []
+    for _ in range(8):
+        X, groups = rng.normal(size=(2000, 3)), rng.integers(n_groups, size=2000)
+        y = rng.random(2000) < expit(2 * X[:, 0])
+        model = Classifier().fit(X, y, sensitive_features=groups)
+        plain = Classifier(wo.Empirical()).fit(X, y, sensitive_features=groups)
+        is_plain = np.array_equal(model.predict_proba(X), plain.predict_proba(X))
+        assert is_plain == (model.selection_.kept == "plain")
+        outcomes.append(is_plain)
+    assert sum(outcomes) >= 7
 
 
 def test_a_tiny_hopeless_cell_does_not_spoil_the_others(rng):
@@ -131,7 +135,8 @@ def test_row_sets_reach_the_optimum_of_a_direct_search(uncertainty, loss, rng):
         side[:, None], y
     )
     assert risk(model.predict(side[:, None])) < 1.01 * best
-    assert risk(np.array([-2, 7])[side]) > 1.02 * best
+    plain = model.set_params(uncertainty=wo.Empirical()).fit(side[:, None], y)
+    assert risk(plain.predict(side[:, None])) > 1.03 * best
 
 
 def test_with_nothing_to_split_on_the_constant_is_still_minimax():

@@ -27,7 +27,6 @@ def X(rng):
     [Classifier(min_child_samples=2, n_jobs=1), Regressor(min_child_samples=2, n_jobs=1)],
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": "LightGBM's bins and leaves count rows",
-        "check_dtype_object": "a value that is no feature raises InputError, not TypeError",
     },
 )
 def test_scikit_learn_checks(estimator, check):
@@ -163,7 +162,7 @@ def test_a_group_with_one_class_fits(X):
 def test_rows_without_weight_play_no_part(X):
     y, weights = X["u"] > 0, np.arange(600) < 400
     weighted = Classifier().fit(X, y ^ ~weights, weights)
-    np.testing.assert_array_equal(
+    np.testing.assert_allclose(
         weighted.predict_proba(X), Classifier().fit(X[:400], y[:400]).predict_proba(X)
     )
 

@@ -81,7 +81,8 @@ def rewrite(path, member, edit):
 def test_every_kind_comes_back_whole_in_a_fresh_process(models, loans, tmp_path):
     for name, model in models.items():
         wo.save(model, tmp_path / name)
-    script = "import pickle, sys, worstoff; pickle.dump([*map(worstoff.load, sys.argv[1:])], sys.stdout.buffer)"
+    script = "import pickle, sys, worstoff\n"
+    script += "pickle.dump([*map(worstoff.load, sys.argv[1:])], sys.stdout.buffer)"
     output = subprocess.run(
         [sys.executable, "-c", script, *models], cwd=tmp_path, capture_output=True, check=True
     )
@@ -132,7 +133,7 @@ def test_a_newer_format_asks_for_an_upgrade(saved):
         ("0.txt", rb"right_child=-?\d+", b"right_child=-99"),
         ("0.txt", rb"num_leaves=\d+", b"num_leaves=50"),
         ("0.txt", rb"leaf_value=\S+", b"leaf_value=nan"),
-        ("0.txt", rb"cat_boundaries=0 \d+", b"cat_boundaries=0 999"),
+        ("0.txt", rb"num_cat=0", b"num_cat=1"),
         ("0.txt", rb"decision_type=\d+", b"decision_type=1"),
         ("0.txt", rb"end of trees", b""),
     ],

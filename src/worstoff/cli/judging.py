@@ -38,7 +38,8 @@ class Rows:
 
 def audit_model(model: Any, rows: Rows, positive: Any, baseline: Any = None) -> wo.Audit:
     """Audit the model's own decisions, with the focus on what it was trained to protect."""
-    arguments = rows.context | _focus(model) | {"baseline_name": "plain LightGBM"}
+    arguments = rows.context | _focus(model)
+    arguments["baseline_name"] = "plain LightGBM"
     for prefix, each in ("y", model), ("baseline", baseline):
         if each is not None:
             arguments[f"{prefix}_pred"] = each.predict(rows.features)

@@ -9,17 +9,28 @@ from worstoff.errors import InputError, listed
 
 _UNSUPPORTED = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".gz", ".zip", ".zst"}
 
+_QUOTING = "header=false, all_varchar=true, comment='', quote='\"', escape='\"'"
+_SNIFF = f"SELECT Delimiter FROM sniff_csv(?, {_QUOTING}, ignore_errors=true)"
+# Short rows are padded with nulls and empty cells stay empty, so that the two can be told apart.
+_READ = (
+    f"FROM read_csv(?, delim=?, {_QUOTING}, skip=0, "
+    f"null_padding=true, nullstr=chr(1), parallel=false)"
+)
 
-def read_frame(path: Path, encoding: str | None) -> tuple[pl.DataFrame, bool]:
-    """The table, and whether it came from text."""
+
+def read_frame(path: Path, encoding: str | None) -> tuple[pl.DataFrame, str | None]:
+    """The table, and its separator if it came from text."""
     content = path.read_bytes()
     if path.suffix.lower() in _UNSUPPORTED:
         raise InputError(f"{path} is in a format that cannot be read. Save it as CSV or Parquet.")
-    is_text = path.suffix.lower() != ".parquet" and not content.startswith(b"PAR1")
-    frame = _read_text(path, content, encoding) if is_text else _read_parquet(path, content)
+    if path.suffix.lower() == ".parquet" or content.startswith(b"PAR1"):
+        frame, separator = _read_parquet(path, content), None
+    else:
+        cells, separator = _split(path, _decoded(path, content, encoding))
+        frame = _under_header(path, cells)
     if frame.is_empty():
         raise InputError(f"{path} has no rows.")
-    return frame, is_text
+    return frame, separator
 
 
 def _read_parquet(path: Path, content: bytes) -> pl.DataFrame:
@@ -28,50 +39,62 @@ def _read_parquet(path: Path, content: bytes) -> pl.DataFrame:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"{path} is not a readable Parquet file: {_gist(error)}") from error
     # pandas saves a filtered frame's row numbers under this name. They are no feature.
-    return frame.select(name for name in frame if not name.name.startswith("__index_level_"))
+    return frame.select(column for column in frame if not column.name.startswith("__index_level_"))
 
 
-def _read_text(path: Path, content: bytes, encoding: str | None) -> pl.DataFrame:
+def _decoded(path: Path, content: bytes, encoding: str | None) -> str:
     import chardet
-    import duckdb
 
     try:
         encoding = encoding or chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
-        text = content.decode(encoding or "utf-8")
+        return content.decode(encoding or "utf-8")
     except (UnicodeError, LookupError) as error:
         raise InputError(f"{path} cannot be read as text ({error}). Set --encoding.") from error
+
+
+def _split(path: Path, text: str) -> tuple[pl.DataFrame, str]:
+    import duckdb
+
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         copy = Path(folder, "table.csv")
-        copy.write_text(text.replace("\r\n", "\n").rstrip("\n") + "\n", "utf-8", newline="")
+        # DuckDB wants one kind of line end.
+        copy.write_text(text.replace("\r\n", "\n").replace("\r", "\n") + "\n", "utf-8", newline="")
         try:
-            cells = pl.DataFrame(
-                database.read_csv(
-                    str(copy), header=False, all_varchar=True, comment="", sample_size=-1
-                )
-            )
+            separator = database.execute(_SNIFF, [str(copy)]).fetchall()[0][0]
+            return pl.DataFrame(database.sql(_READ, params=[str(copy), separator])), separator
         except (duckdb.Error, pl.exceptions.PolarsError) as error:
-            raise InputError(f"{path} is not a regular table: {_gist(error)}") from error
-    return _under_header(path, cells)
+            cause = _gist(error).replace(str(copy), str(path))
+            raise InputError(f"{path} is not a regular table: {cause}") from error
 
 
 def _under_header(path: Path, cells: pl.DataFrame) -> pl.DataFrame:
     """Drop empty rows and columns, and titles: the header is the first well-filled row."""
+    lengths = cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
     cells = cells.select(pl.all().str.strip_chars().replace("", None))
-    cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
-    cells = cells.select(column for column in cells if column.null_count() < len(cells))
+    filled = cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
+    used = filled > 0
+    cells, lengths, filled = cells.filter(used), lengths.filter(used), filled.filter(used)
     if cells.is_empty():
         return cells
-    filled = cells.head(50).select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
-    header = (filled >= min(cells.width // 2 + 1, max(filled))).arg_max() or 0
-    names = cells.row(header)
+    header = (filled > max(filled.head(50)) // 2).arg_max() or 0
+    names, body, lengths = cells.row(header), cells[header + 1 :], lengths[header + 1 :]
+
+    width = max(position + 1 for position, name in enumerate(names) if name)
+    if (lengths < width).any():
+        row = (lengths < width).arg_true()[0]
+        raise InputError(
+            f"Row {row + 1} of {path} has {lengths[row]} cells, but the header has {width}."
+        )
+    # A first column with no name holds the row numbers that pandas and R write.
+    for position, column in enumerate(body):
+        if position and not names[position] and column.count():
+            raise InputError(
+                f"Row {column.is_not_null().arg_true()[0] + 1} of {path} has a value in column "
+                f"{position + 1}, which the header does not name."
+            )
     if repeated := {name for name in names if name and names.count(name) > 1}:
         raise InputError(f"{path} has several columns named {listed(repeated)}. Rename them.")
-    if None in names[1:]:
-        position = names.index(None, 1) + 1
-        raise InputError(f"Column {position} of {path} has no name in the header. Give it one.")
-    # A first column with no name holds the row numbers that pandas and R write.
-    body = cells.slice(header + 1)
-    return body.select(column.alias(name) for column, name in zip(body, names, strict=True) if name)
+    return pl.DataFrame({name: column for column, name in zip(body, names, strict=True) if name})
 
 
 def _gist(error: BaseException) -> str:

@@ -22,7 +22,8 @@ _NOTABLE_UNSEEN_SHARE = 0.5
 class Table:
     def __init__(self, path: Path, spelling: Spelling) -> None:
         self.path, self.spelling = path, spelling
-        self.frame, self.is_text = read_frame(path, spelling.encoding)
+        self.frame, self.separator = read_frame(path, spelling.encoding)
+        self.is_text = self.separator is not None
 
     def column(self, name: str) -> pl.Series:
         """As it is in the file."""
@@ -135,7 +136,9 @@ class Table:
 
     @cached_property
     def _decimal(self) -> str | None:
-        return self.spelling.decimal or (cells.decimal_mark(self.frame) if self.is_text else ".")
+        """None if neither the user nor the file settles it."""
+        evident = self.spelling.decimal or (self.is_text and cells.decimal_mark(self.frame))
+        return evident or ("." if self.separator in (None, ",") else None)
 
     def _describe(self, name: str) -> str:
         return f"Column {name!r} of {self.path}"

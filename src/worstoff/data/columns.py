@@ -94,7 +94,7 @@ def _codes_in_any_order(column: Column) -> tuple[Ints, list[Any]]:
     distinct = np.unique(column)
     # tolist would turn times in nanoseconds into integers.
     found = list(distinct) if column.dtype.kind in "mM" else distinct.tolist()
-    return distinct.searchsorted(column), found
+    return np.asarray(distinct.searchsorted(column)), found
 
 
 def _polars_codes(column: Any) -> tuple[Ints, list[Any]]:

@@ -112,11 +112,12 @@ def find_worst(
     sign = direction or 1
     badness = means.take(among).times(sign)
     pooled = shrink(badness)
-    # A correction well within the noise would only make the figure differ from the table's.
-    negligible = np.square(pooled - badness.mean) < 0.1 * badness.variance
-    pooled = np.where(negligible, badness.mean, pooled)
-    order = np.lexsort((-badness.mean, -pooled))
     joint_low, joint_high = badness.bounds(miss / len(among))
+    # Pooling assumes that the parts are alike, which an outlier's own rows refute. And a
+    # correction well within the noise would only make the figure differ from the table's.
+    negligible = np.square(pooled - badness.mean) < 0.1 * badness.variance
+    pooled = np.where((pooled < joint_low) | negligible, badness.mean, pooled)
+    order = np.lexsort((-badness.mean, -pooled))
     low, high = joint_low.max(), badness.bounds(miss)[1].max()
     part = among[order[0]]
     worst = WorstGroup(

@@ -100,8 +100,10 @@ class CellAdversary:
         self.trees = count()
         # Training rows are many, and nothing else needs their risk, so they are read less often.
         self.trees_per_review = 1 if self.holds_out else _trees_to_learn(0.3, learning_rate)
-        self.step = self.GAIN * min(learning_rate, 0.2) * self.trees_per_review
-        self.optimism = self.OPTIMISM * min(0.15 / learning_rate, 1)
+        # The further the trees move between reviews, the gentler the reply must be to stay stable.
+        movement = learning_rate * self.trees_per_review
+        self.step = min(self.GAIN * movement, 0.45 / movement)
+        self.optimism = min(self.OPTIMISM, 0.6 / movement)
         self.pressure = self._opening_pressure()
         self.boosts = self._boosts(self.pressure)
 

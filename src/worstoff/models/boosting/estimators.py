@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from worstoff import losses
 from worstoff.arrays import Floats
@@ -172,6 +172,8 @@ class _RobustBoosting(BaseEstimator, ABC):
         )
         check_options(self)
         schema, features = read_features(X, min(MIN_CATEGORY_ROWS, self.min_child_samples))
+        if isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] == 1:
+            y = column_or_1d(y, warn=True)
         target = self._read_target(y)
         sample, kept = read_sample(
             len(features),
@@ -183,8 +185,9 @@ class _RobustBoosting(BaseEstimator, ABC):
         uncertainty = self._choose_set(sample)
         loss_name = self._choose_loss(uncertainty)
         problem = self._problem(sample, target, kept, uncertainty, loss_name)
+        plan = plan_for(self, schema, problem)
         with progress_bars(self.verbose) as progress:
-            trained = train(problem, features[kept], plan_for(self, schema, problem), progress)
+            trained = train(problem, features[kept], plan, progress)
 
         self.schema_, self.uncertainty_, self.loss_ = schema, uncertainty, loss_name
         self.selection_, self.n_iter_ = trained.selection, trained.rounds

@@ -15,11 +15,15 @@ from worstoff.models.boosting.problem import Fold, Problem
 
 @dataclass(frozen=True)
 class Schedule:
-    """Stop after `patience` rounds that have not cut the held-out risk by the share `tolerance`."""
+    """Stop after `patience` rounds that have not cut the held-out risk by the share `tolerance`.
+
+    Then go back to the last round whose risk was within the share `slack` of the best.
+    """
 
     rounds: int
     patience: int
     tolerance: float = 0.0
+    slack: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,8 @@ def grow(
             continue
         scores = np.concatenate([learner.watched_scores(offset) for learner in learners])
         risk = adversary.review(scores) if holds_out else 0.0
-        if risk < best_risk:
-            best_risk = risk
+        best_risk = min(best_risk, risk)
+        if risk <= best_risk * (1 + schedule.slack):
             best = (
                 done,
                 [learner.booster.current_iteration() for learner in learners],

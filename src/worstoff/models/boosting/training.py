@@ -122,8 +122,9 @@ class _Training:
         if problem.judges_errors:
             folds, curbs = self._folds_for_small_cells(self.judge), self._curbs()
         if len(folds) > 1:
-            # A risk measured on every row is steadier, so a plateau shows sooner.
-            schedule = replace(schedule, patience=math.ceil(0.75 * schedule.patience))
+            # A risk measured on every row is steadier, so a plateau shows sooner. And the mean
+            # of the boosters overfits later than each one, so near ties go to later rounds.
+            schedule = replace(schedule, patience=math.ceil(0.75 * schedule.patience), slack=0.01)
         steered = CellAdversary(problem, self.judge, folds, rate)
         return self._grow("Robust model", folds, steered, schedule, curbs)
 
@@ -131,7 +132,6 @@ class _Training:
         """Weights that gather on small cells leave fewer rows in effect, so trees overfit."""
         return {
             "lambda_l2": min(50, len(self.problem.sample) / 10),
-            "min_gain_to_split": min(2, len(self.problem.sample) / 1000),
             "feature_fraction": min(max(0.6, 6 / self.dataset.num_feature()), 1),
         }
 
