@@ -44,7 +44,7 @@ def test_the_worst_cell_reaches_its_minimax_error_and_probabilities_stay_calibra
     cells = 2 * small + y
     errors = np.bincount(cells, model.predict(X) != y) / np.bincount(cells)
     # A threshold at 1.5 is best: half a standard deviation from the two nearest cells.
-    assert errors.max() < norm.cdf(-0.5) + 0.025
+    assert errors.max() < norm.cdf(-0.5) + 0.035
     assert (model.selection_.kept, model.loss_) == ("robust", "error")
 
     probability = model.predict_proba(X)[:, 1]

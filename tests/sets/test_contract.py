@@ -15,7 +15,7 @@ SETS = [
     wo.Groups(by_label=True),
     wo.Classes(),
     *map(wo.CVaR, [0.01, 0.25, 0.37, 1.0]),
-    *map(wo.KLBall, [0.02, 0.3, 2.0, 20.0]),
+    *map(wo.KLBall, [0.001, 0.3, 2.0, 20.0]),
     *map(wo.ChiSquareBall, [0.001, 0.5, 5.0, 1e4]),
 ]
 pytestmark = pytest.mark.parametrize("uncertainty", SETS, ids=repr)
@@ -55,7 +55,7 @@ def assert_feasible(uncertainty, weights, context):
     assert max(np.max(each.violation()) for each in constraints(uncertainty, w, p, context)) < 1e-7
 
 
-@pytest.mark.parametrize("temperature", [0, 0.05, 2])
+@pytest.mark.parametrize("temperature", [0, 0.05, 1])
 @pytest.mark.parametrize(
     ("tied", "weighted"), [(False, False), (False, True), (True, True), (True, False)]
 )

@@ -9,12 +9,12 @@ from worstoff.errors import InputError, listed
 
 _UNSUPPORTED = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".gz", ".zip", ".zst"}
 
-_QUOTING = "header=false, all_varchar=true, comment='', quote='\"', escape='\"'"
-_SNIFF = f"SELECT Delimiter FROM sniff_csv(?, {_QUOTING}, ignore_errors=true)"
+_DIALECT = "header=false, all_varchar=true, comment='', quote='\"', escape='\"', null_padding=true"
+_SNIFF = f"SELECT Delimiter, Columns FROM sniff_csv(?, {_DIALECT}, ignore_errors=true)"
 # Short rows are padded with nulls and empty cells stay empty, so that the two can be told apart.
 _READ = (
-    f"FROM read_csv(?, delim=?, {_QUOTING}, skip=0, "
-    f"null_padding=true, nullstr=chr(1), parallel=false)"
+    f"FROM read_csv(?, delim=?, columns=?, auto_detect=false, {_DIALECT}, "
+    f"nullstr=chr(1), parallel=false)"
 )
 
 
@@ -60,8 +60,10 @@ def _split(path: Path, text: str) -> tuple[pl.DataFrame, str]:
         # DuckDB wants one kind of line end.
         copy.write_text(text.replace("\r\n", "\n").replace("\r", "\n") + "\n", "utf-8", newline="")
         try:
-            separator = database.execute(_SNIFF, [str(copy)]).fetchall()[0][0]
-            return pl.DataFrame(database.sql(_READ, params=[str(copy), separator])), separator
+            ((separator, found),) = database.execute(_SNIFF, [str(copy)]).fetchall()
+            columns = {column["name"]: "VARCHAR" for column in found}
+            cells = database.sql(_READ, params=[str(copy), separator, columns])
+            return pl.DataFrame(cells), separator
         except (duckdb.Error, pl.exceptions.PolarsError) as error:
             cause = _gist(error).replace(str(copy), str(path))
             raise InputError(f"{path} is not a regular table: {cause}") from error

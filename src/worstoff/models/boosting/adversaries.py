@@ -80,9 +80,11 @@ class CellAdversary:
     several times over, which damps the swings that come from the trees' lag behind the weights.
     """
 
-    GAIN = 15.0  # The step on the sum, per unit of learning rate.
+    GAIN = 8.0  # The step on the sum, per unit of learning rate.
     OPTIMISM = 6.0
-    POPULATION_SHARE = 0.1  # Under a smooth loss, so that easy groups still teach the trees.
+    OPENING_SHARE = (
+        0.1  # Stays with the opening weights, so that easy groups still teach the trees.
+    )
     SOFTNESS = 0.07  # The temperature of the stopping rule, as a share of the mean loss.
 
     def __init__(
@@ -105,6 +107,7 @@ class CellAdversary:
         self.step = min(self.GAIN * movement, 0.45 / movement)
         self.optimism = min(self.OPTIMISM, 0.6 / movement)
         self.pressure = self._opening_pressure()
+        self.opening = judge.region.respond(self.pressure, temperature=1.0).weights
         self.boosts = self._boosts(self.pressure)
 
     def weights(self, fold: int, scores: Floats) -> Floats:
@@ -138,8 +141,8 @@ class CellAdversary:
     def _boosts(self, pressure: Floats) -> Floats:
         """The factor on the weights of each cell's rows."""
         mixture = self.judge.region.respond(pressure, temperature=1.0).weights
-        floor = 0 if self.problem.judges_errors else self.POPULATION_SHARE
-        return (floor + (1 - floor) * mixture / self.judge.collapsed.mass).astype(np.float32)
+        mixture = mixture + self.OPENING_SHARE * (self.opening - mixture)
+        return (mixture / self.judge.collapsed.mass).astype(np.float32)
 
 
 def _trees_to_learn(amount: float, learning_rate: float) -> int:
