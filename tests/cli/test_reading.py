@@ -72,6 +72,17 @@ def test_groups_are_literal_text(table):
     ]
 
 
+def test_groups_that_look_alike_are_named(table):
+    with pytest.warns(wo.WorstoffWarning, match="look alike.*'north', 'North.'"):
+        table("g,y\nnorth,1\nnorth,1\nNorth.,1\n").groups(["g"])
+    assert table("g,y\ncaf\u00e9,1\ncafe\u0301,1\n", encoding="utf-8").groups(["g"]).n_unique() == 1
+
+
+def test_another_files_header_and_labels_may_be_spelt_a_little_differently(table):
+    labels = table("ID,INCOME\n1,>50K.\n2,<=50k.\n").labels("income", ["<=50K", ">50K"])
+    assert labels.to_list() == [">50K", "<=50K"]
+
+
 def test_codes_keep_their_leading_zeros(table):
     assert table("zip,y\n02134,1\n90210,0\n").new_features(["zip"], [])["zip"].to_list() == [
         "02134",

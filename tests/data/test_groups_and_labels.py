@@ -65,7 +65,7 @@ def test_a_column_name_in_place_of_its_values_is_explained():
 
 
 def test_missing_labels_are_refused_with_their_row():
-    with pytest.raises(wo.InputError, match="first in row 2"):
+    with pytest.raises(wo.InputError, match="in row 2"):
         read_labels(["a", None, "b"])
 
 

@@ -26,6 +26,8 @@ for command in fit, predict, audit:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Bad input gets one line on standard error, and a non-zero exit code."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Left to spin while they wait, LightGBM's threads slow a fit a hundredfold on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     with warnings.catch_warnings():
         warnings.simplefilter("default", WorstoffWarning)
         warnings.showwarning = _show_warning

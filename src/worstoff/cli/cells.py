@@ -1,5 +1,7 @@
 """A text file's columns as numbers, dates or categories. Doubt is an error that names a flag."""
 
+import unicodedata
+
 import polars as pl
 
 from worstoff.errors import InputError
@@ -77,20 +79,20 @@ def as_names(cells: pl.Series) -> pl.Series:
 
 
 def with_one_spelling(cells: pl.Series, known: list[str]) -> pl.Series:
-    """Values that differ only in case take the known spelling, or else the commonest."""
-    counts = (
-        cells.drop_nulls().alias("value").value_counts().sort("count", "value", descending=True)
-    )
+    """Values that look alike take the known spelling, or else the commonest."""
+    counts = cells.drop_nulls().alias("value").value_counts()
+    values = counts.sort("count", "value", descending=True)["value"].to_list()
     spelling: dict[str, str] = {}
-    for value in [*known, *counts["value"]]:
-        spelling.setdefault(value.casefold(), value)
-    exact = set(known)
-    changes = {
-        value: spelling[value.casefold()]
-        for value in counts["value"]
-        if value not in exact and spelling[value.casefold()] != value
-    }
+    for value in known + values:
+        spelling.setdefault(look(value), value)
+    changes = {value: spelling[look(value)] for value in set(values) - set(known)}
+    changes = {old: new for old, new in changes.items() if old != new}
     return cells.replace(changes) if changes else cells
+
+
+def look(text: str) -> str:
+    """What is left without case, character width and a final full stop."""
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
 
 
 def _mostly(cells: pl.Series, pattern: str) -> bool:

@@ -61,7 +61,7 @@ def fit(
     spelling = options.Spelling(encoding, decimal, date_format)
     table = Table(data, spelling)
     group_names = table.names(groups)
-    if target in group_names:
+    if table.column(target).name in group_names:
         raise InputError(
             f"{target!r} cannot be both the target and a group. Try --protect classes."
         )
@@ -79,7 +79,8 @@ def fit(
         context = source.groups(group_names), source.weights(weight), source.literal(split_by)
         return Rows(features, outcome, *context)
 
-    unused = {target, weight, split_by, *table.names(ignore)}
+    unused = {table.column(name).name for name in (target, weight, split_by) if name is not None}
+    unused |= set(table.names(ignore))
     unused |= set() if groups_as_features else set(group_names)
     feature_names = [name for name in table.frame.columns if name not in unused]
     if not feature_names:

@@ -1,6 +1,7 @@
 """Table files as data frames. A text file's cells all arrive as text."""
 
 import tempfile
+import unicodedata
 from pathlib import Path
 
 import polars as pl
@@ -47,7 +48,7 @@ def _decoded(path: Path, content: bytes, encoding: str | None) -> str:
 
     try:
         encoding = encoding or chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
-        return content.decode(encoding or "utf-8")
+        return unicodedata.normalize("NFC", content.decode(encoding or "utf-8"))
     except (UnicodeError, LookupError) as error:
         raise InputError(f"{path} cannot be read as text ({error}). Set --encoding.") from error
 
@@ -95,7 +96,9 @@ def _under_header(path: Path, cells: pl.DataFrame) -> pl.DataFrame:
                 f"{position + 1}, which the header does not name."
             )
     if repeated := {name for name in names if name and names.count(name) > 1}:
-        raise InputError(f"{path} has several columns named {listed(repeated)}. Rename them.")
+        raise InputError(
+            f"{path} has several columns named {listed(repeated)}. Rename them, or add a header."
+        )
     return pl.DataFrame({name: column for column, name in zip(body, names, strict=True) if name})
 
 

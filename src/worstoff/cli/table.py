@@ -26,11 +26,14 @@ class Table:
         self.is_text = self.separator is not None
 
     def column(self, name: str) -> pl.Series:
-        """As it is in the file."""
-        if name not in self.frame.columns:
+        """As it is in the file. The name's case matters only where it tells columns apart."""
+        if name in self.frame.columns:
+            return self.frame.get_column(name)
+        alike = [column for column in self.frame if cells.look(column.name) == cells.look(name)]
+        if len(alike) != 1:
             hint = suggestion(name, self.frame.columns)
             raise InputError(f"{self.path} has no column {name!r} in its header. {hint}")
-        return self.frame.get_column(name)
+        return alike[0]
 
     def names(self, arguments: Sequence[str] | None) -> list[str]:
         """The columns in an option such as `--groups A,B`. A name may itself hold a comma."""
@@ -48,9 +51,11 @@ class Table:
 
     def groups(self, names: list[str]) -> pl.DataFrame | None:
         groups = pl.DataFrame([self.literal(name) for name in names])
-        for column in groups:
-            if column.dtype == pl.String and not cells.with_one_spelling(column, []).equals(column):
-                warn(f"{column.name!r} has groups that differ only in case. They are kept apart.")
+        for column in groups.select(pl.col(pl.String)):
+            usual = cells.with_one_spelling(column, [])
+            for row in (usual != column).arg_true().head(1):
+                pair = listed([usual[row], column[row]])
+                warn(f"{column.name!r} has groups that look alike, and are kept apart: {pair}.")
         return groups if names else None
 
     def numbers(self, name: str) -> pl.Series:
@@ -99,7 +104,8 @@ class Table:
                 f"The model was fitted on {len(schema.features)} unnamed columns, and {self.path} "
                 f"has {self.frame.width}. Fit it on a data frame to match columns by name."
             )
-        columns = map(self.column, schema.names if schema.named else self.frame.columns)
+        names = schema.names if schema.named else self.frame.columns
+        columns = [self.column(name).alias(name) for name in names]
         return pl.DataFrame(list(map(self._as_feature, columns, schema.features)))
 
     def _as_feature(self, column: pl.Series, feature: Feature) -> pl.Series:

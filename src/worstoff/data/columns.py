@@ -174,11 +174,15 @@ def finite_numbers(values: Any, argument: str) -> Floats:
     numbers = as_numbers(as_column(values, argument), argument)
     unusable = np.flatnonzero(~np.isfinite(numbers))
     if len(unusable):
-        raise InputError(
-            f"{argument} is missing (NaN) or infinite in {len(unusable):,} rows, first in "
-            f"row {unusable[0] + 1} (counting from 1). Drop those rows, or fill them in."
-        )
+        raise rows_error(f"{argument} is missing (NaN) or infinite", unusable)
     return numbers
+
+
+def rows_error(problem: str, rows: Ints) -> InputError:
+    others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+    return InputError(
+        f"{problem} in row {rows[0] + 1} (counting from 1){others}. Drop or fill in such rows."
+    )
 
 
 def check_aligned(**arguments: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from worstoff.data.columns import as_column, factorize
+from worstoff.data.columns import as_column, factorize, rows_error
 from worstoff.data.partition import Partition
 from worstoff.errors import InputError, listed
 
@@ -19,11 +19,7 @@ def read_labels(values: Any, argument: str = "y") -> Partition:
     column = as_column(values, argument)
     codes, classes = factorize(column, argument)
     if None in classes:
-        missing = np.flatnonzero(codes == len(classes) - 1)
-        raise InputError(
-            f"{argument} is missing (NaN or None) in {len(missing):,} rows, first in row "
-            f"{missing[0] + 1} (counting from 1). Drop those rows, or fill them in."
-        )
+        raise rows_error(f"{argument} is missing (NaN)", np.flatnonzero(codes == len(classes) - 1))
     if len({isinstance(label, str) for label in classes}) > 1:
         raise InputError(
             f"{argument} mixes text with other labels: {listed(classes)}. Use one type."

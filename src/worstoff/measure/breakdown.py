@@ -113,10 +113,11 @@ def find_worst(
     badness = means.take(among).times(sign)
     pooled = shrink(badness)
     joint_low, joint_high = badness.bounds(miss / len(among))
-    # Pooling assumes that the parts are alike, which an outlier's own rows refute. And a
-    # correction well within the noise would only make the figure differ from the table's.
-    negligible = np.square(pooled - badness.mean) < 0.1 * badness.variance
-    pooled = np.where((pooled < joint_low) | negligible, badness.mean, pooled)
+    # Corrections well within the noise would only make the figures differ from the table's.
+    if (np.square(pooled - badness.mean) <= 0.1 * badness.variance).all():
+        pooled = badness.mean
+    # Pooling assumes that the parts are alike, which an outlier's own rows refute.
+    pooled = np.where(pooled < joint_low, badness.mean, pooled)
     order = np.lexsort((-badness.mean, -pooled))
     low, high = joint_low.max(), badness.bounds(miss)[1].max()
     part = among[order[0]]

@@ -24,12 +24,13 @@ _TEMPLATES = jinja2.Environment(
 
 def render_html(measured: Measurements, model: Any) -> str:
     """`model` is the fitted estimator, or None."""
+    rivals = {} if measured.same_as_baseline else measured.baseline
     sections = [
         (
             breakdown_table(measured, breakdown, plots.MOST_BARS),
             plots.interval_plot(
                 breakdown,
-                measured.baseline.get(breakdown.metric.name),
+                rivals.get(breakdown.metric.name),
                 measured.worst_parts(breakdown.metric.name, plots.MOST_BARS),
             ),
         )
@@ -43,7 +44,7 @@ def render_html(measured: Measurements, model: Any) -> str:
         scope=scope(measured),
         findings=findings(measured, model),
         sections=sections,
-        comparison=comparison_table(measured) if measured.comparisons else None,
+        comparison=comparison_table(measured) if rivals and measured.comparisons else None,
         groups=group_table(measured, MOST_ROWS),
         model=model,
         importances=importances,

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from worstoff.errors import printable
 from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.estimates import Change, Estimate
@@ -30,7 +32,7 @@ def breakdown_table(measured: Measurements, breakdown: Breakdown, most: int) -> 
     """One metric in each part, worst first, beside the baseline."""
     metric = breakdown.metric
     columns = {capitalised(metric.title): breakdown}
-    if measured.baseline:
+    if measured.baseline and not measured.same_as_baseline:
         columns = {"Baseline": measured.baseline[metric.name], "Model": breakdown}
     return _by_part(
         f"{capitalised(metric.title)} by {metric.by}", measured, breakdown, columns, most
@@ -83,20 +85,23 @@ def _change_row(title: str, change: Change, metric: Metric) -> list[Entry]:
 def _by_part(
     title: str, measured: Measurements, lead: Breakdown, columns: dict[str, Breakdown], most: int
 ) -> Table:
+    shown = measured.worst_parts(lead.metric.name, most)
     rows = [
         [Entry(short_name(lead.keys[part])), Entry(f"{lead.rows[part]:,}")]
         + [_entry(each.at(part), each.metric) for each in columns.values()]
-        for part in measured.worst_parts(lead.metric.name, most)
+        for part in shown
     ]
     if lead.names:
         overall = [_entry(each.overall, each.metric) for each in columns.values()]
         rows.append([Entry("all rows"), Entry(f"{lead.rows.sum():,}"), *overall])
     footnote = ""
+    if (lead.metric.direction * np.diff(lead.estimate[shown]) > 0).any():
+        footnote = "The order allows for chance, so a small group may rank below its figure."
     if len(lead.ranking) > most:
         total = counted(len(lead.ranking), lead.metric.by)
-        footnote = f"The worst {most} of {total} are shown; the JSON output has them all."
+        footnote += f" The worst {most} of {total} are shown; the JSON output has them all."
     header = [", ".join(map(printable, lead.names)), "Rows", *columns]
-    return Table(title, header, rows, footnote)
+    return Table(title, header, rows, footnote.strip())
 
 
 def _entry(estimate: Estimate, metric: Metric) -> Entry:
