@@ -125,8 +125,8 @@ def audit(
     y_true : column
         The true labels or values.
     y_score : column or table, optional
-        The positive label's score, or a column for each class in sorted order. Scores outside
-        [0, 1] are allowed, and leave the probability metrics undefined.
+        The positive label's score, or a column for each class: in sorted order, or named after
+        them. Scores outside [0, 1] are allowed, and leave the probability metrics undefined.
     y_pred : column, optional
         The decisions, or for regression the predictions.
     sensitive_features : column or table, optional
@@ -151,7 +151,8 @@ def audit(
         The metric that leads the report and decides the verdict. By default "error", or
         "squared_error" for regression.
     uncertainty : UncertaintySet, optional
-        A tail or a ball. The verdict is then about the focus metric's risk under that set.
+        A tail or a ball. The verdict is then about the focus metric's risk under that set,
+        and the focus is "log_loss" by default for classes.
     confidence : float, default 0.95
 
     Examples
@@ -185,12 +186,10 @@ def audit(
         clusters=clusters,
         labels=truth.labels,
     )
-    model = read_outcomes(truth, y_score, y_pred, threshold, "y").take(kept)
+    model = read_outcomes(truth, y_score, y_pred, threshold, "y", kept)
     baseline = None
     if baseline_score is not None or baseline_pred is not None:
-        baseline = read_outcomes(truth, baseline_score, baseline_pred, threshold, "baseline").take(
-            kept
-        )
+        baseline = read_outcomes(truth, baseline_score, baseline_pred, threshold, "baseline", kept)
 
     notes = []
     if len(sample) < n_rows:

@@ -142,3 +142,59 @@ def test_a_stray_word_among_numbers_is_an_error_unless_the_column_holds_codes(ta
 def test_a_broken_file_is_refused(table, text, message):
     with pytest.raises(wo.InputError, match=message):
         table(text)
+
+
+def test_a_model_reads_csv_and_parquet_alike_whichever_it_was_trained_on(run, rng):
+    code, hour = rng.integers(1, 4, 900), rng.integers(24, size=900)
+    work = rng.choice([" Private", " private", " State", ""], 900)
+    frame = pl.DataFrame({"code": code.astype(float), "work": work, "flag": rng.random(900) < 0.5})
+    frame = frame.with_columns(at=pl.time(pl.Series(hour)))
+    frame = frame.with_columns(
+        y=(code == 2) + 0.5 * (work == "") + (hour > 12) + frame["flag"].to_numpy()
+    )
+    frame.write_csv("t.csv")
+    frame.write_parquet("t.parquet")
+    for source in "t.csv", "t.parquet":
+        run(f"fit {source} --target y --categories code,flag --protect none --out m")
+        assert run("predict m t.csv").out == run("predict m t.parquet").out
+        audited = run("audit t.csv --target y --model m --json").json
+        assert audited["metrics"]["absolute_error"]["overall"]["estimate"] < 0.02
+
+
+def test_decimal_prices_are_a_quantity(run, loans):
+    loans.drop_nulls().cast({"debt": pl.Decimal(10, 2)}).write_parquet("t.parquet")
+    assert run("fit t.parquet --target debt --json").json["focus"] == "squared_error"
+
+
+def test_the_decimal_mark_of_training_settles_a_doubt_at_prediction(run):
+    Path("t.csv").write_text("rate;y\n" + "1,5;no\n4,5;yes\n" * 100)
+    Path("new.csv").write_text('id,rate\n1,"1,500"\n,\n2,"4,500"\n')
+    run("fit t.csv --target y --out m")
+    done = run("predict m new.csv")
+    assert [line.split(",")[0] for line in done.out.split()] == ["prediction", "no", "yes"]
+    assert "rows with no value at all (1)" in done.err
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["$1,200.50", "($3)", "$7-"], [1200.5, -3, -7]),
+        (["88.5%", "3 %", "?"], [88.5, 3, None]),
+        (["07", *map(str, range(1, 200))], [7, *range(1, 200)]),
+        (["10.1.78.4", "268-45-6789"], ["10.1.78.4", "268-45-6789"]),
+        (["4 years 11 months", "1 years 10 months"], ["4 years 11 months", "1 years 10 months"]),
+    ],
+)
+def test_a_feature_is_read_as_what_it_looks_like(table, cells, expected):
+    text = "x,y\n" + "".join(f'"{cell}",1\n' for cell in cells)
+    assert table(text).new_features(["x"], [])["x"].to_list() == expected
+
+
+def test_mixed_currencies_are_not_added_up(table):
+    with pytest.raises(wo.InputError, match="cannot be read as a number"):
+        table("x,y\n$5,1\n£7,1\n", encoding="utf-8").new_features(["x"], [])
+
+
+@pytest.mark.parametrize("labels", [["0"] * 20 + ["1", "2+"], ["none", "1", "2"], ["NA", "EU"]])
+def test_labels_that_are_not_all_numbers_stay_text(table, labels):
+    assert table("y,x\n" + ",1\n".join(labels) + ",1\n").labels("y").to_list() == labels

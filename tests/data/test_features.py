@@ -88,3 +88,16 @@ def test_rare_categories_are_not_remembered():
 def test_unusable_tables_are_refused(table, message):
     with pytest.raises(wo.InputError, match=message):
         read_features(table)
+
+
+def test_a_column_that_matches_no_category_is_named():
+    schema, _ = read_features(pd.DataFrame({"code": ["01", "02"]}))
+    with pytest.warns(wo.WorstoffWarning, match="'code' has only values that are new"):
+        schema.encode(pd.DataFrame({"code": [1, 2] * 5}), "model")
+
+
+def test_an_exact_match_comes_before_a_loose_one():
+    schema, _ = read_features(pd.DataFrame({"code": ["A", "a", "b"]}))
+    assert schema.encode(pd.DataFrame({"code": ["a", "A", " B"]}), "model").T.tolist() == [
+        [1, 0, 2]
+    ]

@@ -127,7 +127,7 @@ def test_the_dictionary_is_strict_json():
         [0, 1, 0],
         [0.1, 0.8, 0.3],
         sensitive_features=days,
-        baseline_pred=[0, 0, 0],
+        baseline_score=[0.5, 0.5, 0.5],
         uncertainty=wo.CVaR(0.5),
     )
     parsed = json.loads(json.dumps(result.to_dict(), allow_nan=False))
@@ -158,3 +158,19 @@ def test_the_dictionary_is_strict_json():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(wo.InputError, match=message):
         wo.audit(["no", "yes", "yes"], **arguments)
+
+
+def test_the_order_of_labels_or_of_named_scores_does_not_flip_the_result():
+    y, yes = ["no", "yes", "yes"], np.array([0.1, 0.8, 0.9])
+    for score, labels in [
+        (yes, ["yes", "no"]),
+        (np.column_stack([yes, 1 - yes]), ["yes", "no"]),
+        (pd.DataFrame({"yes": yes, "no": 1 - yes}), None),
+    ]:
+        assert wo.audit(y, score, labels=labels).overall["error"].estimate == 0
+
+
+def test_groups_in_a_dictionary_must_be_aligned_too():
+    groups = {"g": pd.Series(["a", "b"], index=[1, 0])}
+    with pytest.raises(wo.InputError, match="pandas index"):
+        wo.audit(pd.Series([0, 1]), y_pred=[0, 0], sensitive_features=groups)

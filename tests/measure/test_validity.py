@@ -131,3 +131,13 @@ def test_the_interval_of_a_tail_risk_covers_the_truth(rng):
         covered += risk.low <= truth <= risk.high
         assert risk.high - risk.low < 0.4
     assert covered >= 90
+
+
+def test_a_few_clusters_seldom_give_a_false_verdict_on_a_risk(rng):
+    clusters, false_verdicts = np.repeat(np.arange(3), 20), 0
+    for _ in range(150):
+        ours, theirs = rng.uniform(1, 2, (2, 3))[:, clusters]
+        options = {"clusters": clusters, "task": "regression", "uncertainty": wo.CVaR(1.0)}
+        verdict = wo.audit(np.zeros(60), ours, baseline_score=theirs, **options).verdict
+        false_verdicts += verdict != "no detectable difference"
+    assert false_verdicts <= 14

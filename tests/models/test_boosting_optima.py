@@ -153,7 +153,7 @@ def test_weights_count_in_training(early_stopping):
     y, weights = np.tile([0.0, 10.0], 100), np.tile([9, 1], 100)
     with pytest.warns(wo.WorstoffWarning, match="constant"):
         model = Regressor(wo.Empirical(), early_stopping=early_stopping).fit(
-            np.ones((200, 1)), y, weights
+            np.zeros((200, 1)), y, weights
         )
     assert model.predict([[1.0]])[0] == pytest.approx(1, abs=1e-5)
 
@@ -212,3 +212,33 @@ def test_on_adult_the_worst_cell_error_is_nearly_halved(adult):
     assert result.verdict == "better"
     assert worst.model.estimate < 0.21
     assert worst.baseline.estimate > 0.38
+
+
+@pytest.mark.parametrize(
+    ("rows", "positives", "n_groups"), [(4000, 30, 1), (200, 40, 1), (3000, 450, 100)]
+)
+def test_small_classes_and_cells_are_still_protected(rows, positives, n_groups, rng):
+    def draw(y):
+        return rng.normal(size=(len(y), 3)) + 0.8 * y[:, None], y
+
+    model = Classifier(wo.Groups(by_label=True))
+    model.fit(
+        *draw(np.arange(rows) < positives), sensitive_features=rng.integers(n_groups, size=rows)
+    )
+    X, y = draw(np.arange(10_000) < 5000)
+    assert model.selection_.kept == "robust"
+    assert (np.bincount(y, model.predict(X) != y) / 5000).max() < 0.45  # The best is 0.24.
+
+
+def test_a_class_of_one_row_does_not_spoil_the_others(rng):
+    y = np.append(rng.random(2999) < 0.1, 2).astype(int)
+    X = (rng.normal(size=3000) + 2 * (y == 1))[:, None]
+    wrong = Classifier(wo.Classes(), num_leaves=8).fit(X, y).predict(X) != y
+    assert max(wrong[y == 0].mean(), wrong[y == 1].mean()) < 0.25  # The best is 0.16.
+
+
+def test_a_few_clusters_are_enough_to_choose_the_robust_model(rng):
+    X, y, _ = two_populations(rng, 4000)
+    selection = Classifier(wo.Classes()).fit(X, y, clusters=np.arange(4000) % 5).selection_
+    assert selection.kept == "robust"
+    assert np.isfinite(selection.standard_error)

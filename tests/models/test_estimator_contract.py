@@ -117,8 +117,10 @@ def test_without_early_stopping_there_is_one_booster_of_the_given_length(X):
 
 
 def test_auto_says_what_it_chose(X):
-    model = Classifier().fit(X, X["u"] > 0)
-    assert (model.uncertainty_, model.loss_) == (wo.ChiSquareBall(0.01), "log_loss")
+    y = X["u"] > X["u"].quantile(0.8)
+    model = Classifier().fit(X, y)
+    assert (model.uncertainty_, model.loss_) == (wo.ChiSquareBall(0.002), "log_loss")
+    assert 0.2 < wo.worst_case(y, model.uncertainty_).risk < 0.22
 
 
 @pytest.mark.parametrize("routing", [False, True])
@@ -139,6 +141,7 @@ def test_groups_arrive_through_a_pipeline(X):
     assert pipeline[-1].uncertainty_ == wo.Groups()
 
 
+@pytest.mark.filterwarnings("ignore:Column 'email' is of next to no use")
 def test_a_fitted_model_holds_no_rows(rng):
     def pickled(n):
         X = pd.DataFrame(
@@ -150,6 +153,15 @@ def test_a_fitted_model_holds_no_rows(rng):
     small, large = pickled(1000), pickled(20_000)
     assert b"example.org" not in large
     assert len(large) < 1.2 * len(small)
+
+
+@pytest.mark.parametrize("values", [list(map(str, range(200))), ["same"] * 200], ids=["ids", "one"])
+def test_a_table_with_nothing_to_learn_from_gives_a_constant(values):
+    with pytest.warns(wo.WorstoffWarning) as caught:
+        model = Classifier().fit(pd.DataFrame({"text": values}), [0, 1] * 100)
+    assert "is a constant" in str(caught[-1].message)
+    assert ("'text' is of next to no use" in str(caught[0].message)) == (values[0] == "0")
+    np.testing.assert_allclose(model.predict_proba(pd.DataFrame({"text": ["new"]})), 0.5)
 
 
 def test_a_group_with_one_class_fits(X):

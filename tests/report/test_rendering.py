@@ -51,8 +51,8 @@ def test_the_findings_name_who_is_worst_off_before_and_after():
     result = wo.audit([False] * 2000, y_pred=after, baseline_pred=before, sensitive_features=groups)
     for text in " ".join(repr(result).split()), Page(result.to_html()).text:
         assert "Verdict: better. The worst group's error rate is 25.0%, against 40.0%" in text
-        assert "Worst off before. town: Bath, at 40.0%" in text
-        assert "Worst off after. town: Ayr, at 25.0%" in text
+        assert "Worst off before. town: Bath (1,000 rows), with an error rate of 40.0%" in text
+        assert "Worst off after. town: Ayr (1,000 rows), with an error rate of 25.0%" in text
         assert "The overall error rate is 23.5%, against 22.5%" in text
         assert "The positive label is True" in text
 

@@ -56,7 +56,7 @@ def test_the_jackknife_finds_the_standard_error_of_clustered_rows(rng):
     errors = []
     for _ in range(50):
         values = rng.normal(size=400)[people]
-        errors.append(jackknife_error(lambda rows, values=values: values[rows].mean(), sample))
+        errors.append(jackknife_error(lambda rows, values=values: values[rows].mean(), sample)[0])
     assert np.mean(errors) == pytest.approx(1 / np.sqrt(400), rel=0.08)
 
 

@@ -40,6 +40,7 @@ def audit(
     from worstoff.cli import output
     from worstoff.cli.judging import Rows, audit_model
     from worstoff.cli.table import Table, find_label
+    from worstoff.data.labels import classes_of, read_labels
     from worstoff.storage import load_with_notes
 
     if (model is None) == (score is None and prediction is None):
@@ -47,21 +48,22 @@ def audit(
     if threshold is not None and (score is None or prediction is not None):
         raise InputError("--threshold turns --score into decisions, so it needs --score alone.")
     output.check_outputs([report], [data, model])
-    table = Table(data, options.Spelling(encoding, decimal, date_format))
+    fitted, notes = (None, {}) if model is None else load_with_notes(model)
+    table = Table(data, options.Spelling(encoding, decimal, date_format), notes.get("decimal"))
     context = table.groups(table.names(groups)), table.weights(weight), table.literal(split_by)
 
-    fitted = None
-    if model is None:
+    classes: Any
+    if fitted is None:
         rows = Rows(table.frame, table.labels(target), *context)
-        outputs = _outputs(table, rows.target, score, threshold, prediction, task)
-        label = find_label(positive, rows.target)
+        classes = classes_of(read_labels(rows.target))
+        outputs = _outputs(table, target, classes, score, threshold, prediction, task)
+        label = find_label(positive, classes)
         result = wo.audit(rows.target, **outputs, **rows.context, pos_label=label, task=task)
     else:
-        fitted, notes = load_with_notes(model)
         classes = fitted.classes_.tolist() if hasattr(fitted, "classes_") else None
         outcome = table.numbers(target) if classes is None else table.labels(target, classes)
         rows = Rows(table.features_for(fitted.schema_), outcome, *context)
-        label = find_label(positive, outcome, classes) if positive else notes.get("positive_label")
+        label = find_label(positive, classes or []) if positive else notes.get("positive_label")
         result = audit_model(fitted, rows, label)
     output.write_results(result, fitted, report)
     output.print_results(result, fitted, as_json)
@@ -69,15 +71,15 @@ def audit(
 
 def _outputs(
     table: "Table",
-    target: Any,
+    target: str,
+    classes: list[Any],
     score: str | None,
     threshold: float | None,
     prediction: str | None,
     task: str,
 ) -> dict[str, Any]:
-    from worstoff.data.labels import classes_of, is_quantity, read_labels
+    from worstoff.data.labels import is_quantity
 
-    classes = classes_of(read_labels(target))
     outputs: dict[str, Any] = {} if threshold is None else {"threshold": threshold}
     if prediction is not None:
         has_two_classes = len(classes) == 2 and task != "regression"
@@ -87,10 +89,10 @@ def _outputs(
     scores = outputs["y_score"] = table.numbers(score)
     if task == "regression" or (task == "auto" and is_quantity(classes)):
         if threshold is not None:
-            raise InputError(f"--threshold needs two classes, but {target.name!r} is a quantity.")
+            raise InputError(f"--threshold needs two classes, but {target!r} is a quantity.")
     elif len(classes) > 2:
         raise InputError(
-            f"--score needs two classes, but {target.name!r} has {len(classes)}. Use --prediction, "
+            f"--score needs two classes, but {target!r} has {len(classes)}. Use --prediction, "
             f"or --task regression."
         )
     elif threshold is None and prediction is None and not scores.is_between(0, 1).all():

@@ -1,9 +1,8 @@
 """A text file's columns as numbers, dates or categories. Doubt is an error that names a flag."""
 
-import unicodedata
-
 import polars as pl
 
+from worstoff.data.columns import look
 from worstoff.errors import InputError
 
 MISSING = ["?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing", "unknown"]
@@ -14,10 +13,16 @@ _DATE_FORMATS = [
     for day in ("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y")
     for time in ("", " %H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z")
 ] + ["%d %B %Y", "%d-%b-%Y", "%B %d, %Y"]
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
 _LOOKS_LIKE_DATE = (
-    r"^(\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
+    rf"^(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|{_MONTH})[-/. ](\d\d){{1,2}}"
+    rf"|{_MONTH} \d\d?, \d{{4}})($|[ T]\d)"
 )
-_LOOKS_LIKE_NUMBER = r"^[-+−(]?\p{Sc}? ?[-+]?[.,]?\d[\d.,\s']*(?:[eE][-+]?\d+)? ?[%)\p{Sc}-]?$"  # noqa: RUF001
+_LOOKS_LIKE_NUMBER = (
+    r"^[-+\u2212(]?\p{Sc}? ?[-+]?(\d+|\d{1,3}([.,\s']\d{3})+)?([.,]\d*)?([eE][-+]?\d+)?"
+    r" ?[%\p{Sc}]?[-)]?$"
+)
+_TIME_OF_DAY = r"^(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?$"
 
 
 def kind_of(cells: pl.Series) -> str:
@@ -28,11 +33,15 @@ def kind_of(cells: pl.Series) -> str:
         return "category"
     if distinct.str.to_lowercase().is_in(["true", "false"]).all():
         return "number"
+    if distinct.str.contains(_TIME_OF_DAY).all():
+        return "number"
     if _mostly(present, _LOOKS_LIKE_DATE):
         return "date"
-    if distinct.str.contains(r"^0\d+$").any():
+    padded = present.str.contains(r"^0\d+$").sum()
+    if padded > 0.01 * len(present) or (padded and distinct.str.len_chars().n_unique() == 1):
         return "category"
-    return "number" if _mostly(present, _LOOKS_LIKE_NUMBER) else "category"
+    has_digit = present.set(~present.str.contains(r"\d"), "?")
+    return "number" if _mostly(has_digit, _LOOKS_LIKE_NUMBER) else "category"
 
 
 def decimal_mark(frame: pl.DataFrame) -> str | None:
@@ -48,7 +57,13 @@ def decimal_mark(frame: pl.DataFrame) -> str | None:
 
 
 def as_numbers(cells: pl.Series, decimal: str | None, remedy: str) -> pl.Series:
+    """A time of day counts in seconds."""
     present = _present(cells)
+    if present.count() and present.str.contains(_TIME_OF_DAY).all():
+        hours, minutes, seconds = (
+            present.str.extract(_TIME_OF_DAY, part).cast(pl.Float64) for part in (1, 2, 3)
+        )
+        return 3600 * hours + 60 * minutes + seconds.fill_null(0)
     readings = [_parsed(present, mark) for mark in decimal or ".,"]
     return _only_reading(present, readings, "a number", "--decimal", remedy)
 
@@ -78,21 +93,20 @@ def as_names(cells: pl.Series) -> pl.Series:
     return integers if integers.cast(pl.String).equals(cells) else cells
 
 
-def with_one_spelling(cells: pl.Series, known: list[str]) -> pl.Series:
-    """Values that look alike take the known spelling, or else the commonest."""
+def with_one_spelling(cells: pl.Series) -> pl.Series:
+    """Values that look alike take the commonest spelling."""
     counts = cells.drop_nulls().alias("value").value_counts()
-    values = counts.sort("count", "value", descending=True)["value"].to_list()
-    spelling: dict[str, str] = {}
-    for value in known + values:
-        spelling.setdefault(look(value), value)
-    changes = {value: spelling[look(value)] for value in set(values) - set(known)}
-    changes = {old: new for old, new in changes.items() if old != new}
+    commonest: dict[str, str] = {}
+    changes = {
+        value: usual
+        for value in counts.sort("count", "value", descending=True)["value"]
+        if (usual := commonest.setdefault(look(value), value)) != value
+    }
     return cells.replace(changes) if changes else cells
 
 
-def look(text: str) -> str:
-    """What is left without case, character width and a final full stop."""
-    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+def all_numbers(cells: pl.Series) -> bool:
+    return any(_parsed(cells, mark).count() == cells.count() for mark in ".,")
 
 
 def _mostly(cells: pl.Series, pattern: str) -> bool:
@@ -113,6 +127,10 @@ def _parsed(cells: pl.Series, decimal: str) -> pl.Series:
         return plain
     thousands = rf"[{',' if decimal == '.' else '.'}\s']"
     cells = cells.str.to_lowercase().replace({"true": "1", "false": "0"}).str.replace("\u2212", "-")
+    cells = cells.str.replace(r"^\((.*)\)$|^([^-]+)-$", "-${1}${2}")
+    # A currency or percent sign may go only if the whole column is in that one unit.
+    if cells.str.extract(r"([%\p{Sc}])").n_unique() <= 1 + cells.has_nulls():
+        cells = cells.str.replace(r"\s?[%\p{Sc}]\s?", "")
     grouped = cells.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({thousands}\d{{3}})+([{decimal}]\d*)?$")
     cells = cells.str.replace_all(thousands, "").zip_with(grouped.fill_null(False), cells)
     if decimal == ",":

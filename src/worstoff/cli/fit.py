@@ -53,10 +53,11 @@ def fit(
     from worstoff.cli import output
     from worstoff.cli.judging import Rows, audit_model
     from worstoff.cli.table import Table, find_label
-    from worstoff.data.features import read_features
     from worstoff.data.labels import classes_of, is_quantity, read_labels
 
     output.check_outputs([out, report], [data, test])
+    if test is not None and test.samefile(data):
+        raise InputError("--test is the training file. An audit needs rows that are new to it.")
     check_number("--test-size", test_size, 0, 0.9, above=True)
     spelling = options.Spelling(encoding, decimal, date_format)
     table = Table(data, spelling)
@@ -72,7 +73,7 @@ def fit(
     uncertainty = parse_protect(protect, bool(group_names), is_regression)
     if positive is not None and (is_regression or len(classes) != 2):
         raise InputError(f"--positive needs a target with two labels, not {listed(classes)}.")
-    positive_label = find_label(positive, labels)
+    positive_label = find_label(positive, classes)
 
     def rows_of(source: Table, features: Any, known: Any = None) -> Rows:
         outcome = source.numbers(target) if is_regression else source.labels(target, known)
@@ -89,12 +90,16 @@ def fit(
     if test is None:
         training, testing = _split(training, is_regression, test_size, seed)
     else:
-        test_table = Table(test, spelling)
+        test_table = Table(test, spelling, table.decimal)
         testing = rows_of(
-            test_table, test_table.features_for(read_features(training.features)[0]), classes
+            test_table, test_table.features_for(_schema_of(training.features)), classes
         )
         _check_apart(training, testing)
 
+    for name in {*table.names(increasing), *table.names(decreasing)} - {*feature_names}:
+        raise InputError(
+            f"{name!r} is not a feature, so it cannot be --increasing or --decreasing."
+        )
     upward = -1 if positive_label is not None and positive_label == classes[0] else 1
     directions = _directions(table.names(increasing), table.names(decreasing), upward)
     kind = wo.RobustBoostingRegressor if is_regression else wo.RobustBoostingClassifier
@@ -105,7 +110,8 @@ def fit(
     result = audit_model(robust, testing, positive_label, baseline=_plain_twin(robust, training))
 
     robust.set_params(verbose=False)
-    output.write_results(result, robust, report, out, positive_label=positive_label)
+    notes = {"positive_label": positive_label, "decimal": table.decimal if table.is_text else None}
+    output.write_results(result, robust, report, out, **notes)
     output.print_results(result, robust, as_json)
 
 
@@ -129,6 +135,12 @@ def _split(rows: "Rows", is_regression: bool, share: float, seed: int) -> tuple[
             "--split-by, or the target has a different label in every row."
         )
     return rows.filter(~held), rows.filter(held)
+
+
+def _schema_of(features: Any) -> Any:
+    from worstoff.data.features import read_features
+
+    return read_features(features)[0]
 
 
 def _check_apart(training: "Rows", testing: "Rows") -> None:

@@ -54,6 +54,6 @@ def _focus(model: Any) -> dict[str, Any]:
     uncertainty = model.uncertainty_
     if uncertainty.depends_on_label:
         return {"focus": "class_error" if isinstance(uncertainty, wo.Classes) else "cell_error"}
-    if isinstance(uncertainty, wo.Groups | wo.Empirical):
+    if isinstance(uncertainty, wo.Groups | wo.Empirical) or model.loss_ == "error":
         return {"focus": model.loss_}
     return {"focus": model.loss_, "uncertainty": uncertainty}

@@ -79,6 +79,10 @@ def _defused(frame: pl.DataFrame) -> pl.DataFrame:
     """Put an apostrophe before text that a spreadsheet would run, and drop terminal escapes."""
 
     def defuse(column: pl.Series) -> pl.Series:
+        if column.dtype == pl.Duration:
+            return column.dt.to_string()
+        if column.dtype.is_nested() or column.dtype == pl.Binary:
+            raise InputError(f"{column.name!r} cannot be written as text. Write a .parquet file.")
         if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
             return column
         text = column.cast(pl.String).str.replace_all(r"[\p{Cc}&&[^\t\n\r]]", "\ufffd")

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-import worstoff as wo
 from worstoff.cli import options
-from worstoff.errors import InputError, listed
+from worstoff.errors import InputError, listed, warn
 
 
 def predict(
@@ -31,10 +30,15 @@ def predict(
 
     from worstoff.cli.output import check_outputs, write_table
     from worstoff.cli.table import Table
+    from worstoff.storage import load_with_notes
 
     check_outputs([out], [model, data])
-    fitted = wo.load(model)
-    table = Table(data, options.Spelling(encoding, decimal, date_format))
+    fitted, notes = load_with_notes(model)
+    table = Table(data, options.Spelling(encoding, decimal, date_format), notes.get("decimal"))
+    if table.empty_rows:
+        warn(
+            f"{data} has rows with no value at all ({table.empty_rows:,}). They get no prediction."
+        )
     copied = {name: table.column(name) for name in table.names(keep)}
     features = table.features_for(fitted.schema_)
 

@@ -19,19 +19,23 @@ _READ = (
 )
 
 
-def read_frame(path: Path, encoding: str | None) -> tuple[pl.DataFrame, str | None]:
-    """The table, and its separator if it came from text."""
+# A table has little prose to go by. Given every encoding, a lone "ü" can be taken for Chinese.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251"]
+
+
+def read_frame(path: Path, encoding: str | None) -> tuple[pl.DataFrame, str | None, int]:
+    """The table; and from text, the separator and how many rows of empty cells were dropped."""
     content = path.read_bytes()
     if path.suffix.lower() in _UNSUPPORTED:
         raise InputError(f"{path} is in a format that cannot be read. Save it as CSV or Parquet.")
     if path.suffix.lower() == ".parquet" or content.startswith(b"PAR1"):
-        frame, separator = _read_parquet(path, content), None
+        frame, separator, empty_rows = _read_parquet(path, content), None, 0
     else:
         cells, separator = _split(path, _decoded(path, content, encoding))
-        frame = _under_header(path, cells)
+        frame, empty_rows = _under_header(path, cells)
     if frame.is_empty():
         raise InputError(f"{path} has no rows.")
-    return frame, separator
+    return frame, separator, empty_rows
 
 
 def _read_parquet(path: Path, content: bytes) -> pl.DataFrame:
@@ -47,7 +51,12 @@ def _decoded(path: Path, content: bytes, encoding: str | None) -> str:
     import chardet
 
     try:
-        encoding = encoding or chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
+        encoding = (
+            encoding
+            or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)[
+                "encoding"
+            ]
+        )
         return unicodedata.normalize("NFC", content.decode(encoding or "utf-8"))
     except (UnicodeError, LookupError) as error:
         raise InputError(f"{path} cannot be read as text ({error}). Set --encoding.") from error
@@ -70,7 +79,7 @@ def _split(path: Path, text: str) -> tuple[pl.DataFrame, str]:
             raise InputError(f"{path} is not a regular table: {cause}") from error
 
 
-def _under_header(path: Path, cells: pl.DataFrame) -> pl.DataFrame:
+def _under_header(path: Path, cells: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """Drop empty rows and columns, and titles: the header is the first well-filled row."""
     lengths = cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
     cells = cells.select(pl.all().str.strip_chars().replace("", None))
@@ -78,7 +87,7 @@ def _under_header(path: Path, cells: pl.DataFrame) -> pl.DataFrame:
     used = filled > 0
     cells, lengths, filled = cells.filter(used), lengths.filter(used), filled.filter(used)
     if cells.is_empty():
-        return cells
+        return cells, 0
     header = (filled > max(filled.head(50)) // 2).arg_max() or 0
     names, body, lengths = cells.row(header), cells[header + 1 :], lengths[header + 1 :]
 
@@ -99,7 +108,9 @@ def _under_header(path: Path, cells: pl.DataFrame) -> pl.DataFrame:
         raise InputError(
             f"{path} has several columns named {listed(repeated)}. Rename them, or add a header."
         )
-    return pl.DataFrame({name: column for column, name in zip(body, names, strict=True) if name})
+    frame = pl.DataFrame({name: column for column, name in zip(body, names, strict=True) if name})
+    positions = used.arg_true()[header:]
+    return frame, positions[-1] - positions[0] - len(frame)
 
 
 def _gist(error: BaseException) -> str:

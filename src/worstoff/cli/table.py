@@ -1,7 +1,9 @@
 """A table file, with each column read for the part that it plays."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,26 +12,27 @@ import polars as pl
 from worstoff.cli import cells
 from worstoff.cli.options import Spelling
 from worstoff.cli.reading import read_frame
-from worstoff.data.columns import finite_numbers
-from worstoff.data.features import Feature, Schema
-from worstoff.data.labels import classes_of, read_labels, with_classes
+from worstoff.data.columns import finite_numbers, look, rows_error
+from worstoff.data.features import Schema
+from worstoff.data.labels import MOST_NUMERIC_CLASSES, classes_of, read_labels, with_classes
 from worstoff.errors import InputError, listed, suggestion, warn
 
 _NO_LABEL = ["?", "na", "n/a", "#n/a", "nan", "null"]
-_NOTABLE_UNSEEN_SHARE = 0.5
 
 
 class Table:
-    def __init__(self, path: Path, spelling: Spelling) -> None:
-        self.path, self.spelling = path, spelling
-        self.frame, self.separator = read_frame(path, spelling.encoding)
+    """`usual_decimal` is the mark of the file that the model was trained on, if it had one."""
+
+    def __init__(self, path: Path, spelling: Spelling, usual_decimal: str | None = None) -> None:
+        self.path, self.spelling, self.usual_decimal = path, spelling, usual_decimal
+        self.frame, self.separator, self.empty_rows = read_frame(path, spelling.encoding)
         self.is_text = self.separator is not None
 
     def column(self, name: str) -> pl.Series:
         """As it is in the file. The name's case matters only where it tells columns apart."""
         if name in self.frame.columns:
             return self.frame.get_column(name)
-        alike = [column for column in self.frame if cells.look(column.name) == cells.look(name)]
+        alike = [column for column in self.frame if look(column.name) == look(name)]
         if len(alike) != 1:
             hint = suggestion(name, self.frame.columns)
             raise InputError(f"{self.path} has no column {name!r} in its header. {hint}")
@@ -52,7 +55,7 @@ class Table:
     def groups(self, names: list[str]) -> pl.DataFrame | None:
         groups = pl.DataFrame([self.literal(name) for name in names])
         for column in groups.select(pl.col(pl.String)):
-            usual = cells.with_one_spelling(column, [])
+            usual = cells.with_one_spelling(column)
             for row in (usual != column).arg_true().head(1):
                 pair = listed([usual[row], column[row]])
                 warn(f"{column.name!r} has groups that look alike, and are kept apart: {pair}.")
@@ -72,29 +75,24 @@ class Table:
     def labels(self, name: str, classes: Sequence[Any] | None = None) -> pl.Series:
         """A target or a prediction. If `classes` are given, it must hold only those."""
         column = self.column(name)
-        known = [] if classes is None else [label for label in classes if isinstance(label, str)]
-        if known:
-            column = column.cast(pl.String)
-        if self.is_text:
-            column = self._labels_from_text(column, known)
-        labels = read_labels(column, self._describe(name))
         if classes is not None:
-            with_classes(labels, list(classes), self._describe(name))
+            return self._as_classes(column, classes)
+        if self.is_text:
+            column = self._labels_from_text(column)
+        read_labels(column, self._describe(name))
         return column
 
     def new_features(self, names: list[str], categories: list[str]) -> pl.DataFrame:
         """The columns to train on, each read as what it looks like."""
         columns = []
         for column in map(self.column, names):
-            if column.name in categories:
-                column = column.cast(pl.String)
-            elif self.is_text:
+            if self.is_text and column.name not in categories:
                 remedy = f", pass --categories or --ignore with {column.name!r}"
                 column = self._typed(column, cells.kind_of(column), remedy)
-            is_free_text = (
-                self.is_text and column.dtype == pl.String and column.name not in categories
-            )
-            columns.append(cells.with_one_spelling(column, []) if is_free_text else column)
+            if column.name in categories or column.dtype in (pl.String, pl.Categorical, pl.Enum):
+                text = column.cast(pl.String).str.strip_chars().replace("", None)
+                column = cells.with_one_spelling(text)
+            columns.append(column)
         return pl.DataFrame(columns)
 
     def features_for(self, schema: Schema) -> pl.DataFrame:
@@ -105,30 +103,33 @@ class Table:
                 f"has {self.frame.width}. Fit it on a data frame to match columns by name."
             )
         names = schema.names if schema.named else self.frame.columns
-        columns = [self.column(name).alias(name) for name in names]
-        return pl.DataFrame(list(map(self._as_feature, columns, schema.features)))
+        kinds = (feature.kind for feature in schema.features)
+        columns = map(self._typed, map(self.column, names), kinds)
+        return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
-    def _as_feature(self, column: pl.Series, feature: Feature) -> pl.Series:
-        if feature.kind != "category":
-            return self._typed(column, feature.kind)
-        known = [category for category in feature.categories if category is not None]
-        if self.is_text:
-            column = cells.with_one_spelling(column, known)
-        unseen = pl.Series(feature.encode(column)).is_nan() & column.is_not_null()
-        if known and unseen.sum() > _NOTABLE_UNSEEN_SHARE * len(column):
-            examples = listed(column.filter(unseen).unique(maintain_order=True), most=3)
-            warn(f"Most rows of {column.name!r} hold values that are new to the model: {examples}.")
-        return column
+    def _as_classes(self, column: pl.Series, classes: Sequence[Any]) -> pl.Series:
+        argument = self._describe(column.name)
+        labels = read_labels(column, argument)
+        keys = [(_match(label, classes, default=label),) for label in classes_of(labels)]
+        codes = with_classes(replace(labels, keys=keys), classes, argument).codes
+        return pl.Series(column.name, classes).gather(codes)
 
-    def _labels_from_text(self, column: pl.Series, known: list[str]) -> pl.Series:
-        column = cells.with_one_spelling(column, known)
-        if known:
-            return column
+    def _labels_from_text(self, column: pl.Series) -> pl.Series:
+        column = cells.with_one_spelling(column)
         lower = column.str.to_lowercase()
         if lower.drop_nulls().is_in(["true", "false"]).all():
             return lower == "true"
-        if cells.kind_of(column) != "number":
-            return column.set(lower.is_in(_NO_LABEL).fill_null(False), None)
+        is_missing = lower.is_in(_NO_LABEL).fill_null(False)
+        # NA is also a region or a country, where the other labels are codes of two capitals.
+        if is_missing.any() and not column.str.contains("^[A-Z]{2}$").all():
+            row = is_missing.arg_true()[0]
+            raise rows_error(
+                f"{self._describe(column.name)} is missing ({column[row]!r})",
+                is_missing.arg_true().to_numpy(),
+            )
+        few = column.n_unique() <= MOST_NUMERIC_CLASSES
+        if cells.kind_of(column) != "number" or (few and not cells.all_numbers(column)):
+            return column
         numbers = self._typed(column, "number")
         whole = numbers.cast(pl.Int64, strict=False)
         return whole if whole.cast(pl.Float64).equals(numbers) else numbers
@@ -138,28 +139,30 @@ class Table:
             return column
         if kind == "date":
             return cells.as_dates(column, self.spelling.date_format, remedy)
-        return cells.as_numbers(column, self._decimal, remedy)
+        return cells.as_numbers(column, self.decimal, remedy)
 
     @cached_property
-    def _decimal(self) -> str | None:
+    def decimal(self) -> str | None:
         """None if neither the user nor the file settles it."""
         evident = self.spelling.decimal or (self.is_text and cells.decimal_mark(self.frame))
-        return evident or ("." if self.separator in (None, ",") else None)
+        return evident or self.usual_decimal or ("." if self.separator in (None, ",") else None)
 
     def _describe(self, name: str) -> str:
         return f"Column {name!r} of {self.path}"
 
 
-def find_label(text: str | None, column: pl.Series, classes: Sequence[Any] | None = None) -> Any:
-    """The label that a command-line argument names."""
+def find_label(text: str | None, classes: Sequence[Any]) -> Any:
+    """The label that `--positive` names. Rows of one class may lack it."""
     if text is None:
         return None
-    classes = classes_of(read_labels(column)) if classes is None else classes
-    spellings = {str(label).casefold().removesuffix(".0"): label for label in classes}
-    spellings |= {str(label): label for label in classes}
-    for spelling in text, text.casefold().removesuffix(".0"):
-        if spelling in spellings:
-            return spellings[spelling]
-    raise InputError(
-        f"--positive {text!r} is not a label of {column.name!r}. {suggestion(text, classes)}"
-    )
+    label = _match(text, classes, default=None)
+    if label is None and not (len(classes) == 1 and isinstance(classes[0], str)):
+        raise InputError(f"--positive {text!r} is not a label. {suggestion(text, classes)}")
+    return text if label is None else label
+
+
+def _match(value: Any, classes: Sequence[Any], default: Any) -> Any:
+    """The class that a value equals, or else is written like."""
+    equal = (label for label in classes if label == value)
+    alike = (label for label in classes if look(str(label)) == look(str(value)))
+    return next(chain(equal, alike), default)

@@ -2,8 +2,10 @@
 
 import datetime
 import decimal
+import re
 import sys
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -17,7 +19,7 @@ from worstoff.errors import InputError, listed
 Column = Any
 """A one-dimensional NumPy array, or a pandas or Polars series."""
 
-NUMBER_TYPES = (Real, decimal.Decimal, np.bool_)
+NUMBER_TYPES = (Real, decimal.Decimal, datetime.timedelta, datetime.time)
 
 
 def is_frame(table: Any) -> bool:
@@ -133,6 +135,12 @@ def whole_if_possible(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def look(text: str) -> str:
+    """What stays the same however a value is typed: no case, outer spaces, final "." or ".0"."""
+    text = unicodedata.normalize("NFKC", text).casefold().strip()
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text).removesuffix(".")
+
+
 def sort_levels(levels: set[Any]) -> list[Any]:
     present = levels - {None}
     try:
@@ -163,6 +171,8 @@ def as_numbers(column: Column, argument: str) -> Floats:
 def _number(value: Any, argument: str) -> float:
     if isinstance(value, datetime.timedelta):
         return value.total_seconds()
+    if isinstance(value, datetime.time):
+        return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
     try:
         return np.nan if value is None else float(value)
     except (TypeError, ValueError):
@@ -187,7 +197,10 @@ def rows_error(problem: str, rows: Ints) -> InputError:
 
 def check_aligned(**arguments: Any) -> None:
     """Require that the arguments describe the same rows in the same order. None is skipped."""
-    given = {name: value for name, value in arguments.items() if value is not None}
+    given: dict[str, Any] = {}
+    for name, value in arguments.items():
+        is_dict = isinstance(value, Mapping) and not hasattr(value, "shape")
+        given |= {f"{name}[{key!r}]": value[key] for key in value} if is_dict else {name: value}
     sized = {name: len(value) for name, value in given.items() if _has_rows(value)}
     if len(set(sized.values())) > 1:
         counts = ", ".join(f"{name} has {rows:,}" for name, rows in sized.items())

@@ -18,19 +18,24 @@ from worstoff.data.columns import (
     factorize,
     has_numeric_type,
     is_frame,
+    look,
     named_columns,
     whole_if_possible,
 )
-from worstoff.errors import InputError, listed
+from worstoff.errors import InputError, listed, warn
 
 Kind = Literal["number", "date", "category"]
 
+_ROWS_TO_EXPECT_A_MATCH = 10
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
 @dataclass(frozen=True)
 class Feature:
-    """One input column. Categories are matched by their text; None is the missing one."""
+    """One input column. None is the missing category.
+
+    A value matches the category with its exact text, or else one that looks the same.
+    """
 
     name: str
     kind: Kind
@@ -42,15 +47,33 @@ class Feature:
             return as_numbers(column, argument)
         if self.kind == "date":
             return _seconds(column, argument)
-        return self.encode_categories(*factorize(column, argument))
+        codes, levels = factorize(column, argument)
+        encoded = self.encode_categories(codes, levels)
+        present = [level for level in levels if level is not None]
+        unseen = np.isnan(encoded[codes < len(present)])
+        if len(unseen) >= _ROWS_TO_EXPECT_A_MATCH and unseen.all() and any(self.categories):
+            warn(
+                f"{argument} has only values that are new to the model, such as "
+                f"{listed(present[:3])}. It knows {listed(self.categories, most=3)}."
+            )
+        return encoded
 
     def encode_categories(self, codes: Any, levels: list[Any]) -> Floats:
         """Each row's position among the categories, or NaN if it is none of them."""
-        return np.array([self._positions.get(_text(level), np.nan) for level in levels])[codes]
+        return np.array([self._position(_text(level)) for level in levels])[codes]
+
+    def _position(self, text: str | None) -> float:
+        if text in self._by_text:
+            return self._by_text[text]
+        return self._by_look.get(look(text or ""), np.nan)
 
     @cached_property
-    def _positions(self) -> dict[str | None, float]:
+    def _by_text(self) -> dict[str | None, float]:
         return {category: float(index) for index, category in enumerate(self.categories)}
+
+    @cached_property
+    def _by_look(self) -> dict[str, float]:
+        return {look(text or ""): index for text, index in reversed(self._by_text.items())}
 
 
 @dataclass(frozen=True)
@@ -66,7 +89,7 @@ class Schema:
 
     @property
     def categorical(self) -> list[int]:
-        return [index for index, feature in enumerate(self.features) if feature.kind == "category"]
+        return [index for index, feature in enumerate(self.features) if feature.categories]
 
     def encode(self, X: Any, model_name: str) -> Floats:
         """Read `X` as the training table was read."""
@@ -147,6 +170,11 @@ def _read_column(name: str, column: Column, min_category_rows: int) -> tuple[Fea
         feature = Feature(name, kind)
         return feature, feature.encode(column)
     common = np.bincount(codes, minlength=len(levels)) >= min_category_rows
+    if not common.any() or common[codes].mean() < 0.05:
+        warn(
+            f"Column {name!r} is of next to no use: it is read as categories, and its values "
+            f"hardly repeat. Leave it out if it is an identifier or free text, or make it numbers."
+        )
     categories = dict.fromkeys(_text(levels[index]) for index in np.flatnonzero(common))
     feature = Feature(name, kind, tuple(categories))
     return feature, feature.encode_categories(codes, levels)
@@ -165,7 +193,7 @@ def _declared_kind(column: Column) -> Kind | None:
 
 
 def _kind_of_values(values: list[Any]) -> Kind:
-    if values and all(isinstance(value, (*NUMBER_TYPES, datetime.timedelta)) for value in values):
+    if values and all(isinstance(value, NUMBER_TYPES) for value in values):
         return "number"
     if values and all(isinstance(value, datetime.date) for value in values):
         return "date"

@@ -1,6 +1,8 @@
 """Class labels of any type, as codes."""
 
 from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,8 @@ def classes_of(labels: Partition) -> list[Any]:
 
 def class_array(classes: Sequence[Any]) -> NDArray[Any]:
     """Text stays as objects: in NumPy's own strings, every prediction is as wide as the longest."""
+    if isinstance(classes[0], datetime) and classes[0].tzinfo is None:
+        return np.array(classes, dtype="datetime64[us]")
     return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
 
 
@@ -51,10 +55,10 @@ def with_classes(labels: Partition, classes: Sequence[Any], argument: str) -> Pa
 
 
 def has_fractions(values: Sequence[Any]) -> bool:
-    return any(isinstance(value, float) and not value.is_integer() for value in values)
+    return any(isinstance(value, float | Decimal) and value % 1 != 0 for value in values)
 
 
 def is_quantity(distinct: Sequence[Any]) -> bool:
     """Whether a column with these distinct values measures an amount, and names no classes."""
-    numeric = all(isinstance(value, int | float) for value in distinct)
+    numeric = all(isinstance(value, int | float | Decimal) for value in distinct)
     return numeric and (len(distinct) > MOST_NUMERIC_CLASSES or has_fractions(distinct))

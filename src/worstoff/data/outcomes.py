@@ -1,6 +1,7 @@
 """What happened and what a model said would, from the arguments of an audit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -45,12 +46,6 @@ class Outcomes:
         same_scores = np.array_equal(np.asarray(self.scores), np.asarray(other.scores))
         return same_scores and np.array_equal(self.predicted, other.predicted)
 
-    def take(self, rows: Ints | slice) -> "Outcomes":
-        scores = None if self.scores is None else self.scores[rows]
-        return replace(
-            self, actual=self.actual[rows], predicted=self.predicted[rows], scores=scores
-        )
-
 
 def read_truth(
     y_true: Any, y_score: Any, y_pred: Any, task: str, classes: Any, pos_label: Any
@@ -77,38 +72,38 @@ def read_truth(
 
 
 def read_outcomes(
-    truth: Truth, y_score: Any, y_pred: Any, threshold: float, prefix: str
+    truth: Truth, y_score: Any, y_pred: Any, threshold: float, prefix: str, kept: Ints | slice
 ) -> Outcomes:
-    """`prefix` is how the arguments' names begin."""
+    """The outputs for the `kept` rows. `prefix` is how the arguments' names begin."""
     score_name, pred_name = f"{prefix}_score", f"{prefix}_pred"
     if y_score is None and y_pred is None:
         raise InputError(f"There is nothing to audit. Pass {score_name}, {pred_name} or both.")
     if truth.labels is None:
         values, name = (y_score, score_name) if y_pred is None else (y_pred, pred_name)
-        return Outcomes(truth.values, finite_numbers(values, name))
+        return Outcomes(truth.values[kept], finite_numbers(values, name)[kept])
 
     classes = classes_of(truth.labels)
     scores, are_probabilities = None, False
     if y_score is not None:
-        scores = _read_scores(y_score, classes, score_name)
+        scores = _read_scores(y_score, classes, score_name)[kept]
         are_probabilities = bool(scores.min() >= 0 and scores.max() <= 1)
         if scores.ndim == 2:
             # The slack allows for probabilities that were rounded when saved.
             are_probabilities &= np.allclose(scores.sum(axis=1), 1, rtol=0, atol=0.02)
             scores = scores if truth.positive is None else scores[:, truth.positive]
     if y_pred is not None:
-        predicted = with_classes(read_labels(y_pred, pred_name), classes, pred_name).codes
+        predicted = with_classes(read_labels(y_pred, pred_name), classes, pred_name).codes[kept]
     elif truth.positive is None:
         predicted = np.argmax(np.asarray(scores), axis=1)
     else:
         predicted = np.where(np.asarray(scores) >= threshold, truth.positive, 1 - truth.positive)
-    return Outcomes(truth.values, predicted, truth.positive, scores, are_probabilities)
+    return Outcomes(truth.values[kept], predicted, truth.positive, scores, are_probabilities)
 
 
 def _is_regression(seen: list[Any], predicted: list[Any], y_score: Any) -> bool:
     if y_score is not None and (is_frame(y_score) or as_array(y_score).ndim == 2):
         return np.shape(y_score)[1] == 1 and is_quantity(seen)
-    if len(seen) <= 2 or not all(isinstance(label, int | float) for label in seen):
+    if len(seen) <= 2 or not all(isinstance(label, int | float | Decimal) for label in seen):
         return is_quantity(seen)
     return is_quantity(seen) or is_quantity(predicted)
 
@@ -127,13 +122,13 @@ def _all_classes(seen: list[Any], predicted: list[Any], pos_label: Any) -> list[
     if len(classes) == 1 and seen[0] in (0, 1):
         classes.add(type(seen[0])(not seen[0]))
     if len(classes) == 1:
-        raise InputError(f"y_true has only the label {seen[0]!r}. List every class in labels.")
+        raise InputError(f"Every row has the label {seen[0]!r}, and the other class is not known.")
     return sort_levels(classes)
 
 
 def _positive(classes: list[Any], pos_label: Any) -> int | None:
     if pos_label is None:
-        return 1 if len(classes) == 2 else None
+        return classes.index(sort_levels(set(classes))[1]) if len(classes) == 2 else None
     if len(classes) != 2:
         raise InputError(f"A positive label needs two classes, but there are {listed(classes)}.")
     if pos_label not in classes:
@@ -145,7 +140,15 @@ def _positive(classes: list[Any], pos_label: Any) -> int | None:
 
 def _read_scores(y_score: Any, classes: list[Any], argument: str) -> Floats:
     if is_frame(y_score):
-        columns = list(named_columns(y_score, argument).values())
+        named = named_columns(y_score, argument)
+        columns = list(named.values())
+        # Columns 0, 1, ... are what pandas calls any unnamed ones, so they say nothing.
+        for prefix in "", "probability_":
+            names = [f"{prefix}{label}" for label in classes]
+            if set(names) == set(named) and list(named) != [
+                str(index) for index in range(len(named))
+            ]:
+                columns = [named[name] for name in names]
     else:
         array = as_array(y_score)
         columns = list(array.T) if array.ndim == 2 else [array]

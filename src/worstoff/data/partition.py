@@ -11,7 +11,6 @@ from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.columns import (
     as_array,
     as_column,
-    check_aligned,
     factorize,
     is_frame,
     named_columns,
@@ -82,7 +81,7 @@ def read_groups(values: Any, argument: str = "sensitive_features") -> Partition:
         )
     partition = None
     for name, column in _group_columns(values, argument).items():
-        codes, levels = factorize(column, argument)
+        codes, levels = factorize(column, f"Column {name!r} of {argument}")
         single = Partition(codes, [(whole_if_possible(level),) for level in levels], (name,))
         partition = single if partition is None else partition.cross(single)
     if partition is None:
@@ -94,7 +93,6 @@ def _group_columns(values: Any, argument: str) -> dict[str, Any]:
     if is_frame(values):
         return named_columns(values, argument)
     if isinstance(values, Mapping):
-        check_aligned(**{f"{argument}[{name!r}]": column for name, column in values.items()})
         return {str(name): as_column(column, argument) for name, column in values.items()}
     if hasattr(values, "name"):
         return {str(values.name or "group"): as_column(values, argument)}

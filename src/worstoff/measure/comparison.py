@@ -23,9 +23,8 @@ def compare(
     overall = change(baseline.overall(miss), model.overall(miss), shift.low, shift.high, direction)
 
     ours, theirs = model.by_part(), baseline.by_part()
-    counts = model.parts.counts
-    present = np.flatnonzero(counts)
-    is_large = counts[present] >= FEWEST_COMPARED_ROWS
+    present = np.flatnonzero(model.parts.counts)
+    is_large = ours.size[present].round() >= FEWEST_COMPARED_ROWS
     # One tiny group would leave every verdict open, so it counts only if it is evidently worst.
     compared = is_large | ~is_large.any()
     for means in ours, theirs:

@@ -89,6 +89,8 @@ def measure(
         parts["class"] = sample.labels.without_empty()
         parts["cell"] = parts["group"].cross(sample.labels)
     metrics = metrics_for(truth)
+    if uncertainty and truth.labels is not None:
+        focus = focus or "log_loss"
     focused = _focus(metrics, focus, model, baseline)
 
     def breakdowns(outcomes: Outcomes) -> dict[str, Breakdown]:
@@ -148,12 +150,15 @@ def _risk(
     sample: Sample,
     miss: float,
 ) -> SetRisk:
-    if metric.among:
-        raise InputError(f"A set needs a loss for every row, which {metric.name!r} is not.")
     if uncertainty.cells(sample) is not None:
         raise InputError(
             f"The risk under {uncertainty!r} is that of the worst group, cell or class, which "
             f"every audit reports. Leave uncertainty out, and choose the focus."
+        )
+    if metric.is_rate:
+        raise InputError(
+            f"Under {uncertainty!r}, {metric.name!r} only rises and falls with its overall value. "
+            f"Leave uncertainty out, or choose a focus such as 'log_loss'."
         )
     losses = metric.values(model)
     if baseline is None:

@@ -1,5 +1,7 @@
 """A set's risk on held-out rows, as an estimate of its risk on new ones."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from worstoff.arrays import Floats, Ints
@@ -9,48 +11,66 @@ from worstoff.sets import UncertaintySet
 from worstoff.stats.means import means_by_part
 from worstoff.stats.pooling import shrink
 
-HALF_TRUSTED_ROWS = 20
-"""A cell with this many rows has its mean loss drawn half of the way to the other cells'."""
+SMALL_CELL = 20
+"""A cell with this many rows has its mean loss drawn half of the way to its family's."""
+SMALL_CLASS = 5
+"""The same for a class, and the other classes. Much smaller ones cannot be learnt at all."""
 
 
 class CellJudge:
-    """For a set of whole cells. It is bound to one row per cell of the whole sample."""
+    """For a set of whole cells. It is bound to one row per cell of the whole sample.
+
+    Cells that should have similar losses form a family: all of them, or, where the set depends on
+    the label, those of one class.
+    """
 
     def __init__(self, uncertainty: UncertaintySet, sample: Sample, cells: Partition) -> None:
-        self.cells = cells
+        self.cells, self.mass = cells, sample.mass
         self.collapsed = sample.collapsed(cells)
         self.region = uncertainty.bind(self.collapsed)
-        self.mass = sample.mass
+        by_class = self.collapsed.labels if uncertainty.depends_on_label else None
+        self.families = by_class or Partition.whole(len(cells))
 
     def risk(self, losses: Floats, rows: Ints) -> float:
-        """Pooled first, or a model with equal cells would be blamed for the unluckiest."""
-        pooled = CellMeans(self, rows)
-        present = np.flatnonzero(pooled.cells.counts)
-        raw = means_by_part(losses, pooled.cells, Sample(pooled.mass), (-np.inf, np.inf))
-        means = np.zeros(len(self.cells))
-        means[present] = shrink(raw.take(present))
-        return self.region.respond(pooled.trusted(means)).risk
+        """Cells that differ only by chance are pooled, or a model that had made them equal would
+        be blamed for the unluckiest."""
+        reader = CellMeans(self, rows)
+        raw = means_by_part(losses, reader.cells, Sample(reader.mass), (-np.inf, np.inf))
+        means, present = np.nan_to_num(raw.mean), np.flatnonzero(reader.cells.counts)
+        usual = reader.family_means(means)[self.families.codes]
+        means[present] = usual[present] + shrink(replace(raw, mean=means - usual).take(present))
+        return self.region.respond(reader.discounting_tiny(means)).risk
 
 
 class CellMeans:
-    """Each cell's mean loss on some fixed rows, with tiny cells drawn towards the rest.
+    """Each cell's mean loss on some fixed rows, with tiny cells drawn towards their family.
 
     Left raw, the worst cell would usually be a tiny one with bad luck. A cell with none of the
-    rows gets the common mean, since absence is not zero loss.
+    rows gets its family's mean, since absence is not zero loss.
     """
 
     def __init__(self, judge: CellJudge, rows: Ints) -> None:
         self.cells, self.mass = judge.cells.take(rows), judge.mass[rows]
-        self.cell_mass = np.maximum(self.cells.sums(self.mass), 1e-150)
-        sizes = self.cell_mass**2 / np.maximum(self.cells.sums(self.mass**2), 1e-200)
-        self.trust = sizes**2 / (sizes**2 + HALF_TRUSTED_ROWS**2)
+        self.families = judge.families
+        self.cell_mass = self.cells.sums(self.mass)
+        sizes = _ratio(self.cell_mass**2, self.cells.sums(self.mass**2))
+        self.cell_trust = _trust(sizes, SMALL_CELL)
+        self.family_mass = self.families.sums(self.cell_mass)
+        family_rows = self.families.sums(judge.cells.counts.astype(float))
+        self.family_trust = _trust(family_rows, SMALL_CLASS) * (self.family_mass > 0)
 
     def __call__(self, losses: Floats) -> Floats:
-        return self.trusted(self.cells.sums(self.mass * losses) / self.cell_mass)
+        return self.discounting_tiny(_ratio(self.cells.sums(self.mass * losses), self.cell_mass))
 
-    def trusted(self, means: Floats) -> Floats:
-        common = self.trust @ means / self.trust.sum()
-        return common + self.trust * (means - common)
+    def family_means(self, means: Floats) -> Floats:
+        return _ratio(self.families.sums(self.cell_mass * means), self.family_mass)
+
+    def discounting_tiny(self, means: Floats) -> Floats:
+        own = self.family_means(means)
+        common = self.family_trust @ own / self.family_trust.sum()
+        trusted = common + self.family_trust * (own - common)
+        family = self.families.codes
+        return trusted[family] + self.cell_trust * (means - own[family])
 
 
 class RowJudge:
@@ -68,3 +88,13 @@ def judge_for(uncertainty: UncertaintySet, sample: Sample) -> CellJudge | RowJud
     if cells is None:
         return RowJudge(uncertainty, sample)
     return CellJudge(uncertainty, sample, cells)
+
+
+def _trust(rows: Floats, half_trusted: int) -> Floats:
+    """Squares make it near 0 for a row or two, and near 1 soon after `half_trusted`."""
+    return rows**2 / (rows**2 + half_trusted**2)
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    """0 where there are no rows."""
+    return top / np.maximum(bottom, 1e-300)

@@ -45,15 +45,11 @@ def select(
         return judge.risk(plain_losses[used], chosen) - judge.risk(robust_losses[used], chosen)
 
     plain, robust = judge.risk(plain_losses, rows), judge.risk(robust_losses, rows)
-    error = jackknife_error(gain, sample.take(rows))
+    error, _ = jackknife_error(gain, sample.take(rows))
     wins = plain - robust > margin * error
     reason = (
-        f"On {len(rows):,} validation rows its worst-case loss was "
-        + (
-            f"{robust:.4g}, against the plain model's {plain:.4g}"
-            if wins
-            else f"{plain:.4g}, and the robust model's {robust:.4g} was not clearly better"
-        )
-        + f" (standard error {error:.2g})."
+        f"On {len(rows):,} validation rows, the worst-case loss was estimated at {plain:.4g} for "
+        f"the plain model and {robust:.4g} for the robust one, which is "
+        f"{'a' if wins else 'no clear'} gain (standard error {error:.2g})."
     )
     return Selection("robust" if wins else "plain", reason, plain, robust, error)

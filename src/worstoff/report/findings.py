@@ -65,10 +65,7 @@ def _worst_parts(measured: Measurements) -> list[Finding]:
     found = []
     for breakdown in leading_breakdowns(measured):
         metric, worst = breakdown.metric, breakdown.worst
-        text = (
-            f"{full_name(worst.group, breakdown)} ({counted(worst.rows, 'row')}), with "
-            f"{_titled(metric)} of {_value(worst, metric)}."
-        )
+        text = _worst(worst, breakdown)
         if not worst.stands_out:
             text += f" No {metric.by} stands out: the differences may be chance."
         found.append(Finding(f"Worst {metric.by}", text))
@@ -109,14 +106,11 @@ def _changes(measured: Measurements) -> list[Finding]:
     if not measured.risk and len(focus.keys) > 1:
         for lead, worst in ("before", headline.baseline), ("after", headline.model):
             assert isinstance(worst, WorstGroup)
-            text = f"{full_name(worst.group, focus)}, at {_value(worst, metric)}."
-            found.append(Finding(f"Worst off {lead}", text))
+            found.append(Finding(f"Worst off {lead}", _worst(worst, focus)))
         if left_out := measured.comparisons[measured.focus].left_out:
-            text = (
-                f"{counted(left_out, metric.by)} had too few rows to compare. Counting every "
-                f"{metric.by}, the worst is now {full_name(focus.worst.group, focus)}, at "
-                f"{_value(focus.worst, metric)}."
-            )
+            text = f"{counted(left_out, metric.by)} had too few rows to compare."
+            if isinstance(worst, WorstGroup) and worst.group != focus.worst.group:
+                text += f" With every {metric.by}, the worst is {_worst(focus.worst, focus)}"
             found.append(Finding("Too small to judge", text))
 
     if measured.risk:
@@ -141,10 +135,16 @@ def _moved(subject: str, change: Change, metric: Metric) -> str:
     )
 
 
-def _value(worst: WorstGroup, metric: Metric) -> str:
+def _worst(worst: WorstGroup, breakdown: Breakdown) -> str:
+    """The interval gets its own sentence, because it is not about the named group alone."""
+    metric = breakdown.metric
     pooled, observed = number(worst.estimate, metric), number(worst.observed, metric)
-    aside = "" if pooled == observed else f"; {observed} before allowing for chance"
-    return f"{pooled} ({interval(worst, metric)}{aside})"
+    aside = "" if pooled == observed else f" ({observed} before allowing for chance)"
+    return (
+        f"{full_name(worst.group, breakdown)} ({counted(worst.rows, 'row')}), with "
+        f"{_titled(metric)} of {pooled}{aside}. The true worst lies within "
+        f"{interval(worst, metric)}."
+    )
 
 
 def _titled(metric: Metric) -> str:

@@ -18,7 +18,7 @@ class _CellMixtures(UncertaintySet):
 
     def _labels(self, sample: Sample) -> Partition:
         if sample.labels is None:
-            raise InputError(f"{self!r} needs class labels. Pass y, for a classification task.")
+            raise InputError(f"{self!r} needs class labels as y, and cannot serve a regression.")
         return sample.labels
 
 

@@ -11,13 +11,16 @@ from worstoff.data.splits import assign_folds
 BLOCKS = 20
 
 
-def jackknife_error(statistic: Callable[[Flags], float], sample: Sample) -> float:
-    """`statistic` gets a mask of the rows to use. Clusters are left out whole."""
+def jackknife_error(statistic: Callable[[Flags], float], sample: Sample) -> tuple[float, int]:
+    """The standard error and its degrees of freedom.
+
+    `statistic` gets a mask of the rows to use. Clusters are left out whole.
+    """
     # Blocks that were balanced by class would hide the noise in the classes' shares.
     unstratified = Sample(sample.mass, clusters=sample.clusters)
     blocks = assign_folds(unstratified, BLOCKS, np.random.default_rng(0))
     n_blocks = int(blocks.max()) + 1
     if n_blocks < 2:
-        return np.inf
+        return np.inf, 0
     values = [statistic(blocks != block) for block in range(n_blocks)]
-    return float(np.sqrt((n_blocks - 1) * np.var(values)))
+    return float(np.sqrt((n_blocks - 1) * np.var(values))), n_blocks - 1

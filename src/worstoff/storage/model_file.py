@@ -30,7 +30,7 @@ def save(model: Any, path: PathLike, *, notes: Mapping[str, Any] | None = None) 
     """Write a fitted model to one file, which holds no code and no training rows.
 
     A file already at `path` is replaced only once the new one is whole. `notes` are small values
-    to keep in the manifest; the command line keeps the positive label there.
+    for `worstoff.storage.load_with_notes`; the command line keeps the positive label there.
 
     Examples
     --------

@@ -11,7 +11,7 @@ import numpy as np
 
 from worstoff.arrays import Floats
 from worstoff.models.boosting.problem import Fold, Problem, spread
-from worstoff.models.judge import HALF_TRUSTED_ROWS, CellJudge, CellMeans
+from worstoff.models.judge import SMALL_CELL, CellJudge, CellMeans
 
 
 class Adversary(Protocol):
@@ -19,7 +19,7 @@ class Adversary(Protocol):
         """Weights with a mean near 1 for a fold's training rows, which have these scores."""
 
     def review(self, scores: Floats) -> float:
-        """The risk of the held-out rows, given their scores, one fold after another."""
+        """Learn from the held-out rows' scores, one fold after another, and give their risk."""
 
 
 class NoAdversary:
@@ -46,6 +46,7 @@ class RowAdversary:
     """
 
     STEP = 0.5
+    LEARNING_PER_MOVE = 0.4
 
     def __init__(self, problem: Problem, fold: Fold, learning_rate: float) -> None:
         self.problem = problem
@@ -57,7 +58,7 @@ class RowAdversary:
         if len(fold.held):
             self.held_region = problem.uncertainty.bind(problem.sample.take(fold.held))
         self.current = _mean_one(problem.sample.mass[fold.train])
-        self.trees_per_move = _trees_to_learn(0.4, learning_rate)
+        self.trees_per_move = _trees_to_learn(self.LEARNING_PER_MOVE, learning_rate)
         self.trees = 0
 
     def weights(self, fold: int, scores: Floats) -> Floats:
@@ -82,9 +83,12 @@ class CellAdversary:
 
     GAIN = 8.0  # The step on the sum, per unit of learning rate.
     OPTIMISM = 6.0
-    OPENING_SHARE = (
-        0.1  # Stays with the opening weights, so that easy groups still teach the trees.
-    )
+    # Times the trees' movement between two reviews, the step and the optimism must stay below
+    # these, or the swings grow.
+    STABLE_STEP, STABLE_OPTIMISM = 0.45, 0.6
+    LEARNING_PER_REVIEW = 0.3  # Where it must read the training rows, which are many.
+    SMOOTH_LOSS_UNIT = 0.3  # The excess of a cell that has twice the mean loss.
+    OPENING_SHARE = 0.1  # Never moves, so that easy cells still teach the trees.
     SOFTNESS = 0.07  # The temperature of the stopping rule, as a share of the mean loss.
 
     def __init__(
@@ -92,7 +96,7 @@ class CellAdversary:
     ) -> None:
         self.problem, self.judge = problem, judge
         self.holds_out = len(folds[0].held) > 0
-        watched = np.concatenate([fold.held if self.holds_out else fold.train for fold in folds])
+        watched = np.concatenate([fold.watched for fold in folds])
         self.watched_targets = problem.targets[watched]
         self.cell_means = CellMeans(judge, watched)
         self.folds = [
@@ -100,12 +104,12 @@ class CellAdversary:
             for fold in folds
         ]
         self.trees = count()
-        # Training rows are many, and nothing else needs their risk, so they are read less often.
-        self.trees_per_review = 1 if self.holds_out else _trees_to_learn(0.3, learning_rate)
-        # The further the trees move between reviews, the gentler the reply must be to stay stable.
+        self.trees_per_review = (
+            1 if self.holds_out else _trees_to_learn(self.LEARNING_PER_REVIEW, learning_rate)
+        )
         movement = learning_rate * self.trees_per_review
-        self.step = min(self.GAIN * movement, 0.45 / movement)
-        self.optimism = min(self.OPTIMISM, 0.6 / movement)
+        self.step = min(self.GAIN * movement, self.STABLE_STEP / movement)
+        self.optimism = min(self.OPTIMISM, self.STABLE_OPTIMISM / movement)
         self.pressure = self._opening_pressure()
         self.opening = judge.region.respond(self.pressure, temperature=1.0).weights
         self.boosts = self._boosts(self.pressure)
@@ -120,7 +124,8 @@ class CellAdversary:
         losses = self.cell_means(self.problem.smooth_losses(scores, self.watched_targets))
         # In these units, a change of 1 in a log weight undoes an excess of about the same size
         # on any table: it shifts the log odds by 1, which matters less the wider they spread.
-        unit = spread(scores) if self.problem.judges_errors else 0.3 / (losses.mean() + 1e-30)
+        relative = self.SMOOTH_LOSS_UNIT / (losses.mean() + 1e-30)
+        unit = spread(scores) if self.problem.judges_errors else relative
         excess = unit * (losses - losses.mean())
         self.pressure += self.step * excess
         self.boosts = self._boosts(self.pressure + self.optimism * excess)
@@ -131,12 +136,11 @@ class CellAdversary:
 
     def _opening_pressure(self) -> Floats:
         """Start from the population, or, where classes compete, from balanced cells and classes."""
-        cells = self.judge.collapsed
-        if cells.labels is None or not self.problem.uncertainty.depends_on_label:
-            return np.zeros(len(cells))
-        counts = self.judge.cells.counts
-        shares = counts / (counts + HALF_TRUSTED_ROWS)
-        return np.log(shares / cells.labels.sums(shares)[cells.labels.codes] / cells.mass)
+        if not self.problem.uncertainty.depends_on_label:
+            return np.zeros(len(self.judge.cells))
+        counts, classes = self.judge.cells.counts, self.judge.families
+        shares = counts / (counts + SMALL_CELL)
+        return np.log(shares / classes.sums(shares)[classes.codes] / self.judge.collapsed.mass)
 
     def _boosts(self, pressure: Floats) -> Floats:
         """The factor on the weights of each cell's rows."""

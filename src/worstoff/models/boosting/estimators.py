@@ -27,7 +27,6 @@ from worstoff.sets.base import check_set
 if TYPE_CHECKING:
     from worstoff.models.boosting.training import Trained
 
-MILD_RADIUS = 0.01
 MIN_CATEGORY_ROWS = 5
 MOST_CLASSES = 1_000
 LARGEST_TARGET = 1e18  # Its square must fit a float32.
@@ -35,7 +34,7 @@ LARGEST_TARGET = 1e18  # Its square must fit a float32.
 _PARAMETERS = """Parameters
     ----------
     uncertainty : UncertaintySet or "auto", default "auto"
-        Whom to protect. "auto" is `Groups()` if `fit` gets groups, else `ChiSquareBall(0.01)`.
+        Whom to protect. "auto" is `Groups()` if `fit` gets groups, else a mild `ChiSquareBall`.
     loss : str, default "auto"
         The loss whose worst case is minimised; see above.
     early_stopping : bool, default True
@@ -73,6 +72,13 @@ _PARAMETERS = """Parameters
         Each feature's share of the gain in the trees behind `predict`.
     feature_names_in_, n_features_in_
         As in scikit-learn."""
+
+
+def _mild_ball(sample: Sample) -> ChiSquareBall:
+    """Within it no class's share moves by more than a tenth of itself, nor the mean of a loss by
+    more than a tenth of its standard deviation. So probabilities stay close to calibrated."""
+    shares = np.ones(1) if sample.labels is None else sample.labels.sums(sample.mass)
+    return ChiSquareBall(float(f"{0.1**2 * shares[shares > 0].min():.2g}"))
 
 
 def _with_parameters(cls: Any) -> Any:
@@ -239,7 +245,7 @@ class _RobustBoosting(BaseEstimator, ABC):
 
     def _choose_set(self, sample: Sample) -> UncertaintySet:
         if isinstance(self.uncertainty, str) and self.uncertainty == "auto":
-            return ChiSquareBall(MILD_RADIUS) if sample.groups is None else Groups()
+            return _mild_ball(sample) if sample.groups is None else Groups()
         return clone(check_set(self.uncertainty))
 
     def _choose_loss(self, uncertainty: UncertaintySet) -> str:

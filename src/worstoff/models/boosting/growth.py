@@ -84,7 +84,7 @@ def grow(
     boosters = tuple(
         learner.finish(length) for learner, length in zip(learners, lengths, strict=True)
     )
-    rows = np.concatenate([fold.held if holds_out else fold.train for fold in folds])
+    rows = np.concatenate([fold.watched for fold in folds])
     return Grown(
         Forest(boosters, np.asarray(offset + problem.origin), 1 / len(folds)), rounds, rows, scores
     )

@@ -1,9 +1,9 @@
 """An estimator's options, checked and translated for LightGBM."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from joblib import effective_n_jobs
 from sklearn.utils import check_random_state
 
@@ -11,6 +11,7 @@ from worstoff.data.features import Schema
 from worstoff.errors import InputError, check_number, suggestion
 from worstoff.models.boosting.problem import Problem
 
+FEWEST_DRAWN_ROWS = 20
 WIDE = 200
 """Beyond this many features, LightGBM is faster working column by column."""
 
@@ -29,12 +30,16 @@ class Plan:
 def check_options(model: Any) -> None:
     check_number("validation_fraction", model.validation_fraction, 0, 0.9, above=True)
     check_number("n_iter_no_change", model.n_iter_no_change, 1, whole=True)
-    check_number("learning_rate", model.learning_rate, 0, above=True)
+    check_number("learning_rate", model.learning_rate, 0, 1, above=True)
     check_number("num_leaves", model.num_leaves, 2, 131_072, whole=True)
     check_number("max_depth", model.max_depth, -1, whole=True)
     check_number("min_child_samples", model.min_child_samples, 0, whole=True)
     check_number("max_bin", model.max_bin, 2, whole=True)
     check_number("subsample", model.subsample, 0, 1, above=True)
+    if model.early_stopping not in (True, False):
+        raise InputError(f"early_stopping must be True or False, but got {model.early_stopping!r}.")
+    if model.n_jobs is not None:
+        check_number("n_jobs", model.n_jobs, whole=True)
     if model.n_estimators is not None:
         check_number("n_estimators", model.n_estimators, 1, whole=True)
     if model.reg_lambda is not None:
@@ -44,6 +49,8 @@ def check_options(model: Any) -> None:
 
 
 def plan_for(model: Any, schema: Schema, problem: Problem) -> Plan:
+    if model.subsample < 1 and model.subsample * len(problem.sample) < FEWEST_DRAWN_ROWS:
+        raise InputError(f"subsample={model.subsample} leaves too few rows for a tree. Raise it.")
     labels = problem.sample.labels
     n_scores = len(labels) if labels is not None and len(labels) > 2 else 1
     parameters = {
@@ -85,13 +92,14 @@ def thread_count(n_jobs: int | None) -> int:
 def _directions(constraints: Any, schema: Schema, n_scores: int) -> list[int] | None:
     if constraints is None:
         return None
-    if isinstance(constraints, Mapping):
+    if hasattr(constraints, "items"):
+        constraints = {str(name): direction for name, direction in constraints.items()}
         for name in constraints:
             if name not in schema.names:
                 hint = suggestion(name, schema.names)
                 raise InputError(f"monotone_constraints names {name!r}, not a feature. {hint}")
         constraints = [constraints.get(name, 0) for name in schema.names]
-    if len(constraints) != len(schema.features) or not set(constraints) <= {-1, 0, 1}:
+    if np.shape(constraints) != (len(schema.features),) or not set(constraints) <= {-1, 0, 1}:
         raise InputError(
             f"monotone_constraints needs -1, 0 or 1 for each of the {len(schema.features)} "
             f"features, but got {constraints!r}."
@@ -103,5 +111,5 @@ def _directions(constraints: Any, schema: Schema, n_scores: int) -> list[int] | 
                 f"monotone. Turn it into numbers first."
             )
         if direction and n_scores > 1:
-            raise InputError("monotone_constraints has no meaning for more than two classes.")
+            raise InputError("A monotone constraint has no meaning for more than two classes.")
     return [int(direction) for direction in constraints]

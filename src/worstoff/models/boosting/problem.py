@@ -46,6 +46,11 @@ class Fold:
     train: Ints
     held: Ints
 
+    @property
+    def watched(self) -> Ints:
+        """The rows whose losses say how training is going."""
+        return self.held if len(self.held) else self.train
+
     @classmethod
     def of(cls, is_held: Flags) -> "Fold":
         return cls(np.flatnonzero(~is_held), np.flatnonzero(is_held))

@@ -60,9 +60,7 @@ class _Training:
         self.problem, self.plan, self.progress = problem, plan, progress
         self.rng = np.random.default_rng(plan.parameters["seed"])
         self.judge = judge_for(problem.uncertainty, problem.sample)
-        self.dataset = lightgbm.Dataset(
-            features, categorical_feature=plan.categorical, params=plan.parameters
-        ).construct()
+        self.dataset = _binned(features, plan)
         self.all_rows = Fold.of(np.zeros(len(problem.sample), dtype=bool))
         self.fold = self._split()
 
@@ -89,12 +87,15 @@ class _Training:
         sample, share = self.problem.sample, self.plan.held_out_share
         if share is None:
             return self.all_rows
+        # The choice between the candidates needs a standard error, and so two held-out clusters.
+        units = np.arange(len(sample)) if sample.clusters is None else sample.clusters.codes
+        share = max(share, min(2.001 / np.count_nonzero(np.bincount(units)), 0.51))
         fold = Fold.of(hold_out(sample, share, self.rng))
-        if len(fold.held) >= FEWEST_HELD_OUT_ROWS:
+        if len(fold.held) >= FEWEST_HELD_OUT_ROWS and np.ptp(units[fold.held]) > 0:
             return fold
         warn(
             f"There are too few rows ({len(sample)}) or clusters to hold any out, so the model "
-            f"was trained as with early_stopping=False."
+            f"was trained without early stopping or a plain rival."
         )
         return self.all_rows
 
@@ -186,12 +187,22 @@ class _Training:
         return Trained(deciding.forest, estimating.forest, selection, deciding.rounds)
 
 
+def _binned(features: Floats, plan: Plan) -> lightgbm.Dataset:
+    dataset = lightgbm.Dataset(
+        features, categorical_feature=plan.categorical, params=plan.parameters
+    ).construct()
+    if any(dataset.feature_num_bin(column) for column in range(features.shape[1])):
+        return dataset
+    # LightGBM drops columns of zeros and then fails. Ones are as useless, but it keeps them.
+    return lightgbm.Dataset(np.ones_like(features), params=plan.parameters).construct()
+
+
 def _collapse(problem: Problem, grown: Grown, selection: Selection) -> str | None:
     """How and why the kept model has given up telling rows apart, if it has."""
     if not grown.forest.importances().any():
         return (
             "The model is a constant: no feature gave a useful split. There may be too few rows "
-            "for min_child_samples, or the features may not vary."
+            "to fill two leaves, or the features may not vary."
         )
     if problem.sample.labels is None:
         return None
@@ -204,6 +215,10 @@ def _collapse(problem: Problem, grown: Grown, selection: Selection) -> str | Non
                 f"Choose a milder set."
             )
     if np.ptp(decisions(grown.scores)) == 0:
+        if problem.uncertainty.depends_on_label:
+            return (
+                "The model predicts the same class for every row: the others are too rare to learn."
+            )
         return (
             "The model predicts the same class for every row, because no row is likelier to be in "
             "another. Its probabilities may still rank rows well. For decisions that weigh the "
