@@ -1,12 +1,10 @@
 """Worst-case test loss of robust boosting at its defaults, beside plain and balanced LightGBM."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 from baselines import early_stopped
 from scipy.stats import gmean
-from tables import TEST_SHARE, load, mean_and_error, parser, print_table
+from tables import TEST_SHARE, load, mean_and_error, print_table, run
 
 import worstoff as wo
 
@@ -78,11 +76,16 @@ def error_rates(options, tables, uncertainty, parts):
             "limit": by_part["balanced"].mean(),
             "plain average": wrong["plain"].mean(),
             "worstoff average": wrong["worstoff"].mean(),
+            "parts": pd.DataFrame(by_part),
         }
 
     results = {
         f"{name} ({group})": over_splits(options, name, group, measure) for name, group in tables
     }
+    steady = [
+        pd.concat(runs.pop("parts").tolist()).groupby(level=0).mean().max()
+        for runs in results.values()
+    ]
     print_table(
         ["Table", *next(iter(results.values()))],
         (
@@ -97,6 +100,11 @@ def error_rates(options, tables, uncertainty, parts):
             by_split = gmean([runs[ours] / runs[other] for runs in results.values()])
             error = by_split.std(ddof=1) / np.sqrt(len(by_split))
             print(f"{ours} / {other}: {ratio:.3f} ± {error:.3f}")
+    # The maximum within one split adds test noise, most of all where the parts are equal.
+    ratios = gmean([worst["worstoff"] / worst for worst in steady])
+    print(
+        f"Averaging each part over the splits first: {ratios[0]:.3f} of plain, {ratios[1]:.3f} of balanced"
+    )
 
 
 def against_plain(options, tables, uncertainty, risk):
@@ -157,18 +165,10 @@ def tails(options):
         print_table([repr(uncertainty), *CHANGE[1:]], rows)
 
 
-def main():
-    parts = {part.__name__: part for part in (cells, classes, groups, many_groups, tails)}
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    arguments.add_argument("--splits", type=int, default=10)
-    arguments.add_argument("--first-seed", type=int, default=0)
-    options = arguments.parse_args()
-    warnings.simplefilter("ignore", wo.WorstoffWarning)
-    for name in options.only:
-        print(f"\n{parts[name].__doc__}")
-        parts[name](options)
-
-
 if __name__ == "__main__":
-    main()
+    run(
+        __doc__,
+        [cells, classes, groups, many_groups, tails],
+        splits={"type": int, "default": 20},
+        first_seed={"type": int, "default": 0},
+    )

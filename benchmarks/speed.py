@@ -1,14 +1,13 @@
 """Time beside plain LightGBM, as ratios within one run. Run it on an idle machine."""
 
 import time
-import warnings
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from accuracy import FEW_GROUPS, MANY_GROUPS
 from baselines import early_stopped, lightgbm_model
-from tables import Table, load, parser, print_table
+from tables import Table, load, print_table, run
 
 import worstoff as wo
 
@@ -96,19 +95,11 @@ def prediction(options):
     print_table(["Table", "all rows", "one row"], rows())
 
 
-def main():
-    parts = {part.__name__: part for part in (same_trees, default_fit, prediction)}
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    arguments.add_argument("--tables", nargs="+")
-    arguments.add_argument("--threads", type=int, default=1)
-    arguments.add_argument("--repeats", type=int, default=3)
-    options = arguments.parse_args()
-    warnings.simplefilter("ignore", wo.WorstoffWarning)
-    for name in options.only:
-        print(f"\n{parts[name].__doc__}")
-        parts[name](options)
-
-
 if __name__ == "__main__":
-    main()
+    run(
+        __doc__,
+        [same_trees, default_fit, prediction],
+        tables={"nargs": "+"},
+        threads={"type": int, "default": 1},
+        repeats={"type": int, "default": 3},
+    )

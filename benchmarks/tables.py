@@ -1,13 +1,16 @@
-"""The public tables, their random splits, and the command-line options that benchmarks share."""
+"""The public tables, their random splits, and the command line that benchmarks share."""
 
 import argparse
 import json
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
+
+import worstoff as wo
 
 TEST_SHARE = 0.25
 
@@ -50,10 +53,19 @@ def load(folder, name, group):
     return Table(X, y, codes(group), codes(entry["split_by"]) if "split_by" in entry else None)
 
 
-def parser(description):
-    options = argparse.ArgumentParser(description=description)
-    options.add_argument("data", type=Path, help="the folder of tables, with its catalog.json")
-    return options
+def run(description, parts, **more_options):
+    """Run the chosen parts of a benchmark. Each takes the parsed command line."""
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder of tables, with its catalog.json")
+    parser.add_argument("--only", nargs="+", choices=by_name, default=list(by_name))
+    for name, settings in more_options.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", **settings)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", wo.WorstoffWarning)
+    for name in options.only:
+        print(f"\n{by_name[name].__doc__}")
+        by_name[name](options)
 
 
 def print_table(header, rows):

@@ -1,5 +1,6 @@
 """Estimators that train against a set."""
 
-from worstoff.models.boosting.estimators import RobustBoostingClassifier, RobustBoostingRegressor
+from worstoff.models.boosting.classifier import RobustBoostingClassifier
+from worstoff.models.boosting.regressor import RobustBoostingRegressor
 
 __all__ = ["RobustBoostingClassifier", "RobustBoostingRegressor"]

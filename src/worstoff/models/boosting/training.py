@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import Any
 
 import lightgbm
 import numpy as np
@@ -119,15 +120,16 @@ class _Training:
             stretch = 1 if self.fold is self.all_rows else 2
             return rescale(grown, problem, problem.uncertainty, largest_stretch=stretch)
 
-        folds, curbs = [self.fold], {}
+        folds, parameters = [self.fold], self.plan.parameters
         if problem.judges_errors:
-            folds, curbs = self._folds_for_small_cells(self.judge), self._curbs()
+            folds, parameters = self._folds_for_small_cells(self.judge), self._curbs() | parameters
         if len(folds) > 1:
-            # A risk measured on every row is steadier, so a plateau shows sooner. And the mean
-            # of the boosters overfits later than each one, so near ties go to later rounds.
+            # A mean of boosters overfits later than each one, so it can take longer steps, and
+            # near ties go to later rounds. Its risk is steadier too, so a plateau shows sooner.
+            parameters["learning_rate"] = rate = min(2 * rate, 1)
             schedule = replace(schedule, patience=math.ceil(0.75 * schedule.patience), slack=0.01)
         steered = CellAdversary(problem, self.judge, folds, rate)
-        return self._grow("Robust model", folds, steered, schedule, curbs)
+        return self._grow("Robust model", folds, steered, schedule, parameters)
 
     def _curbs(self) -> dict[str, float]:
         """Weights that gather on small cells leave fewer rows in effect, so trees overfit."""
@@ -154,9 +156,9 @@ class _Training:
         folds: list[Fold],
         adversary: Adversary,
         schedule: Schedule,
-        defaults: dict[str, float] | None = None,
+        parameters: dict[str, Any] | None = None,
     ) -> Grown:
-        parameters = (defaults or {}) | self.plan.parameters
+        parameters = parameters or self.plan.parameters
         report = partial(self.progress, stage)
         return grow(self.problem, self.dataset, folds, adversary, parameters, schedule, report)
 

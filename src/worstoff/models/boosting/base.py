@@ -1,18 +1,16 @@
-"""The scikit-learn estimators: they check their arguments, train, and predict."""
+"""What the two boosting estimators share: their options, `fit`, and their explanations."""
 
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from worstoff import losses
 from worstoff.arrays import Floats
-from worstoff.data.columns import check_aligned, finite_numbers
+from worstoff.data.columns import check_aligned
 from worstoff.data.features import Schema, read_features
-from worstoff.data.labels import class_array, classes_of, has_fractions, read_labels
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample, read_sample
 from worstoff.errors import InputError, suggestion
@@ -28,8 +26,6 @@ if TYPE_CHECKING:
     from worstoff.models.boosting.training import Trained
 
 MIN_CATEGORY_ROWS = 5
-MOST_CLASSES = 1_000
-LARGEST_TARGET = 1e18  # Its square must fit a float32.
 
 _PARAMETERS = """Parameters
     ----------
@@ -81,12 +77,12 @@ def _mild_ball(sample: Sample) -> ChiSquareBall:
     return ChiSquareBall(float(f"{0.1**2 * shares[shares > 0].min():.2g}"))
 
 
-def _with_parameters(cls: Any) -> Any:
+def with_parameters(cls: Any) -> Any:
     cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{parameters}", _PARAMETERS)
     return cls
 
 
-class _RobustBoosting(BaseEstimator, ABC):
+class RobustBoosting(BaseEstimator, ABC):
     # With scikit-learn's metadata routing on, these arrive without being asked for.
     __metadata_request__fit: ClassVar = {"sensitive_features": True, "clusters": True}
 
@@ -267,120 +263,3 @@ class _RobustBoosting(BaseEstimator, ABC):
 
     @abstractmethod
     def _adopt(self, trained: "Trained", target: Any) -> None: ...
-
-
-@_with_parameters
-class RobustBoostingClassifier(ClassifierMixin, _RobustBoosting):
-    """Gradient-boosted trees for two or more classes, trained for whoever is worst off.
-
-    `loss` is "log_loss" or "error". "auto" is the error rate for sets that depend on the label
-    (`Groups(by_label=True)`, `Classes()`), and log loss otherwise. Under the error rate the set
-    shapes `predict` and `decision_function`, while `predict_proba` stays calibrated for the
-    population given, so the class predicted need not be the likeliest one.
-
-    {parameters}
-    classes_ : array
-        The labels, in the order of `predict_proba`'s columns.
-
-    Examples
-    --------
-    >>> import worstoff as wo
-    >>> from sklearn.datasets import make_classification
-    >>> X, y = make_classification(4000, weights=[0.9], flip_y=0.1, random_state=0)
-    >>> model = wo.RobustBoostingClassifier(wo.Classes()).fit(X, y)
-    >>> model.selection_.kept, model.loss_
-    ('robust', 'error')
-    """
-
-    _losses = ("log_loss", "error")
-    classes_: NDArray[Any]
-    probability_forest_: Forest
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The class decided for each row."""
-        decided = losses.decisions(self._scores(X))
-        return self.classes_[decided]
-
-    def decision_function(self, X: Any) -> Floats:
-        """The scores behind `predict`. For two classes, above 0 decides for `classes_[1]`."""
-        return self._scores(X)
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Each class's probability, in the order of `classes_`."""
-        features = self._encode(X)
-        scores = self.probability_forest_.scores(features, thread_count(self.n_jobs))
-        return losses.probabilities(scores)
-
-    def _read_target(self, y: Any) -> Partition:
-        labels = read_labels(y)
-        if has_fractions(classes_of(labels)):
-            raise InputError(
-                "Unknown label type: y is continuous. Use RobustBoostingRegressor, or turn the "
-                "labels into text."
-            )
-        if len(labels) > MOST_CLASSES:
-            raise InputError(
-                f"y has {len(labels):,} classes, and the limit is {MOST_CLASSES:,}. Check that it "
-                f"is the right column, and not an identifier or a quantity."
-            )
-        return labels
-
-    def _problem(
-        self, sample: Sample, target: Any, kept: Any, uncertainty: UncertaintySet, loss_name: str
-    ) -> Problem:
-        present = classes_of(target.take(kept).without_empty())
-        if len(present) < 2:
-            raise InputError(f"y has only one class, {present[0]!r}. A classifier needs two.")
-        # The narrow type keeps arithmetic with float32 scores in float32.
-        codes = target.codes[kept].astype(np.int8 if len(target) == 2 else np.intp)
-        loss = losses.log_loss(len(target))
-        return Problem(sample, codes, uncertainty, loss, judges_errors=loss_name == "error")
-
-    def _adopt(self, trained: "Trained", target: Partition) -> None:
-        self.classes_ = class_array(classes_of(target))
-        self.forest_, self.probability_forest_ = trained.decisions, trained.probabilities
-
-
-@_with_parameters
-class RobustBoostingRegressor(RegressorMixin, _RobustBoosting):
-    """Gradient-boosted trees for a quantity, trained for whoever is worst off.
-
-    `loss` is "squared_error" (which "auto" means) or "absolute_error".
-
-    {parameters}
-
-    Examples
-    --------
-    A tenth of the rows follow the opposite trend. Plain training would give up on them.
-
-    >>> import numpy as np, worstoff as wo
-    >>> X = np.random.default_rng(0).normal(size=(3000, 1))
-    >>> minority = np.arange(3000) < 300
-    >>> y = np.where(minority, -1, 1) * X[:, 0]
-    >>> wo.RobustBoostingRegressor().fit(X, y, sensitive_features=minority).selection_.kept
-    'robust'
-    """
-
-    _losses = ("squared_error", "absolute_error")
-
-    def predict(self, X: Any) -> Floats:
-        """The value predicted for each row."""
-        return self._scores(X)
-
-    def _read_target(self, y: Any) -> Floats:
-        values = finite_numbers(y, "y")
-        if np.abs(values).max(initial=0) > LARGEST_TARGET:
-            raise InputError(f"y has values beyond {LARGEST_TARGET:g}. Use a larger unit.")
-        return values
-
-    def _problem(
-        self, sample: Sample, target: Any, kept: Any, uncertainty: UncertaintySet, loss_name: str
-    ) -> Problem:
-        loss = losses.SquaredError() if loss_name == "squared_error" else losses.AbsoluteError()
-        # Training is in float32, which would lose small differences between large targets.
-        origin = float(np.median(target[kept]))
-        centred = (target[kept] - origin).astype(np.float32)
-        return Problem(sample, centred, uncertainty, loss, origin=origin)
-
-    def _adopt(self, trained: "Trained", target: Floats) -> None:
-        self.forest_ = trained.decisions
