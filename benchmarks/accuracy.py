@@ -101,10 +101,8 @@ def error_rates(options, tables, uncertainty, parts):
             error = by_split.std(ddof=1) / np.sqrt(len(by_split))
             print(f"{ours} / {other}: {ratio:.3f} ± {error:.3f}")
     # The maximum within one split adds test noise, most of all where the parts are equal.
-    ratios = gmean([worst["worstoff"] / worst for worst in steady])
-    print(
-        f"Averaging each part over the splits first: {ratios[0]:.3f} of plain, {ratios[1]:.3f} of balanced"
-    )
+    plain, balanced, *_ = gmean([worst["worstoff"] / worst for worst in steady])
+    print(f"Averaging over the splits first: {plain:.3f} of plain, {balanced:.3f} of balanced")
 
 
 def against_plain(options, tables, uncertainty, risk):

@@ -120,23 +120,20 @@ class _Training:
             stretch = 1 if self.fold is self.all_rows else 2
             return rescale(grown, problem, problem.uncertainty, largest_stretch=stretch)
 
-        folds, parameters = [self.fold], self.plan.parameters
+        folds, parameters = [self.fold], dict(self.plan.parameters)
         if problem.judges_errors:
-            folds, parameters = self._folds_for_small_cells(self.judge), self._curbs() | parameters
+            folds = self._folds_for_small_cells(self.judge)
+            # Weights that gather on small cells leave fewer rows in effect, so trees overfit.
+            parameters.setdefault("lambda_l2", min(50, len(problem.sample) / 10))
         if len(folds) > 1:
-            # A mean of boosters overfits later than each one, so it can take longer steps, and
-            # near ties go to later rounds. Its risk is steadier too, so a plateau shows sooner.
+            # A mean of varied boosters overfits later than each one, so it can take longer steps,
+            # and near ties go to later rounds. Its risk is steadier, so a plateau shows sooner.
+            six_features = min(6 / self.dataset.num_feature(), 1)
+            parameters.setdefault("feature_fraction", max(0.6, six_features))
             parameters["learning_rate"] = rate = min(2 * rate, 1)
             schedule = replace(schedule, patience=math.ceil(0.75 * schedule.patience), slack=0.01)
         steered = CellAdversary(problem, self.judge, folds, rate)
         return self._grow("Robust model", folds, steered, schedule, parameters)
-
-    def _curbs(self) -> dict[str, float]:
-        """Weights that gather on small cells leave fewer rows in effect, so trees overfit."""
-        return {
-            "lambda_l2": min(50, len(self.problem.sample) / 10),
-            "feature_fraction": min(max(0.6, 6 / self.dataset.num_feature()), 1),
-        }
 
     def _folds_for_small_cells(self, judge: CellJudge) -> list[Fold]:
         """Cross-fit, so that every row of a small cell helps to measure its error."""
