@@ -1,5 +1,6 @@
 """A set's risk on held-out rows, as an estimate of its risk on new ones."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -31,10 +32,14 @@ class CellJudge:
         by_class = self.collapsed.labels if uncertainty.depends_on_label else None
         self.families = by_class or Partition.whole(len(cells))
 
-    def risk(self, losses: Floats, rows: Ints) -> float:
+    def risks(self, candidates: Sequence[Floats], rows: Ints) -> list[float]:
+        """The risk of each candidate, given its losses on `rows`."""
+        reader = CellMeans(self, rows)
+        return [self._risk(losses, reader) for losses in candidates]
+
+    def _risk(self, losses: Floats, reader: "CellMeans") -> float:
         """Cells that differ only by chance are pooled, or a model that had made them equal would
         be blamed for the unluckiest."""
-        reader = CellMeans(self, rows)
         raw = means_by_part(losses, reader.cells, Sample(reader.mass), (-np.inf, np.inf))
         means, present = np.nan_to_num(raw.mean), np.flatnonzero(reader.cells.counts)
         usual = reader.family_means(means)[self.families.codes]
@@ -79,8 +84,9 @@ class RowJudge:
     def __init__(self, uncertainty: UncertaintySet, sample: Sample) -> None:
         self.uncertainty, self.sample = uncertainty, sample
 
-    def risk(self, losses: Floats, rows: Ints) -> float:
-        return self.uncertainty.bind(self.sample.take(rows)).respond(losses).risk
+    def risks(self, candidates: Sequence[Floats], rows: Ints) -> list[float]:
+        region = self.uncertainty.bind(self.sample.take(rows))
+        return [region.respond(losses).risk for losses in candidates]
 
 
 def judge_for(uncertainty: UncertaintySet, sample: Sample) -> CellJudge | RowJudge:

@@ -41,10 +41,10 @@ def select(
     """The plain model wins unless the robust one is better by `margin` standard errors."""
 
     def gain(used: Flags) -> float:
-        chosen = rows[used]
-        return judge.risk(plain_losses[used], chosen) - judge.risk(robust_losses[used], chosen)
+        plain, robust = judge.risks([plain_losses[used], robust_losses[used]], rows[used])
+        return plain - robust
 
-    plain, robust = judge.risk(plain_losses, rows), judge.risk(robust_losses, rows)
+    plain, robust = judge.risks([plain_losses, robust_losses], rows)
     error, _ = jackknife_error(gain, sample.take(rows))
     wins = plain - robust > margin * error
     reason = (
