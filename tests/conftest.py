@@ -40,7 +40,7 @@ def loans():
         {
             "debt": np.where(rng.random(n) < 0.03, np.nan, debt),
             "home": np.where(rng.random(n) < 0.03, None, home).tolist(),
-            "opened": np.datetime64("2023-01-01") + day,
+            "opened": np.datetime64("2023-01-01") + day.astype("timedelta64[D]"),
             "insured": rng.random(n) < 0.5,
             "region": region,
             "outcome": np.where(rng.logistic(size=n) < log_odds, "default", "repaid"),

@@ -67,7 +67,8 @@ def take_readings(metric: Metric, outcomes: Outcomes, parts: Partition, sample: 
         values, parts = values[rows], parts.take(rows)
         sample = Sample(sample.mass, clusters=sample.clusters).take(rows)
     # A loss with no bound is assumed to reach, in any group, the largest value seen in all.
-    limits = (0.0, 1.0) if metric.is_rate else (values.min(initial=0), values.max(initial=0))
+    seen = float(values.min(initial=0)), float(values.max(initial=0))
+    limits = (0.0, 1.0) if metric.is_rate else seen
     return Readings(values, parts, sample, limits)
 
 

@@ -71,7 +71,7 @@ class _Ball(ABC):
 
     def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:
         worst = losses.max()
-        spread = worst - losses.min()
+        spread = float(worst - losses.min())
         if self.radius == 0 or spread == 0:
             return response_at(self.mass, losses, self.mass, 0.0)
         if self._holds_unconstrained(losses, temperature):
@@ -136,7 +136,7 @@ class _ChiSquareRegion(_Ball):
         if floor > -1:
             support = losses >= self._least_weighted_loss(losses)
             mass = self.mass[support]
-            floor = self._floor(losses[support], mass / mass.sum(), mass.sum())
+            floor = self._floor(losses[support], mass / mass.sum(), float(mass.sum()))
         weights = self.mass * np.maximum(losses - floor, 0)
         return weights / weights.sum()
 

@@ -43,7 +43,7 @@ class _CappedRegion:
         cutoff = self._soft_cutoff(losses, temperature) if temperature else self._quantile(losses)
         weights = self.caps * (losses > cutoff)
         rest = np.flatnonzero(losses <= cutoff if temperature else losses == cutoff)
-        left_over = max(1 - weights.sum(), 0)
+        left_over = max(1 - float(weights.sum()), 0.0)
         weights[rest] = left_over * tilt(losses[rest], self.mass[rest], temperature)
         return response_at(weights, losses, self.mass, temperature)
 

@@ -130,7 +130,7 @@ class CellAdversary:
         self.pressure += self.step * excess
         self.boosts = self._boosts(self.pressure + self.optimism * excess)
         # A soft maximum, in which the cells count equally, is not fooled by a passing dip.
-        temperature = self.SOFTNESS * losses.mean()
+        temperature = self.SOFTNESS * float(losses.mean())
         evened = losses - temperature * np.log(len(losses) * self.judge.collapsed.mass)
         return self.judge.region.respond(evened, temperature=temperature).risk
 
