@@ -78,7 +78,7 @@ def _outputs(
     prediction: str | None,
     task: str,
 ) -> dict[str, Any]:
-    from worstoff.data.labels import is_quantity
+    from worstoff.data.labels import is_regression_task
 
     outputs: dict[str, Any] = {} if threshold is None else {"threshold": threshold}
     if prediction is not None:
@@ -87,7 +87,7 @@ def _outputs(
     if score is None:
         return outputs
     scores = outputs["y_score"] = table.numbers(score)
-    if task == "regression" or (task == "auto" and is_quantity(classes)):
+    if is_regression_task(task, classes):
         if threshold is not None:
             raise InputError(f"--threshold needs two classes, but {target!r} is a quantity.")
     elif len(classes) > 2:

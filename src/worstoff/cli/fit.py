@@ -53,7 +53,7 @@ def fit(
     from worstoff.cli import output
     from worstoff.cli.judging import Rows, audit_model
     from worstoff.cli.table import Table, find_label
-    from worstoff.data.labels import classes_of, is_quantity, read_labels
+    from worstoff.data.labels import classes_of, is_regression_task, read_labels
 
     output.check_outputs([out, report], [data, test])
     if test is not None and test.samefile(data):
@@ -69,7 +69,7 @@ def fit(
 
     labels = table.labels(target)
     classes = classes_of(read_labels(labels))
-    is_regression = task == "regression" or (task == "auto" and is_quantity(classes))
+    is_regression = is_regression_task(task, classes)
     uncertainty = parse_protect(protect, bool(group_names), is_regression)
     if positive is not None and (is_regression or len(classes) != 2):
         raise InputError(f"--positive needs a target with two labels, not {listed(classes)}.")
@@ -96,12 +96,10 @@ def fit(
         )
         _check_apart(training, testing)
 
-    for name in {*table.names(increasing), *table.names(decreasing)} - {*feature_names}:
-        raise InputError(
-            f"{name!r} is not a feature, so it cannot be --increasing or --decreasing."
-        )
     upward = -1 if positive_label is not None and positive_label == classes[0] else 1
-    directions = _directions(table.names(increasing), table.names(decreasing), upward)
+    directions = _directions(
+        table.names(increasing), table.names(decreasing), feature_names, upward
+    )
     kind = wo.RobustBoostingRegressor if is_regression else wo.RobustBoostingClassifier
     robust = kind(
         uncertainty, monotone_constraints=directions, random_state=seed, verbose=not quiet
@@ -156,7 +154,14 @@ def _check_apart(training: "Rows", testing: "Rows") -> None:
         )
 
 
-def _directions(increasing: list[str], decreasing: list[str], upward: int) -> dict[str, int] | None:
+def _directions(
+    increasing: list[str], decreasing: list[str], features: list[str], upward: int
+) -> dict[str, int] | None:
+    for name in increasing + decreasing:
+        if name not in features:
+            raise InputError(
+                f"{name!r} is not a feature, so it cannot be --increasing or --decreasing."
+            )
     if both := set(increasing) & set(decreasing):
         raise InputError(f"{listed(both)} cannot be both --increasing and --decreasing.")
     return dict.fromkeys(increasing, upward) | dict.fromkeys(decreasing, -upward) or None
@@ -164,12 +169,13 @@ def _directions(increasing: list[str], decreasing: list[str], upward: int) -> di
 
 def _plain_twin(robust: Any, training: "Rows") -> Any:
     """Plain LightGBM with the same rows, options and seed."""
+    from sklearn.base import clone
+
     if robust.selection_.kept == "plain":
         return robust
     if robust.verbose:
         print("The baseline:", file=sys.stderr)
-    plain = type(robust)(**robust.get_params(deep=False))
-    plain.set_params(uncertainty=wo.Empirical(), loss=robust.loss_)
+    plain = clone(robust).set_params(uncertainty=wo.Empirical(), loss=robust.loss_)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", wo.WorstoffWarning)  # The audit says if it collapsed.
         return plain.fit(training.features, training.target, **training.context)

@@ -39,15 +39,19 @@ class Rows:
 def audit_model(model: Any, rows: Rows, positive: Any, baseline: Any = None) -> wo.Audit:
     """Audit the model's own decisions, with the focus on what it was trained to protect."""
     arguments = rows.context | _focus(model)
-    arguments["baseline_name"] = "plain LightGBM"
-    for prefix, each in ("y", model), ("baseline", baseline):
-        if each is not None:
-            arguments[f"{prefix}_pred"] = each.predict(rows.features)
-        if each is not None and is_classifier(each):
-            arguments[f"{prefix}_score"] = each.predict_proba(rows.features)
+    arguments["y_pred"], arguments["y_score"] = outputs = _outputs(model, rows)
+    if baseline is not None:
+        theirs = outputs if baseline is model else _outputs(baseline, rows)
+        arguments["baseline_pred"], arguments["baseline_score"] = theirs
+        arguments["baseline_name"] = "plain LightGBM"
     if is_classifier(model):
         return wo.audit(rows.target, labels=model.classes_, pos_label=positive, **arguments)
     return wo.audit(rows.target, task="regression", **arguments)
+
+
+def _outputs(model: Any, rows: Rows) -> tuple[Any, Any]:
+    predictions = model.predict(rows.features)
+    return predictions, model.predict_proba(rows.features) if is_classifier(model) else None
 
 
 def _focus(model: Any) -> dict[str, Any]:

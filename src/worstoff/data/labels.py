@@ -58,7 +58,16 @@ def has_fractions(values: Sequence[Any]) -> bool:
     return any(isinstance(value, float | Decimal) and value % 1 != 0 for value in values)
 
 
+def are_numbers(values: Sequence[Any]) -> bool:
+    return all(isinstance(value, int | float | Decimal) for value in values)
+
+
 def is_quantity(distinct: Sequence[Any]) -> bool:
     """Whether a column with these distinct values measures an amount, and names no classes."""
-    numeric = all(isinstance(value, int | float | Decimal) for value in distinct)
-    return numeric and (len(distinct) > MOST_NUMERIC_CLASSES or has_fractions(distinct))
+    return are_numbers(distinct) and (
+        len(distinct) > MOST_NUMERIC_CLASSES or has_fractions(distinct)
+    )
+
+
+def is_regression_task(task: str, distinct: Sequence[Any]) -> bool:
+    return task == "regression" or (task == "auto" and is_quantity(distinct))

@@ -1,7 +1,6 @@
 """What happened and what a model said would, from the arguments of an audit."""
 
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from worstoff.data.columns import (
     plain_value,
     sort_levels,
 )
-from worstoff.data.labels import classes_of, is_quantity, read_labels, with_classes
+from worstoff.data.labels import are_numbers, classes_of, is_quantity, read_labels, with_classes
 from worstoff.data.partition import Partition
 from worstoff.errors import InputError, listed, suggestion
 
@@ -103,7 +102,7 @@ def read_outcomes(
 def _is_regression(seen: list[Any], predicted: list[Any], y_score: Any) -> bool:
     if y_score is not None and (is_frame(y_score) or as_array(y_score).ndim == 2):
         return np.shape(y_score)[1] == 1 and is_quantity(seen)
-    if len(seen) <= 2 or not all(isinstance(label, int | float | Decimal) for label in seen):
+    if len(seen) <= 2 or not are_numbers(seen):
         return is_quantity(seen)
     return is_quantity(seen) or is_quantity(predicted)
 
@@ -143,11 +142,10 @@ def _read_scores(y_score: Any, classes: list[Any], argument: str) -> Floats:
         named = named_columns(y_score, argument)
         columns = list(named.values())
         # Columns 0, 1, ... are what pandas calls any unnamed ones, so they say nothing.
+        unnamed = list(named) == [str(index) for index in range(len(named))]
         for prefix in "", "probability_":
             names = [f"{prefix}{label}" for label in classes]
-            if set(names) == set(named) and list(named) != [
-                str(index) for index in range(len(named))
-            ]:
+            if set(names) == set(named) and not unnamed:
                 columns = [named[name] for name in names]
     else:
         array = as_array(y_score)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,20 +19,23 @@ from worstoff.stats.pooling import shrink
 
 @dataclass(frozen=True)
 class Readings:
-    """A value for each row that a metric counts."""
+    """A value for each row that a metric counts. Each bound misses with chance `miss`."""
 
     values: Floats
     parts: Partition
     sample: Sample
     limits: tuple[float, float]
+    miss: float
 
+    @cached_property
     def by_part(self) -> Means:
         return means_by_part(self.values, self.parts, self.sample, self.limits)
 
-    def overall(self, miss: float) -> Estimate:
+    @cached_property
+    def overall(self) -> Estimate:
         whole = Partition.whole(len(self.values))
         means = means_by_part(self.values, whole, self.sample, self.limits)
-        low, high = means.bounds(miss)
+        low, high = means.bounds(self.miss)
         return Estimate(float(means.mean[0]), float(low[0]), float(high[0]))
 
 
@@ -60,34 +64,20 @@ class Breakdown:
         return Estimate(float(self.estimate[part]), float(self.low[part]), float(self.high[part]))
 
 
-def take_readings(metric: Metric, outcomes: Outcomes, parts: Partition, sample: Sample) -> Readings:
-    values = metric.values(outcomes)
-    if metric.among:
-        rows = np.flatnonzero(metric.among.pick(outcomes))
-        values, parts = values[rows], parts.take(rows)
-        sample = Sample(sample.mass, clusters=sample.clusters).take(rows)
-    # A loss with no bound is assumed to reach, in any group, the largest value seen in all.
-    seen = float(values.min(initial=0)), float(values.max(initial=0))
-    limits = (0.0, 1.0) if metric.is_rate else seen
-    return Readings(values, parts, sample, limits)
-
-
 def break_down(
     metric: Metric, outcomes: Outcomes, parts: Partition, sample: Sample, miss: float
-) -> Breakdown:
-    """Each end of each interval misses the truth with chance `miss`."""
+) -> tuple[Breakdown, Readings | None]:
+    """Also gives the readings behind it, for a comparison, unless the metric is undefined."""
     if obstacle := metric.obstacle(outcomes):
-        return _undefined(metric, parts, obstacle)
-    readings = take_readings(metric, outcomes, parts, sample)
+        return _undefined(metric, parts, obstacle), None
+    readings = _take_readings(metric, outcomes, parts, sample, miss)
     reason = metric.among.if_none if metric.among else "there are no rows"
     if len(readings.values) == 0:
-        return _undefined(metric, parts, reason)
-    means = readings.by_part()
+        return _undefined(metric, parts, reason), None
+    means, rows = readings.by_part, readings.parts.counts
     low, high = means.bounds(miss)
-    rows = readings.parts.counts
     worst, ranking = find_worst(means, readings.parts, np.flatnonzero(rows), metric.direction, miss)
-    overall = readings.overall(miss)
-    return Breakdown(
+    breakdown = Breakdown(
         metric,
         parts.keys,
         parts.names,
@@ -96,10 +86,25 @@ def break_down(
         low,
         high,
         ranking,
-        overall,
+        readings.overall,
         worst,
         reason,
     )
+    return breakdown, readings
+
+
+def _take_readings(
+    metric: Metric, outcomes: Outcomes, parts: Partition, sample: Sample, miss: float
+) -> Readings:
+    values = metric.values(outcomes)
+    if metric.among:
+        rows = np.flatnonzero(metric.among.pick(outcomes))
+        values, parts = values[rows], parts.take(rows)
+        sample = Sample(sample.mass, clusters=sample.clusters).take(rows)
+    # A loss with no bound is assumed to reach, in any group, the largest value seen in all.
+    seen = float(values.min(initial=0)), float(values.max(initial=0))
+    limits = (0.0, 1.0) if metric.is_rate else seen
+    return Readings(values, parts, sample, limits, miss)
 
 
 def find_worst(

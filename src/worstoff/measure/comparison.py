@@ -1,6 +1,7 @@
 """A model against a baseline, on the same rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,17 +13,15 @@ from worstoff.stats.means import Means
 FEWEST_COMPARED_ROWS = 30
 
 
-def compare(
-    model: Readings, baseline: Readings, direction: int, is_rate: bool, miss: float
-) -> Comparison:
+def compare(model: Readings, baseline: Readings, direction: int, is_rate: bool) -> Comparison:
     """Row-by-row differences cancel the noise that the two models share."""
-    differences = model.values - baseline.values
+    differences, miss = model.values - baseline.values, model.miss
     reach = 1.0 if is_rate else float(np.abs(differences).max())
-    paired = Readings(differences, model.parts, model.sample, (-reach, reach))
-    shift = paired.overall(miss)
-    overall = change(baseline.overall(miss), model.overall(miss), shift.low, shift.high, direction)
+    paired = replace(model, values=differences, limits=(-reach, reach))
+    shift = paired.overall
+    overall = change(baseline.overall, model.overall, shift.low, shift.high, direction)
 
-    ours, theirs = model.by_part(), baseline.by_part()
+    ours, theirs = model.by_part, baseline.by_part
     present = np.flatnonzero(model.parts.counts)
     is_large = ours.size[present].round() >= FEWEST_COMPARED_ROWS
     # One tiny group would leave every verdict open, so it counts only if it is evidently worst.
@@ -34,7 +33,7 @@ def compare(
     among = present[compared]
 
     first, second, gaps = (
-        means.take(among).times(direction) for means in (ours, theirs, paired.by_part())
+        means.take(among).times(direction) for means in (ours, theirs, paired.by_part)
     )
     # A cluster can tie two groups together, and then their noise does not add in squares.
     add_noise = np.hypot if model.sample.clusters is None else np.add

@@ -11,7 +11,7 @@ from worstoff.data.outcomes import Outcomes, Truth
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.errors import InputError, suggestion
-from worstoff.measure.breakdown import Breakdown, break_down, take_readings
+from worstoff.measure.breakdown import Breakdown, break_down
 from worstoff.measure.comparison import compare
 from worstoff.measure.estimates import Change, Comparison, Estimate
 from worstoff.measure.metrics import Metric, metrics_for
@@ -93,20 +93,13 @@ def measure(
         focus = focus or "log_loss"
     focused = _focus(metrics, focus, model, baseline)
 
-    def breakdowns(outcomes: Outcomes) -> dict[str, Breakdown]:
-        return {
-            name: break_down(metric, outcomes, parts[metric.by], sample, miss)
-            for name, metric in metrics.items()
-        }
-
-    ours, theirs = breakdowns(model), breakdowns(baseline) if baseline else {}
-    comparisons = {}
+    ours, theirs, comparisons = {}, {}, {}
     for name, metric in metrics.items():
-        if baseline and metric.comparable and len(ours[name].ranking) and len(theirs[name].ranking):
-            new, old = (
-                take_readings(metric, each, parts[metric.by], sample) for each in (model, baseline)
-            )
-            comparisons[name] = compare(new, old, metric.direction, metric.is_rate, miss)
+        ours[name], new = break_down(metric, model, parts[metric.by], sample, miss)
+        if baseline:
+            theirs[name], old = break_down(metric, baseline, parts[metric.by], sample, miss)
+            if metric.comparable and new and old:
+                comparisons[name] = compare(new, old, metric.direction, metric.is_rate)
 
     classes = None if truth.labels is None else classes_of(truth.labels)
     return Measurements(

@@ -14,6 +14,7 @@ from worstoff.report.wording import (
     interval,
     number,
     signed,
+    signed_interval,
     value_name,
 )
 
@@ -131,7 +132,7 @@ def _moved(subject: str, change: Change, metric: Metric) -> str:
         f"{subject} is {number(change.model.estimate, metric)}, against "
         f"{number(change.baseline.estimate, metric)} for the baseline: a change of "
         f"{signed(difference.estimate, metric)}{unit} "
-        f"({signed(difference.low, metric)} to {signed(difference.high, metric)})."
+        f"({signed_interval(difference, metric)})."
     )
 
 

@@ -9,7 +9,15 @@ from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.estimates import Change, Estimate
 from worstoff.measure.measurements import Measurements
 from worstoff.measure.metrics import Metric
-from worstoff.report.wording import capitalised, counted, interval, number, short_name, signed
+from worstoff.report.wording import (
+    capitalised,
+    counted,
+    interval,
+    number,
+    short_name,
+    signed,
+    signed_interval,
+)
 
 
 @dataclass(frozen=True)
@@ -72,12 +80,11 @@ def comparison_table(measured: Measurements) -> Table:
 
 def _change_row(title: str, change: Change, metric: Metric) -> list[Entry]:
     difference = change.difference
-    span = f"{signed(difference.low, metric)} to {signed(difference.high, metric)}"
     return [
         Entry(title),
         Entry(number(change.baseline.estimate, metric)),
         Entry(number(change.model.estimate, metric)),
-        Entry(signed(difference.estimate, metric), span),
+        Entry(signed(difference.estimate, metric), signed_interval(difference, metric)),
         Entry(change.verdict),
     ]
 

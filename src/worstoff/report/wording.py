@@ -48,6 +48,10 @@ def interval(estimate: Estimate | WorstGroup, metric: Metric) -> str:
     return f"{number(estimate.low, metric)} to {number(estimate.high, metric)}"
 
 
+def signed_interval(difference: Estimate, metric: Metric) -> str:
+    return f"{signed(difference.low, metric)} to {signed(difference.high, metric)}"
+
+
 def counted(count: int, noun: str) -> str:
     plural = noun + ("es" if noun.endswith("s") else "s")
     return f"{count:,} {noun if count == 1 else plural}"

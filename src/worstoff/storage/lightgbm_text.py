@@ -9,9 +9,9 @@ import re
 import numpy as np
 
 from worstoff.arrays import Floats
+from worstoff.models.boosting.options import MOST_LEAVES
 from worstoff.storage.archive import require
 
-_MOST_LEAVES = 131_072
 _PER_SPLIT = (
     "split_feature",
     "split_gain",
@@ -67,7 +67,7 @@ class _Tree:
         n_leaves, n_category_splits = (
             int(self._read(name, 1)[0]) for name in ("num_leaves", "num_cat")
         )
-        require(1 <= n_leaves <= _MOST_LEAVES, "a tree has too many leaves, or none")
+        require(1 <= n_leaves <= MOST_LEAVES, "a tree has too many leaves, or none")
         require(0 <= n_category_splits < n_leaves, "a tree has too many splits on categories")
         splits = {name: self._read(name, n_leaves - 1) for name in _PER_SPLIT}
         values, counts = (self._read(name, n_leaves) for name in _PER_LEAF)

@@ -12,6 +12,7 @@ from worstoff.errors import InputError, check_number, suggestion
 from worstoff.models.boosting.problem import Problem
 
 FEWEST_DRAWN_ROWS = 20
+MOST_LEAVES = 131_072  # LightGBM's own limit.
 WIDE = 200
 """Beyond this many features, LightGBM is faster working column by column."""
 
@@ -31,7 +32,7 @@ def check_options(model: Any) -> None:
     check_number("validation_fraction", model.validation_fraction, 0, 0.9, above=True)
     check_number("n_iter_no_change", model.n_iter_no_change, 1, whole=True)
     check_number("learning_rate", model.learning_rate, 0, 1, above=True)
-    check_number("num_leaves", model.num_leaves, 2, 131_072, whole=True)
+    check_number("num_leaves", model.num_leaves, 2, MOST_LEAVES, whole=True)
     check_number("max_depth", model.max_depth, -1, whole=True)
     check_number("min_child_samples", model.min_child_samples, 0, whole=True)
     check_number("max_bin", model.max_bin, 2, whole=True)
