@@ -94,6 +94,15 @@ def test_columns_with_a_part_to_play_are_not_features(run, loans):
     assert "region" in run(f"{FIT} --groups-as-features --json").json["model"]["importances"]
 
 
+def test_the_report_says_whether_the_model_sees_the_group(run):
+    for flag, sentence in (
+        ("", "No group column is"),
+        ("--groups-as-features", "uses a group column"),
+    ):
+        run(f"{FIT} {flag} --report r.html")
+        assert sentence in Path("r.html").read_text("utf-8")
+
+
 def test_the_seed_fixes_everything(run):
     first, again, other = (run(f"{FIT} --seed {seed} --json").out for seed in (1, 1, 2))
     assert first == again != other

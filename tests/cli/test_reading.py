@@ -190,6 +190,11 @@ def test_a_feature_is_read_as_what_it_looks_like(table, cells, expected):
     assert table(text).new_features(["x"], [])["x"].to_list() == expected
 
 
+def test_an_empty_cell_does_not_let_percentages_mix_with_fractions(table):
+    with pytest.raises(wo.InputError, match="'50%' in row 1"):
+        table("x,y\n50%,1\n0.5,1\n,1\n").new_features(["x"], [])
+
+
 def test_mixed_currencies_are_not_added_up(table):
     with pytest.raises(wo.InputError, match="cannot be read as a number"):
         table("x,y\n$5,1\n£7,1\n", encoding="utf-8").new_features(["x"], [])

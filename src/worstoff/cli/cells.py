@@ -129,7 +129,7 @@ def _parsed(cells: pl.Series, decimal: str) -> pl.Series:
     cells = cells.str.to_lowercase().replace({"true": "1", "false": "0"}).str.replace("\u2212", "-")
     cells = cells.str.replace(r"^\((.*)\)$|^([^-]+)-$", "-${1}${2}")
     # A currency or percent sign may go only if the whole column is in that one unit.
-    if cells.str.extract(r"([%\p{Sc}])").n_unique() <= 1 + cells.has_nulls():
+    if cells.drop_nulls().str.extract(r"([%\p{Sc}])").n_unique() <= 1:
         cells = cells.str.replace(r"\s?[%\p{Sc}]\s?", "")
     grouped = cells.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({thousands}\d{{3}})+([{decimal}]\d*)?$")
     cells = cells.str.replace_all(thousands, "").zip_with(grouped.fill_null(False), cells)
