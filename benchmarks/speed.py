@@ -1,29 +1,17 @@
 """Time beside plain LightGBM, as ratios within one run. Run it on an idle machine."""
 
-import time
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from accuracy import FEW_GROUPS, MANY_GROUPS
 from baselines import early_stopped, lightgbm_model
-from tables import Table, load, print_table, run
+from tables import Table, best_seconds, load, print_table, run
 
 import worstoff as wo
 
 SETS = [wo.Groups(by_label=True), wo.Groups(), wo.CVaR(0.5), wo.KLBall(0.1), wo.ChiSquareBall(0.1)]
 TREES = 100
-
-
-def best_seconds(jobs, repeats):
-    """The jobs take turns, so that a slow spell of the machine falls on them all."""
-    seconds = np.empty((repeats, len(jobs)))
-    for repeat in range(repeats):
-        for index, job in enumerate(jobs):
-            start = time.perf_counter()
-            job()
-            seconds[repeat, index] = time.perf_counter() - start
-    return seconds.min(axis=0)
 
 
 def synthetic(n_rows, n_features=20, n_groups=10):

@@ -2,13 +2,18 @@
 
 import argparse
 import json
+import time
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import worstoff as wo
 
@@ -53,6 +58,15 @@ def load(folder, name, group):
     return Table(X, y, codes(group), codes(entry["split_by"]) if "split_by" in entry else None)
 
 
+def one_hot(X):
+    """What scikit-learn's linear models need: standard numbers, and a column for each category."""
+    categories = list(X.select_dtypes("category"))
+    numbers = make_pipeline(SimpleImputer(), StandardScaler())
+    return make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), categories), remainder=numbers
+    )
+
+
 def run(description, parts, **more_options):
     """Run the chosen parts of a benchmark. Each takes the parsed command line."""
     by_name = {part.__name__: part for part in parts}
@@ -78,3 +92,14 @@ def print_table(header, rows):
 def mean_and_error(values, digits=3):
     error = np.std(values, ddof=1) / np.sqrt(len(values))
     return f"{np.mean(values):.{digits}f} ± {error:.{digits}f}"
+
+
+def best_seconds(jobs, repeats):
+    """The jobs take turns, so that a slow spell of the machine falls on them all."""
+    seconds = np.empty((repeats, len(jobs)))
+    for repeat in range(repeats):
+        for index, job in enumerate(jobs):
+            start = time.perf_counter()
+            job()
+            seconds[repeat, index] = time.perf_counter() - start
+    return seconds.min(axis=0)

@@ -8,3 +8,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
+
+
+def as_dense(matrix: Any) -> Floats:
+    """A sparse matrix as an array, and an array as it is."""
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

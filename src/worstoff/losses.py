@@ -110,6 +110,27 @@ class MulticlassLogLoss:
         return _log_shares(targets, mass, self.n_classes)
 
 
+@dataclass(frozen=True)
+class Priced:
+    """Another loss, times the cost of each row's class."""
+
+    loss: Loss
+    costs: Floats
+
+    def values(self, scores: Floats, targets: Targets) -> Floats:
+        return self.loss.values(scores, targets) * self.costs[targets]
+
+    def slopes(self, scores: Floats, targets: Targets) -> Floats:
+        return (self.loss.slopes(scores, targets).T * self.costs[targets]).T
+
+    def newton_terms(self, scores: Floats, targets: Targets) -> tuple[Floats, Floats]:
+        gradient, curvature = self.loss.newton_terms(scores, targets)
+        return (gradient.T * self.costs[targets]).T, (curvature.T * self.costs[targets]).T
+
+    def best_constant(self, targets: Targets, mass: Floats) -> Floats:
+        return self.loss.best_constant(targets, mass * self.costs[targets])
+
+
 def log_loss(n_classes: int) -> Loss:
     return BinaryLogLoss() if n_classes == 2 else MulticlassLogLoss(n_classes)
 

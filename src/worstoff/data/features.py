@@ -3,13 +3,13 @@
 import datetime
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from worstoff.arrays import Floats
+from worstoff.arrays import Flags, Floats, Ints, as_dense
 from worstoff.data.columns import (
     NUMBER_TYPES,
     Column,
@@ -93,6 +93,8 @@ class Schema:
 
     def encode(self, X: Any, model_name: str) -> Floats:
         """Read `X` as the training table was read."""
+        if isinstance(X, Encoded):
+            return X.matrix
         table = _as_table(X)
         if self.named and isinstance(table, dict):
             missing = [name for name in self.names if name not in table]
@@ -110,43 +112,54 @@ class Schema:
                 )
             if _is_matrix(table) and all(feature.kind == "number" for feature in self.features):
                 return table
-            columns = list(table.values() if isinstance(table, dict) else table.T)
+            columns = list(table.values() if isinstance(table, dict) else as_dense(table).T)
         matrix = np.empty((len(columns[0]), len(columns)), order="F")
         for index, feature in enumerate(self.features):
             matrix[:, index] = feature.encode(columns[index])
         return matrix
 
 
-def read_features(X: Any, min_category_rows: int = 1) -> tuple[Schema, Floats]:
+class Encoded(NamedTuple):
+    """A table that has been read. The matrix is sparse if the table was."""
+
+    schema: Schema
+    matrix: Any
+
+    def take(self, rows: Ints | Flags | slice) -> "Encoded":
+        return self if isinstance(rows, slice) else Encoded(self.schema, self.matrix[rows])
+
+
+def read_features(X: Any, min_category_rows: int = 1) -> Encoded:
     """Learn how to read `X`, and encode it.
 
     A category with fewer than `min_category_rows` rows is treated as one never seen. Nothing can
     be learnt from it, and a model that remembered it would carry people's names and identifiers.
     """
+    if isinstance(X, Encoded):
+        return X
     table = _as_table(X)
     named = isinstance(table, dict)
-    columns = table if named else {f"x{index}": column for index, column in enumerate(table.T)}
-    if not columns:
+    names = list(table) if named else [f"x{index}" for index in range(table.shape[1])]
+    if not names:
         raise InputError(
             f"X has 0 feature(s) (shape={np.shape(X)}) while a minimum of 1 is required."
         )
     if _is_matrix(table):
-        return Schema(tuple(Feature(name, "number") for name in columns), named), table
+        return Encoded(Schema(tuple(Feature(name, "number") for name in names), named), table)
+    columns = table if named else dict(zip(names, table.T, strict=True))
     matrix = np.empty((len(next(iter(columns.values()))), len(columns)), order="F")
     features = []
     for index, (name, column) in enumerate(columns.items()):
         feature, matrix[:, index] = _read_column(name, column, min_category_rows)
         features.append(feature)
-    return Schema(tuple(features), named), matrix
+    return Encoded(Schema(tuple(features), named), matrix)
 
 
 def _as_table(X: Any) -> Any:
     """Columns by name for a data frame, and otherwise a two-dimensional array."""
     if is_frame(X):
         return named_columns(X, "X")
-    if sparse.issparse(X):
-        raise InputError("X is sparse, which this model does not support. Pass X.toarray().")
-    array = as_array(X)
+    array = sparse.csr_array(X) if sparse.issparse(X) else as_array(X)
     if array.ndim != 2:
         raise InputError(
             f"X must be a table with a row for each case, but got a {type(X).__name__} with "
@@ -154,11 +167,11 @@ def _as_table(X: Any) -> Any:
         )
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported: X must hold real numbers.")
-    return array
+    return array.astype(np.float64, copy=False) if sparse.issparse(array) else array
 
 
 def _is_matrix(table: Any) -> bool:
-    return isinstance(table, np.ndarray) and table.dtype in (np.float32, np.float64)
+    return not isinstance(table, dict) and table.dtype in (np.float32, np.float64)
 
 
 def _read_column(name: str, column: Column, min_category_rows: int) -> tuple[Feature, Floats]:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from worstoff.arrays import Floats
 from worstoff.data.columns import as_column, factorize, rows_error
 from worstoff.data.partition import Partition
-from worstoff.errors import InputError, listed
+from worstoff.errors import InputError, check_number, listed, suggestion
 
 MOST_NUMERIC_CLASSES = 20
 """A column with more distinct numbers than this is taken for a quantity, unless told otherwise."""
@@ -52,6 +53,19 @@ def with_classes(labels: Partition, classes: Sequence[Any], argument: str) -> Pa
         )
     codes = np.array([position[label] for label in classes_of(labels)], dtype=np.intp)
     return Partition(codes[labels.codes], [(label,) for label in classes], labels.names)
+
+
+def read_costs(costs: Any, classes: Sequence[Any]) -> Floats:
+    """The cost of getting a row of each class wrong."""
+    if not hasattr(costs, "items"):
+        raise InputError(f"costs must be a dict from true label to cost, but got {costs!r}.")
+    by_class = dict.fromkeys(classes, 1.0)
+    for label, cost in costs.items():
+        if label not in by_class:
+            raise InputError(f"costs names {label!r}, not a label. {suggestion(label, classes)}")
+        check_number(f"The cost of {label!r}", cost, 0, above=True)
+        by_class[label] = cost
+    return np.array(list(by_class.values()), dtype=np.float64)
 
 
 def has_fractions(values: Sequence[Any]) -> bool:

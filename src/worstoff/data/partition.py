@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.columns import (
@@ -57,6 +59,31 @@ class Partition:
         codes, kept = renumber(self.codes * width + other.codes, len(self) * width)
         keys = [self.keys[pair // width] + other.keys[pair % width] for pair in kept.tolist()]
         return Partition(codes, keys, self.names + other.names)
+
+    def join(self, other: "Partition") -> "Partition":
+        """The smallest parts that split no part of either. Their keys are only numbers."""
+        size = len(self) + len(other)
+        links = sparse.coo_array(
+            (np.ones(len(self.codes)), (self.codes, len(self) + other.codes)), shape=(size, size)
+        )
+        count, component = connected_components(links, directed=False)
+        keys = [(number,) for number in range(count)]
+        return Partition(component[self.codes].astype(np.intp), keys, ("part",)).without_empty()
+
+    def averager(self, mass: Floats) -> Any:
+        """The sparse matrix that takes rows to each part's mean of them."""
+        shares = mass / self.sums(mass)[self.codes]
+        starts = np.arange(len(mass) + 1)
+        return sparse.csc_array((shares, self.codes, starts), shape=(len(self), len(mass)))
+
+    def stacked_columns(self) -> "Partition":
+        """A copy of the rows for each name, divided by that name alone. Keys are (name, value)."""
+        position: dict[tuple[Any, ...], int] = {}
+        codes = [
+            np.array([position.setdefault((name, key[at]), len(position)) for key in self.keys])
+            for at, name in enumerate(self.names)
+        ]
+        return Partition(np.stack(codes)[:, self.codes].ravel(), list(position), ("name", "value"))
 
     @classmethod
     def whole(cls, n_rows: int) -> "Partition":

@@ -1,12 +1,14 @@
 """What is known about each row besides its features: mass, group, class and cluster."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.columns import finite_numbers
+from worstoff.data.features import Encoded
 from worstoff.data.partition import Partition, read_groups
 from worstoff.errors import InputError, listed, warn
 
@@ -23,18 +25,24 @@ class Sample:
         Each row's group and class, where they are known.
     clusters : Partition or None
         Rows that are not independent, such as one patient's visits.
-    features : array or None
-        The encoded features, where they are known.
+    table : callable or None
+        Gives the encoded features, where they are known. Few sets need them, so they are not
+        read or copied until one asks.
     """
 
     mass: Floats
     groups: Partition | None = None
     labels: Partition | None = None
     clusters: Partition | None = None
-    features: Floats | None = None
+    table: Callable[[], Encoded] | None = None
 
     def __len__(self) -> int:
         return len(self.mass)
+
+    @property
+    def features(self) -> Floats | None:
+        """A row of numbers for each row. A category is its position, and a missing value NaN."""
+        return None if self.table is None else self.table().matrix
 
     def take(self, rows: Ints | Flags, mass: Floats | None = None) -> "Sample":
         """Some of the rows, with their own masses or new ones."""
@@ -43,12 +51,19 @@ class Sample:
             None if parts is None else parts.take(rows)
             for parts in (self.groups, self.labels, self.clusters)
         )
-        features = None if self.features is None else self.features[rows]
-        return Sample(mass / mass.sum(), groups, labels, clusters, features)
+        whole = self.table
+        table = None if whole is None else lambda: whole().take(rows)
+        return Sample(mass / mass.sum(), groups, labels, clusters, table)
 
     def collapsed(self, cells: Partition) -> "Sample":
         """One row for each cell, with the mass of the whole cell."""
         return self.take(cells.representatives(), cells.sums(self.mass))
+
+    def once_per_group_column(self) -> "Sample":
+        """A copy of the rows for each group column, in which groups that overlap lie apart."""
+        assert self.groups is not None
+        copies = self.take(np.tile(np.arange(len(self)), len(self.groups.names)))
+        return replace(copies, groups=self.groups.stacked_columns())
 
 
 def read_sample(
@@ -58,7 +73,7 @@ def read_sample(
     sensitive_features: Any = None,
     clusters: Any = None,
     labels: Partition | None = None,
-    features: Floats | None = None,
+    table: Callable[[], Encoded] | None = None,
 ) -> tuple[Sample, Ints | slice]:
     """The rows with a positive weight, and an index that picks them from all the rows."""
     if n_rows == 0:
@@ -69,7 +84,7 @@ def read_sample(
     for argument, found in ("sensitive_features", groups), ("clusters", units):
         if found is not None and len(found.codes) != n_rows:
             raise InputError(f"{argument} has {len(found.codes):,} rows, but needs {n_rows:,}.")
-    sample = Sample(mass / mass.sum(), groups, labels, units, features)
+    sample = Sample(mass / mass.sum(), groups, labels, units, table)
     if sample.mass.all():
         return sample, slice(None)
 
@@ -78,8 +93,7 @@ def read_sample(
     if sample.groups is not None and not sample.groups.counts.all():
         empty = [sample.groups.keys[part] for part in np.flatnonzero(sample.groups.counts == 0)]
         warn(f"Groups whose weights are all zero are left out: {listed(map(public_key, empty))}.")
-        groups = sample.groups.without_empty()
-        sample = Sample(sample.mass, groups, sample.labels, sample.clusters, sample.features)
+        sample = replace(sample, groups=sample.groups.without_empty())
     return sample, kept
 
 

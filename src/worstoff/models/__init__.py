@@ -2,5 +2,11 @@
 
 from worstoff.models.boosting.classifier import RobustBoostingClassifier
 from worstoff.models.boosting.regressor import RobustBoostingRegressor
+from worstoff.models.linear.estimators import RobustLinearClassifier, RobustLinearRegressor
 
-__all__ = ["RobustBoostingClassifier", "RobustBoostingRegressor"]
+__all__ = [
+    "RobustLinearClassifier",
+    "RobustLinearRegressor",
+    "RobustBoostingClassifier",
+    "RobustBoostingRegressor",
+]

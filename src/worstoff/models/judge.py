@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from sklearn.base import clone
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
-from worstoff.sets import UncertaintySet
+from worstoff.sets import Blend, Groups, UncertaintySet
 from worstoff.stats.means import means_by_part
 from worstoff.stats.pooling import shrink
 
@@ -22,20 +23,26 @@ class CellJudge:
     """For a set of whole cells. It is bound to one row per cell of the whole sample.
 
     Cells that should have similar losses form a family: all of them, or, where the set depends on
-    the label, those of one class.
+    the label, those of one class. The sample may be several `copies` of the rows.
     """
 
-    def __init__(self, uncertainty: UncertaintySet, sample: Sample, cells: Partition) -> None:
-        self.cells, self.mass = cells, sample.mass
+    def __init__(
+        self, uncertainty: UncertaintySet, sample: Sample, cells: Partition, copies: int = 1
+    ) -> None:
+        self.cells, self.mass, self.copies = cells, sample.mass, copies
         self.collapsed = sample.collapsed(cells)
         self.region = uncertainty.bind(self.collapsed)
         by_class = self.collapsed.labels if uncertainty.depends_on_label else None
         self.families = by_class or Partition.whole(len(cells))
 
+    def units(self, rows: Ints) -> Ints:
+        """These rows in every copy."""
+        return (np.arange(self.copies)[:, None] * (len(self.mass) // self.copies) + rows).ravel()
+
     def risks(self, candidates: Sequence[Floats], rows: Ints) -> list[float]:
         """The risk of each candidate, given its losses on `rows`."""
         reader = CellMeans(self, rows)
-        return [self._risk(losses, reader) for losses in candidates]
+        return [self._risk(np.tile(losses, self.copies), reader) for losses in candidates]
 
     def _risk(self, losses: Floats, reader: "CellMeans") -> float:
         """Cells that differ only by chance are pooled, or a model that had made them equal would
@@ -55,8 +62,9 @@ class CellMeans:
     """
 
     def __init__(self, judge: CellJudge, rows: Ints) -> None:
+        rows = judge.units(rows)
         self.cells, self.mass = judge.cells.take(rows), judge.mass[rows]
-        self.families = judge.families
+        self.families, self.copies = judge.families, judge.copies
         self.cell_mass = self.cells.sums(self.mass)
         sizes = _ratio(self.cell_mass**2, self.cells.sums(self.mass**2))
         self.cell_trust = _trust(sizes, SMALL_CELL)
@@ -65,7 +73,8 @@ class CellMeans:
         self.family_trust = _trust(family_rows, SMALL_CLASS) * (self.family_mass > 0)
 
     def __call__(self, losses: Floats) -> Floats:
-        return self.discounting_tiny(_ratio(self.cells.sums(self.mass * losses), self.cell_mass))
+        weighted = (self.mass.reshape(self.copies, -1) * losses).ravel()
+        return self.discounting_tiny(_ratio(self.cells.sums(weighted), self.cell_mass))
 
     def family_means(self, means: Floats) -> Floats:
         return _ratio(self.families.sums(self.cell_mass * means), self.family_mass)
@@ -93,7 +102,17 @@ def judge_for(uncertainty: UncertaintySet, sample: Sample) -> CellJudge | RowJud
     cells = uncertainty.cells(sample)
     if cells is None:
         return RowJudge(uncertainty, sample)
-    return CellJudge(uncertainty, sample, cells)
+    inner, prefix = (
+        (uncertainty.uncertainty, "uncertainty__")
+        if isinstance(uncertainty, Blend)
+        else (uncertainty, "")
+    )
+    if not (isinstance(inner, Groups) and inner.overlapping):
+        return CellJudge(uncertainty, sample, cells)
+    # The cells where columns cross may all be tiny, while the groups themselves are large.
+    apart = clone(uncertainty).set_params(**{f"{prefix}overlapping": False})
+    copies = sample.once_per_group_column()
+    return CellJudge(apart, copies, apart.cells(copies), len(copies) // len(sample))
 
 
 def _trust(rows: Floats, half_trusted: int) -> Floats:

@@ -5,16 +5,16 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import rel_entr, wrightomega
 
 from worstoff.arrays import Floats
 from worstoff.data.sample import Sample
 from worstoff.errors import check_number
-from worstoff.sets.base import Region, Response, UncertaintySet, response_at, tilt
+from worstoff.sets.base import Region, Response, kl_divergence, response_at, tilt
+from worstoff.sets.divergence import DIVERGENCES
+from worstoff.sets.rowwise import Budget, Limits, RowwiseRegion, RowwiseSet
 
 
-class KLBall(UncertaintySet):
+class KLBall(RowwiseSet):
     """Weights with sum(w log(w / p)) <= radius.
 
     Parameters
@@ -32,12 +32,15 @@ class KLBall(UncertaintySet):
     def __init__(self, radius: float = 0.1) -> None:
         self.radius = radius
 
-    def bind(self, sample: Sample) -> Region:
+    def limits(self) -> Limits:
         check_number("radius", self.radius, 0)
-        return _KLRegion(sample.mass, self.radius)
+        return Limits(budgets=(Budget(DIVERGENCES["kl"], self.radius),))
+
+    def bind(self, sample: Sample) -> Region:
+        return _KLRegion(sample.mass, *self.limits().budgets)
 
 
-class ChiSquareBall(UncertaintySet):
+class ChiSquareBall(RowwiseSet):
     """Weights with sum((w - p)^2 / p) <= radius.
 
     While no weight reaches zero, the risk is the mean loss plus sqrt(radius) standard deviations.
@@ -57,9 +60,12 @@ class ChiSquareBall(UncertaintySet):
     def __init__(self, radius: float = 0.1) -> None:
         self.radius = radius
 
-    def bind(self, sample: Sample) -> Region:
+    def limits(self) -> Limits:
         check_number("radius", self.radius, 0)
-        return _ChiSquareRegion(sample.mass, self.radius)
+        return Limits(budgets=(Budget(DIVERGENCES["chi_square"], self.radius),))
+
+    def bind(self, sample: Sample) -> Region:
+        return _ChiSquareRegion(sample.mass, *self.limits().budgets)
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,11 @@ class _Ball(ABC):
     """The answer is the unconstrained one if that lies inside the ball, and else on its edge."""
 
     mass: Floats
-    radius: float
+    budget: Budget
+
+    @property
+    def radius(self) -> float:
+        return self.budget.radius
 
     def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:
         worst = losses.max()
@@ -98,7 +108,7 @@ class _Ball(ABC):
 
 class _KLRegion(_Ball):
     def _divergence(self, weights: Floats, mass: Floats) -> float:
-        return rel_entr(weights, mass).sum()
+        return kl_divergence(weights, mass)
 
     def _edge(self, losses: Floats, temperature: float) -> Floats:
         """Tilt by exp(slope * losses), with the slope from a bracketed Newton search.
@@ -131,7 +141,8 @@ class _ChiSquareRegion(_Ball):
 
     def _edge(self, losses: Floats, temperature: float) -> Floats:
         if temperature:
-            return self._soft_edge(losses / temperature)
+            smoothed = RowwiseRegion(self.mass, Limits(budgets=(self.budget,)))
+            return smoothed.respond(losses, temperature=temperature).weights
         floor = self._floor(losses, self.mass, 1.0)
         if floor > -1:
             support = losses >= self._least_weighted_loss(losses)
@@ -156,19 +167,3 @@ class _ChiSquareRegion(_Ball):
         mean_square = second - floors * (first + mean_excess)
         inside = (floors < 0) & (mean_square <= (1 + self.radius) * mean_excess**2)
         return losses[np.argmax(np.append(inside, True))]
-
-    def _soft_edge(self, logits: Floats) -> Floats:
-        """Stationarity makes w / p proportional to Wright's omega of (logits + shift)."""
-
-        def weights_at(scaled_shift: float) -> Floats:
-            weights = self.mass * wrightomega(logits + math.sinh(scaled_shift))
-            return weights / weights.sum()
-
-        def excess(scaled_shift: float) -> float:
-            return self._divergence(weights_at(scaled_shift), self.mass) - self.radius
-
-        # A shift of sinh(-5) = -74 gives the unconstrained tilt, and a huge one the masses.
-        low, high = -5.0, min(math.asinh(-logits.min()) + 40, 700)
-        if excess(low) <= 0 or excess(high) >= 0:
-            return weights_at(low if excess(low) <= 0 else high)
-        return weights_at(brentq(excess, low, high, xtol=1e-13))

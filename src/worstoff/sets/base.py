@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import rel_entr
 from sklearn.base import BaseEstimator
 
 from worstoff.arrays import Floats
@@ -34,25 +33,8 @@ class Region(Protocol):
         """The worst case for these finite losses. Rows that tie share in proportion to mass."""
 
 
-class UncertaintySet(BaseEstimator):
-    """The base of every set. A subclass stores its parameters and implements `bind`."""
-
-    def bind(self, sample: Sample) -> Region:
-        """Check the parameters, and attach the set to rows."""
-        raise NotImplementedError
-
-    @property
-    def depends_on_label(self) -> bool:
-        """Whether the set weighs classes against each other, so that it concerns decisions."""
-        return False
-
-    def cells(self, sample: Sample) -> Partition | None:
-        """The parts of the sample that the set can only reweight whole, if there are any.
-
-        Such a set sees only each cell's mean loss, so it can be judged on held-out rows and
-        applied to others.
-        """
-        return None
+class Description(BaseEstimator):
+    """Something that is nothing but its parameters, so it can be compared, cloned and saved."""
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         """With every parameter: a report must state the radius even where it is the default."""
@@ -64,6 +46,48 @@ class UncertaintySet(BaseEstimator):
 
     def __hash__(self) -> int:
         return hash(type(self))
+
+
+class UncertaintySet(Description):
+    """The base of every set. A subclass stores its parameters and implements `bind`."""
+
+    def bind(self, sample: Sample) -> Region:
+        """Check the parameters, and attach the set to rows."""
+        raise NotImplementedError
+
+    @property
+    def parts(self) -> list["UncertaintySet"]:
+        """The sets that this one is made from."""
+        values = self.get_params(deep=False).values()
+        return [value for value in values if isinstance(value, UncertaintySet)]
+
+    @property
+    def depends_on_label(self) -> bool:
+        """Whether the set weighs classes against each other, so that it concerns decisions."""
+        return any(part.depends_on_label for part in self.parts)
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether the weights allowed are the same whatever the losses. A certificate needs it."""
+        return all(part.is_convex for part in self.parts)
+
+    def cells(self, sample: Sample) -> Partition | None:
+        """The parts of the sample that the set can only reweight whole, if there are any.
+
+        Such a set sees only each cell's mean loss, so it can be judged on held-out rows and
+        applied to others.
+        """
+        return None
+
+    def __and__(self, other: "UncertaintySet") -> "UncertaintySet":
+        from worstoff.sets.algebra import Intersection
+
+        return Intersection(self, check_set(other))
+
+    def __or__(self, other: "UncertaintySet") -> "UncertaintySet":
+        from worstoff.sets.algebra import Union
+
+        return Union(self, check_set(other))
 
 
 def check_set(uncertainty: Any) -> UncertaintySet:
@@ -100,11 +124,20 @@ def tilt(losses: Floats, mass: Floats, temperature: float) -> Floats:
     """The best weights under no constraint: mass * exp(losses / temperature), normalised."""
     shortfall = losses - losses.max()
     with np.errstate(over="ignore"):
-        weights = mass * (np.exp(shortfall / temperature) if temperature else shortfall == 0)
+        # exp is slow where it underflows.
+        growth = (
+            np.exp(np.maximum(shortfall / temperature, -600)) if temperature else shortfall == 0
+        )
+    weights = mass * growth
     return weights / weights.sum()
 
 
 def response_at(weights: Floats, losses: Floats, mass: Floats, temperature: float) -> Response:
     """The adversary's payoff at these weights."""
-    penalty = temperature * rel_entr(weights, mass).sum() if temperature else 0.0
+    penalty = temperature * kl_divergence(weights, mass) if temperature else 0.0
     return Response(float(weights @ losses - penalty), weights)
+
+
+def kl_divergence(weights: Floats, mass: Floats) -> float:
+    # Several times faster than scipy's rel_entr, which does not use vector instructions.
+    return float(weights @ np.log(np.maximum(weights / mass, 1e-300)))

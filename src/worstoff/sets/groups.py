@@ -1,17 +1,24 @@
 """Mixtures of groups, of classes, or of the cells where they cross."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
 
 from worstoff.arrays import Floats
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.errors import InputError
-from worstoff.sets.base import Region, Response, UncertaintySet, response_at, tilt
+from worstoff.sets.base import Region, Response, UncertaintySet
+from worstoff.sets.capped import CappedRegion
 
 
-class _CellMixtures(UncertaintySet):
+class CellSet(UncertaintySet):
+    overlapping = False
+
     def bind(self, sample: Sample) -> Region:
-        return _MixtureRegion(self.cells(sample), sample.mass)
+        cells = self.cells(sample)
+        return CellRegion(cells, sample.mass, CappedRegion(cells.sums(sample.mass), 0.0))
 
     @abstractmethod
     def cells(self, sample: Sample) -> Partition: ...
@@ -22,7 +29,7 @@ class _CellMixtures(UncertaintySet):
         return sample.labels
 
 
-class Groups(_CellMixtures):
+class Groups(CellSet):
     """Any mixture of the groups: the risk is the worst group's mean loss.
 
     Parameters
@@ -30,6 +37,9 @@ class Groups(_CellMixtures):
     by_label : bool, default False
         Cross the groups with the class. With two classes and the error rate as the loss, the risk
         is then the worst false-positive or false-negative rate of any group.
+    overlapping : bool, default False
+        Each value of each column is a group, and the columns are not crossed: all women, and all
+        people over 60. A temperature then smooths the mixture of those groups.
 
     Examples
     --------
@@ -38,12 +48,21 @@ class Groups(_CellMixtures):
     5.0
     """
 
-    def __init__(self, by_label: bool = False) -> None:
+    def __init__(self, by_label: bool = False, overlapping: bool = False) -> None:
         self.by_label = by_label
+        self.overlapping = overlapping
 
     @property
     def depends_on_label(self) -> bool:
         return bool(self.by_label)
+
+    def bind(self, sample: Sample) -> Region:
+        if not self.overlapping:
+            return super().bind(sample)
+        cells = self.cells(sample)
+        apart = Groups(self.by_label).bind(sample.collapsed(cells).once_per_group_column())
+        assert sample.groups is not None
+        return CellRegion(cells, sample.mass, _RepeatedRegion(apart, len(sample.groups.names)))
 
     def cells(self, sample: Sample) -> Partition:
         if sample.groups is None:
@@ -52,8 +71,11 @@ class Groups(_CellMixtures):
             return sample.groups.cross(self._labels(sample))
         return sample.groups.without_empty()
 
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return super().__repr__().replace(", overlapping=False", "")
 
-class Classes(_CellMixtures):
+
+class Classes(CellSet):
     """Any mixture of the classes: the risk is the worst class's mean loss.
 
     Examples
@@ -71,14 +93,32 @@ class Classes(_CellMixtures):
         return self._labels(sample).without_empty()
 
 
-class _MixtureRegion:
-    def __init__(self, cells: Partition, mass: Floats) -> None:
-        self.cells = cells
-        self.cell_mass = cells.sums(mass)
-        self.share_of_cell = mass / self.cell_mass[cells.codes]
+class CellRegion:
+    """Weights that keep each cell whole. `between` is bound to one row per cell."""
+
+    def __init__(self, cells: Partition, mass: Floats, between: Region) -> None:
+        self.cells, self.between = cells, between
+        self.share_of_cell = mass / cells.sums(mass)[cells.codes]
+
+    def means(self, values: Floats) -> Floats:
+        return self.cells.sums(self.share_of_cell * values)
+
+    def spread(self, mixture: Floats) -> Floats:
+        """Row weights from the cells' weights."""
+        return mixture[self.cells.codes] * self.share_of_cell
 
     def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:
-        means = self.cells.sums(self.share_of_cell * losses)
-        mixture = tilt(means, self.cell_mass, temperature)
-        risk = response_at(mixture, means, self.cell_mass, temperature).risk
-        return Response(risk, mixture[self.cells.codes] * self.share_of_cell)
+        worst = self.between.respond(self.means(losses), temperature=temperature)
+        return Response(worst.risk, self.spread(worst.weights))
+
+
+@dataclass(frozen=True)
+class _RepeatedRegion:
+    """`region` is bound to several copies of the rows, one after another."""
+
+    region: Region
+    copies: int
+
+    def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:
+        worst = self.region.respond(np.tile(losses, self.copies), temperature=temperature)
+        return Response(worst.risk, worst.weights.reshape(self.copies, -1).sum(axis=0))

@@ -1,5 +1,6 @@
 """The worst case of losses that a user brings."""
 
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ def worst_case(
         sample_weight=sample_weight,
         sensitive_features=sensitive_features,
         labels=None if y is None else read_labels(y),
-        features=None if X is None else read_features(X)[1],
+        table=None if X is None else cache(partial(read_features, X)),
     )
     response = check_set(uncertainty).bind(sample).respond(values[kept], temperature=temperature)
     weights = np.zeros(len(values))

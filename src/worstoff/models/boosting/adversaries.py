@@ -47,6 +47,7 @@ class RowAdversary:
 
     STEP = 0.5
     LEARNING_PER_MOVE = 0.4
+    FEWEST_ROWS, MOST_WARMINGS = 100, 8
 
     def __init__(self, problem: Problem, fold: Fold, learning_rate: float) -> None:
         self.problem = problem
@@ -58,20 +59,34 @@ class RowAdversary:
         if len(fold.held):
             self.held_region = problem.uncertainty.bind(problem.sample.take(fold.held))
         self.current = _mean_one(problem.sample.mass[fold.train])
+        self.least_square = float(np.square(self.current / len(self.current)).sum())
         self.trees_per_move = _trees_to_learn(self.LEARNING_PER_MOVE, learning_rate)
         self.trees = 0
+        self.temperature = 0.0
 
     def weights(self, fold: int, scores: Floats) -> Floats:
         if self.trees % self.trees_per_move == 0:
             losses = self.problem.smooth_losses(scores, self.train_targets)
-            worst = _mean_one(self.region.respond(losses.astype(np.float64)).weights)
+            worst = _mean_one(self._worst_weights(losses.astype(np.float64)))
             self.current += self.STEP * (worst - self.current)
         self.trees += 1
         return self.current
 
     def review(self, scores: Floats) -> float:
         losses = self.problem.smooth_losses(scores, self.held_targets)
-        return self.held_region.respond(losses.astype(np.float64)).risk
+        return self.held_region.respond(
+            losses.astype(np.float64), temperature=self.temperature
+        ).risk
+
+    def _worst_weights(self, losses: Floats) -> Floats:
+        """A tree learns nothing from a handful of rows, so such a worst case is warmed for good."""
+        fewest = min(self.FEWEST_ROWS, 0.01 * len(losses)) + 1
+        for _ in range(self.MOST_WARMINGS):
+            weights = self.region.respond(losses, temperature=self.temperature).weights
+            if fewest * (weights @ weights) <= max(1, 4 * fewest * self.least_square):
+                break
+            self.temperature = 2 * self.temperature or 0.25 * float(losses.std())
+        return weights
 
 
 class CellAdversary:
@@ -100,7 +115,7 @@ class CellAdversary:
         self.watched_targets = problem.targets[watched]
         self.cell_means = CellMeans(judge, watched)
         self.folds = [
-            (judge.cells.codes[fold.train], _mean_one(problem.sample.mass[fold.train]))
+            (judge.cells.codes[judge.units(fold.train)], _mean_one(problem.sample.mass[fold.train]))
             for fold in folds
         ]
         self.trees = count()
@@ -118,7 +133,10 @@ class CellAdversary:
         if not self.holds_out and next(self.trees) % self.trees_per_review == 0:
             self.review(scores)
         cell_of_row, own_weights = self.folds[fold]
-        return self.boosts.take(cell_of_row) * own_weights
+        boosts = self.boosts.take(cell_of_row)
+        if len(boosts) > len(own_weights):  # A row is in a group of each column.
+            boosts = boosts.reshape(-1, len(own_weights)).mean(axis=0)
+        return boosts * own_weights
 
     def review(self, scores: Floats) -> float:
         losses = self.cell_means(self.problem.smooth_losses(scores, self.watched_targets))

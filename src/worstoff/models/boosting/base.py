@@ -3,36 +3,30 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, clone
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
 from worstoff.arrays import Floats
-from worstoff.data.columns import check_aligned
-from worstoff.data.features import Schema, read_features
-from worstoff.data.partition import Partition
-from worstoff.data.sample import Sample, read_sample
-from worstoff.errors import InputError, suggestion
+from worstoff.models.base import MIN_CATEGORY_ROWS, TableEstimator
 from worstoff.models.boosting.forest import Forest
 from worstoff.models.boosting.options import check_options, plan_for, thread_count
 from worstoff.models.boosting.problem import Problem
 from worstoff.models.selection import Selection
+from worstoff.models.task import Task, read_task
 from worstoff.progress import progress_bars
-from worstoff.sets import ChiSquareBall, Groups, UncertaintySet
-from worstoff.sets.base import check_set
+from worstoff.sets import UncertaintySet
 
 if TYPE_CHECKING:
     from worstoff.models.boosting.training import Trained
 
-MIN_CATEGORY_ROWS = 5
-
-_PARAMETERS = """Parameters
+PARAMETERS = """Parameters
     ----------
     uncertainty : UncertaintySet or "auto", default "auto"
         Whom to protect. "auto" is `Groups()` if `fit` gets groups, else a mild `ChiSquareBall`.
     loss : str, default "auto"
         The loss whose worst case is minimised; see above.
+    costs : dict, optional
+        For classes: by true label, the factor on a row's loss. Other labels cost 1. They shape
+        the decisions, and leave the probabilities calibrated.
     early_stopping : bool, default True
         Hold out rows, stop on their worst-case loss, and keep a plain model unless the robust one
         is clearly better. False trains exactly one robust booster on all rows.
@@ -70,24 +64,11 @@ _PARAMETERS = """Parameters
         As in scikit-learn."""
 
 
-def _mild_ball(sample: Sample) -> ChiSquareBall:
-    """Within it no class's share moves by more than a tenth of itself, nor the mean of a loss by
-    more than a tenth of its standard deviation. So probabilities stay close to calibrated."""
-    shares = np.ones(1) if sample.labels is None else sample.labels.sums(sample.mass)
-    return ChiSquareBall(float(f"{0.1**2 * shares[shares > 0].min():.2g}"))
-
-
-def with_parameters(cls: Any) -> Any:
-    cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{parameters}", _PARAMETERS)
-    return cls
-
-
-class RobustBoosting(BaseEstimator, ABC):
+class RobustBoosting(TableEstimator, ABC):
     # With scikit-learn's metadata routing on, these arrive without being asked for.
     __metadata_request__fit: ClassVar = {"sensitive_features": True, "clusters": True}
 
-    _losses: ClassVar[tuple[str, ...]]
-    schema_: Schema
+    _takes_sparse = False
     forest_: Forest
     selection_: Selection
     uncertainty_: UncertaintySet
@@ -99,6 +80,7 @@ class RobustBoosting(BaseEstimator, ABC):
         uncertainty: UncertaintySet | str = "auto",
         *,
         loss: str = "auto",
+        costs: Any = None,
         early_stopping: bool = True,
         validation_fraction: float = 0.2,
         n_iter_no_change: int = 20,
@@ -118,6 +100,7 @@ class RobustBoosting(BaseEstimator, ABC):
     ) -> None:
         self.uncertainty = uncertainty
         self.loss = loss
+        self.costs = costs
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
@@ -161,39 +144,26 @@ class RobustBoosting(BaseEstimator, ABC):
         # Imported here, so that LightGBM loads only when it is needed.
         from worstoff.models.boosting.training import train
 
-        if y is None:
-            raise InputError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        check_aligned(
-            X=X,
-            y=y,
-            sample_weight=sample_weight,
-            sensitive_features=sensitive_features,
-            clusters=clusters,
-        )
         check_options(self)
-        schema, features = read_features(X, min(MIN_CATEGORY_ROWS, self.min_child_samples))
-        if isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] == 1:
-            y = column_or_1d(y, warn=True)
-        target = self._read_target(y)
-        sample, kept = read_sample(
-            len(features),
+        table = self.read_table(X)
+        task = read_task(
+            self,
+            X,
+            y,
+            lambda: table,
             sample_weight=sample_weight,
             sensitive_features=sensitive_features,
             clusters=clusters,
-            labels=target if isinstance(target, Partition) else None,
         )
-        uncertainty = self._choose_set(sample)
-        loss_name = self._choose_loss(uncertainty)
-        problem = self._problem(sample, target, kept, uncertainty, loss_name)
-        plan = plan_for(self, schema, problem)
+        loss_name = self._choose_loss(task.uncertainty.depends_on_label)
+        problem = self._problem(task, loss_name)
+        plan = plan_for(self, table.schema, problem)
         with progress_bars(self.verbose) as progress:
-            trained = train(problem, features[kept], plan, progress)
+            trained = train(problem, table.matrix[task.kept], plan, progress)
 
-        self.schema_, self.uncertainty_, self.loss_ = schema, uncertainty, loss_name
+        self.schema_, self.uncertainty_, self.loss_ = table.schema, task.uncertainty, loss_name
         self.selection_, self.n_iter_ = trained.selection, trained.rounds
-        self._adopt(trained, target)
+        self._adopt(trained, task)
         return self
 
     def contributions(self, X: Any) -> Floats:
@@ -213,53 +183,15 @@ class RobustBoosting(BaseEstimator, ABC):
         check_is_fitted(self)
         return self.forest_.importances()
 
-    @property
-    def n_features_in_(self) -> int:
-        return len(self.schema_.features)
-
-    @property
-    def feature_names_in_(self) -> NDArray[Any]:
-        if not self.schema_.named:
-            raise AttributeError("The model was fitted on an array, which has no column names.")
-        return np.array(self.schema_.names, dtype=object)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "forest_")
-
-    def _encode(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        return self.schema_.encode(X, type(self).__name__)
+    def _min_category_rows(self) -> int:
+        return min(MIN_CATEGORY_ROWS, self.min_child_samples)
 
     def _scores(self, X: Any) -> Floats:
         features = self._encode(X)
         return self.forest_.scores(features, thread_count(self.n_jobs))
 
-    def _choose_set(self, sample: Sample) -> UncertaintySet:
-        if isinstance(self.uncertainty, str) and self.uncertainty == "auto":
-            return _mild_ball(sample) if sample.groups is None else Groups()
-        return clone(check_set(self.uncertainty))
-
-    def _choose_loss(self, uncertainty: UncertaintySet) -> str:
-        if self.loss == "auto":
-            wants_errors = uncertainty.depends_on_label and "error" in self._losses
-            return "error" if wants_errors else self._losses[0]
-        if self.loss not in self._losses:
-            hint = suggestion(self.loss, ["auto", *self._losses])
-            raise InputError(f"loss cannot be {self.loss!r}. {hint}")
-        return self.loss
+    @abstractmethod
+    def _problem(self, task: Task, loss_name: str) -> Problem: ...
 
     @abstractmethod
-    def _read_target(self, y: Any) -> Any: ...
-
-    @abstractmethod
-    def _problem(
-        self, sample: Sample, target: Any, kept: Any, uncertainty: UncertaintySet, loss_name: str
-    ) -> Problem: ...
-
-    @abstractmethod
-    def _adopt(self, trained: "Trained", target: Any) -> None: ...
+    def _adopt(self, trained: "Trained", task: Task) -> None: ...

@@ -1,5 +1,6 @@
 """Robust boosting for classes."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,23 +9,18 @@ from sklearn.base import ClassifierMixin
 
 from worstoff import losses
 from worstoff.arrays import Floats
-from worstoff.data.labels import class_array, classes_of, has_fractions, read_labels
-from worstoff.data.partition import Partition
-from worstoff.data.sample import Sample
-from worstoff.errors import InputError
-from worstoff.models.boosting.base import RobustBoosting, with_parameters
+from worstoff.models.base import with_parameters
+from worstoff.models.boosting.base import PARAMETERS, RobustBoosting
 from worstoff.models.boosting.forest import Forest
 from worstoff.models.boosting.options import thread_count
 from worstoff.models.boosting.problem import Problem
-from worstoff.sets import UncertaintySet
+from worstoff.models.task import Task
 
 if TYPE_CHECKING:
     from worstoff.models.boosting.training import Trained
 
-MOST_CLASSES = 1_000
 
-
-@with_parameters
+@with_parameters(PARAMETERS)
 class RobustBoostingClassifier(ClassifierMixin, RobustBoosting):
     """Gradient-boosted trees for two or more classes, trained for whoever is worst off.
 
@@ -66,31 +62,20 @@ class RobustBoostingClassifier(ClassifierMixin, RobustBoosting):
         scores = self.probability_forest_.scores(features, thread_count(self.n_jobs))
         return losses.probabilities(scores)
 
-    def _read_target(self, y: Any) -> Partition:
-        labels = read_labels(y)
-        if has_fractions(classes_of(labels)):
-            raise InputError(
-                "Unknown label type: y is continuous. Use RobustBoostingRegressor, or turn the "
-                "labels into text."
-            )
-        if len(labels) > MOST_CLASSES:
-            raise InputError(
-                f"y has {len(labels):,} classes, and the limit is {MOST_CLASSES:,}. Check that it "
-                f"is the right column, and not an identifier or a quantity."
-            )
-        return labels
+    def _problem(self, task: Task, loss_name: str) -> Problem:
+        assert task.classes is not None
+        loss = losses.log_loss(len(task.classes))
+        if task.costs is not None:
+            usual = task.sample.mass @ task.costs[task.targets]
+            loss = losses.Priced(loss, (task.costs / usual).astype(np.float32))
+        judges_errors = loss_name == "error"
+        return Problem(task.sample, task.targets, task.uncertainty, loss, judges_errors, task.costs)
 
-    def _problem(
-        self, sample: Sample, target: Any, kept: Any, uncertainty: UncertaintySet, loss_name: str
-    ) -> Problem:
-        present = classes_of(target.take(kept).without_empty())
-        if len(present) < 2:
-            raise InputError(f"y has only one class, {present[0]!r}. A classifier needs two.")
-        # The narrow type keeps arithmetic with float32 scores in float32.
-        codes = target.codes[kept].astype(np.int8 if len(target) == 2 else np.intp)
-        loss = losses.log_loss(len(target))
-        return Problem(sample, codes, uncertainty, loss, judges_errors=loss_name == "error")
-
-    def _adopt(self, trained: "Trained", target: Partition) -> None:
-        self.classes_ = class_array(classes_of(target))
+    def _adopt(self, trained: "Trained", task: Task) -> None:
+        assert task.classes is not None
+        self.classes_ = task.classes
         self.forest_, self.probability_forest_ = trained.decisions, trained.probabilities
+        if task.costs is not None:  # Costs multiply the odds, so they are divided out again.
+            bias = np.log(task.costs[1] / task.costs[0] if len(task.costs) == 2 else task.costs)
+            offset = np.asarray(trained.probabilities.offset - bias)
+            self.probability_forest_ = replace(trained.probabilities, offset=offset)

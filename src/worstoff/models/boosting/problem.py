@@ -18,6 +18,7 @@ class Problem:
     """Targets are measured from `origin`.
 
     With `judges_errors` the set applies to the 0-1 loss, and the trees descend `loss` in its place.
+    `loss` includes the `costs` of the classes already.
     """
 
     sample: Sample
@@ -25,17 +26,25 @@ class Problem:
     uncertainty: UncertaintySet
     loss: losses.Loss
     judges_errors: bool = False
+    costs: Floats | None = None
     origin: float = 0.0
 
     def judged_losses(self, scores: Floats, targets: losses.Targets) -> Floats:
         if self.judges_errors:
-            return (losses.decisions(scores) != targets).astype(scores.dtype)
+            errors = (losses.decisions(scores) != targets).astype(scores.dtype)
+            return errors if self.costs is None else errors * self.costs[targets]
         return self.loss.values(scores, targets)
 
     def smooth_losses(self, scores: Floats, targets: losses.Targets) -> Floats:
         """The judged losses, made to move a little whenever the scores do."""
         if self.judges_errors:
-            return losses.smoothed_error(scores, targets, RAMP_WIDTH * spread(scores) + 1e-6)
+            errors = losses.smoothed_error(scores, targets, RAMP_WIDTH * spread(scores) + 1e-6)
+            # Costs are centred on 1, because the adversary's step is tuned to error rates.
+            return (
+                errors
+                if self.costs is None
+                else errors * (self.costs / np.exp(np.log(self.costs).mean()))[targets]
+            )
         return self.loss.values(scores, targets)
 
 

@@ -7,20 +7,16 @@ from sklearn.base import RegressorMixin
 
 from worstoff import losses
 from worstoff.arrays import Floats
-from worstoff.data.columns import finite_numbers
-from worstoff.data.sample import Sample
-from worstoff.errors import InputError
-from worstoff.models.boosting.base import RobustBoosting, with_parameters
+from worstoff.models.base import with_parameters
+from worstoff.models.boosting.base import PARAMETERS, RobustBoosting
 from worstoff.models.boosting.problem import Problem
-from worstoff.sets import UncertaintySet
+from worstoff.models.task import Task
 
 if TYPE_CHECKING:
     from worstoff.models.boosting.training import Trained
 
-LARGEST_TARGET = 1e18  # Its square must fit a float32.
 
-
-@with_parameters
+@with_parameters(PARAMETERS)
 class RobustBoostingRegressor(RegressorMixin, RobustBoosting):
     """Gradient-boosted trees for a quantity, trained for whoever is worst off.
 
@@ -46,20 +42,12 @@ class RobustBoostingRegressor(RegressorMixin, RobustBoosting):
         """The value predicted for each row."""
         return self._scores(X)
 
-    def _read_target(self, y: Any) -> Floats:
-        values = finite_numbers(y, "y")
-        if np.abs(values).max(initial=0) > LARGEST_TARGET:
-            raise InputError(f"y has values beyond {LARGEST_TARGET:g}. Use a larger unit.")
-        return values
-
-    def _problem(
-        self, sample: Sample, target: Any, kept: Any, uncertainty: UncertaintySet, loss_name: str
-    ) -> Problem:
+    def _problem(self, task: Task, loss_name: str) -> Problem:
         loss = losses.SquaredError() if loss_name == "squared_error" else losses.AbsoluteError()
         # Training is in float32, which would lose small differences between large targets.
-        origin = float(np.median(target[kept]))
-        centred = (target[kept] - origin).astype(np.float32)
-        return Problem(sample, centred, uncertainty, loss, origin=origin)
+        origin = float(np.median(task.targets))
+        centred = (task.targets - origin).astype(np.float32)
+        return Problem(task.sample, centred, task.uncertainty, loss, origin=origin)
 
-    def _adopt(self, trained: "Trained", target: Floats) -> None:
+    def _adopt(self, trained: "Trained", task: Task) -> None:
         self.forest_ = trained.decisions

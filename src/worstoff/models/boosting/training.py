@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from worstoff.arrays import Floats
 from worstoff.data.splits import assign_folds, hold_out
 from worstoff.errors import warn
-from worstoff.losses import decisions, probabilities
+from worstoff.losses import decisions
 from worstoff.models.boosting.adversaries import (
     Adversary,
     CellAdversary,
@@ -23,11 +23,12 @@ from worstoff.models.boosting.forest import Forest
 from worstoff.models.boosting.growth import Grown, Schedule, grow
 from worstoff.models.boosting.options import Plan
 from worstoff.models.boosting.problem import Fold, Problem
-from worstoff.models.boosting.rescaling import rescale
+from worstoff.models.collapse import even_odds, one_classifier_gains_nothing
 from worstoff.models.judge import CellJudge, judge_for
+from worstoff.models.rescaling import fit_rescaling
 from worstoff.models.selection import Selection, select
 from worstoff.progress import Progress
-from worstoff.sets import Empirical
+from worstoff.sets import Empirical, UncertaintySet
 
 FEWEST_HELD_OUT_ROWS = 10
 CROSS_FIT_FOLDS = 3
@@ -74,7 +75,7 @@ class _Training:
             robust = calibrated = self._grow_robust()
             if problem.judges_errors:
                 # Only training rows are at hand, and they would ask for too bold a stretch.
-                calibrated = rescale(robust, problem, Empirical(), largest_stretch=1)
+                calibrated = _rescaled(robust, problem, Empirical(), largest_stretch=1)
             selection = Selection("robust", "No rows were held out, so no plain model competed.")
             return self._keep(robust, calibrated, selection)
 
@@ -111,14 +112,15 @@ class _Training:
             adversary = RowAdversary(problem, self.fold, rate)
             grown = self._grow("Robust model", [self.fold], adversary, schedule)
             if problem.judges_errors:
-                warn(
-                    f"Under {problem.uncertainty!r} the worst-case error only rises and falls with "
-                    f"the overall error, so there is nothing to gain. Use loss='log_loss'."
-                )
+                if one_classifier_gains_nothing(problem.uncertainty) and problem.costs is None:
+                    warn(
+                        f"Under {problem.uncertainty!r} the worst-case error only rises and falls "
+                        f"with the overall error, so there is nothing to gain. Use loss='log_loss'."
+                    )
                 return grown
             # Trees step to and fro across a tail set's kinks. This settles them.
             stretch = 1 if self.fold is self.all_rows else 2
-            return rescale(grown, problem, problem.uncertainty, largest_stretch=stretch)
+            return _rescaled(grown, problem, problem.uncertainty, largest_stretch=stretch)
 
         folds, parameters = [self.fold], dict(self.plan.parameters)
         if problem.judges_errors:
@@ -137,7 +139,7 @@ class _Training:
 
     def _folds_for_small_cells(self, judge: CellJudge) -> list[Fold]:
         """Cross-fit, so that every row of a small cell helps to measure its error."""
-        smallest = judge.cells.take(self.fold.held).counts.min()
+        smallest = judge.cells.take(judge.units(self.fold.held)).counts.min()
         if self.fold is self.all_rows or smallest >= AMPLE_CELL_ROWS:
             return [self.fold]
         assigned = assign_folds(self.problem.sample, CROSS_FIT_FOLDS, self.rng)
@@ -186,6 +188,22 @@ class _Training:
         return Trained(deciding.forest, estimating.forest, selection, deciding.rounds)
 
 
+def _rescaled(
+    grown: Grown, problem: Problem, uncertainty: UncertaintySet, largest_stretch: float
+) -> Grown:
+    """Shift and stretch the trees to fit the rows that `grown` has scores for."""
+    forest, rows = grown.forest, grown.rows
+    offset = np.asarray(forest.offset - problem.origin)
+    trees, sample = grown.scores - offset, problem.sample.take(rows)
+    best = fit_rescaling(
+        trees, offset, problem.targets[rows], sample, problem.loss, uncertainty, largest_stretch
+    )
+    shift = np.asarray(best.shift + problem.origin)
+    return Grown(
+        Forest(forest.boosters, shift, best.stretch * forest.scale), grown.rounds, rows, best(trees)
+    )
+
+
 def _binned(features: Floats, plan: Plan) -> lightgbm.Dataset:
     dataset = lightgbm.Dataset(
         features, categorical_feature=plan.categorical, params=plan.parameters
@@ -205,14 +223,9 @@ def _collapse(problem: Problem, grown: Grown, selection: Selection) -> str | Non
         )
     if problem.sample.labels is None:
         return None
-    if selection.kept == "robust" and not problem.judges_errors:
-        confidence = probabilities(grown.scores[:4096]).max(axis=1).mean()
-        if confidence < 1 / len(problem.sample.labels) + 0.02:
-            return (
-                f"The model gives every row nearly even odds. That does minimise log loss under "
-                f"{problem.uncertainty!r}, because the worst-case rows cannot be predicted. "
-                f"Choose a milder set."
-            )
+    is_robust = selection.kept == "robust" and not problem.judges_errors
+    if is_robust and (message := even_odds(grown.scores, problem.uncertainty)):
+        return message
     if np.ptp(decisions(grown.scores)) == 0:
         if problem.uncertainty.depends_on_label:
             return (

@@ -1,0 +1,76 @@
+"""What every estimator that reads tables has in common."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from worstoff.data.features import Encoded, Schema, read_features
+from worstoff.errors import InputError, suggestion
+
+MIN_CATEGORY_ROWS = 5
+
+
+class TableEstimator(BaseEstimator):
+    """It takes numbers, text and dates with missing values, or a table that is already read."""
+
+    _losses: ClassVar[tuple[str, ...]]
+    _takes_sparse: ClassVar[bool] = True
+    schema_: Schema
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.schema_.features)
+
+    @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        if not self.schema_.named:
+            raise AttributeError("The model was fitted on an array, which has no column names.")
+        return np.array(self.schema_.names, dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.sparse = self._takes_sparse
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "schema_")
+
+    def read_table(self, X: Any) -> Encoded:
+        """Encode training rows, once for any number of fits."""
+        return self._checked(read_features(X, self._min_category_rows()))
+
+    def _min_category_rows(self) -> int:
+        return MIN_CATEGORY_ROWS
+
+    def _encode(self, X: Any) -> Any:
+        check_is_fitted(self)
+        matrix = self.schema_.encode(X, type(self).__name__)
+        return self._checked(Encoded(self.schema_, matrix)).matrix
+
+    def _checked(self, table: Encoded) -> Encoded:
+        if not (self._takes_sparse or isinstance(table.matrix, np.ndarray)):
+            raise InputError("X is sparse, which this model does not support. Pass X.toarray().")
+        return table
+
+    def _choose_loss(self, wants_errors: bool) -> str:
+        if self.loss == "auto":
+            return "error" if wants_errors and "error" in self._losses else self._losses[0]
+        if self.loss not in self._losses:
+            hint = suggestion(self.loss, ["auto", *self._losses])
+            raise InputError(f"loss cannot be {self.loss!r}. {hint}")
+        return self.loss
+
+
+def with_parameters(text: str) -> Callable[[Any], Any]:
+    """Put the options that a classifier and a regressor share into each one's docstring."""
+
+    def fill(cls: Any) -> Any:
+        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{parameters}", text)
+        return cls
+
+    return fill

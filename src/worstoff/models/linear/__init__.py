@@ -1,0 +1,1 @@
+"""Linear models that minimise a worst case exactly, and prove it."""

@@ -1,0 +1,146 @@
+"""A model of the objective's Hessian. It only steers the search, so it may be approximate."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from worstoff.arrays import Floats, Ints, as_dense
+from worstoff.models.linear.objective import Evaluation, Objective
+from worstoff.optimize import Operator, inverse_of
+from worstoff.sets import Region
+from worstoff.sets.capped import stiffness
+from worstoff.sets.groups import CellRegion
+from worstoff.sets.perturbations import Adversarial
+
+MOST_DENSE_PARAMETERS = 600
+"""Beyond this, only the diagonal is used."""
+ROWS_PER_COLUMN, FEWEST_ROWS = 20, 1500
+
+
+class Curvature:
+    def __init__(self, objective: Objective) -> None:
+        self.objective, self.columns = objective, objective.columns
+        self.shape = len(self.columns.means) + 1, objective.n_scores
+        self.is_dense = self.shape[0] * self.shape[1] <= MOST_DENSE_PARAMETERS
+        self.rng = np.random.default_rng(0)
+
+    def inverses(
+        self, point: Evaluation, region: Region | None, temperature: float
+    ) -> tuple[Operator, Operator]:
+        """For the weights held as they are, and for weights that follow the losses in `region`."""
+        if not self.is_dense:
+            diagonal = self._diagonal(point).ravel()
+            return (lambda vector: vector / diagonal,) * 2
+        held = self._with_weights_held(point)
+        inverse = inverse_of(held)
+        if region is None:
+            return inverse, inverse
+        return inverse, inverse_of(held + self._of_adversary(point, region, temperature))
+
+    def _with_weights_held(self, point: Evaluation) -> Floats:
+        objective, n_scores = self.objective, self.shape[1]
+        weights = objective.priced(point.weights)
+        rows, factors = self._sample(weights * point.terms.bends.sum(axis=1))
+        weights, centred = weights[rows] * factors, self._centred(rows)
+        among_scores, with_push, in_push = point.terms.hessians(rows)
+        hessian = np.zeros(self.shape * 2)
+        for first, second in zip(*np.triu_indices(n_scores), strict=True):
+            # The sign is one and the same for all rows, and a matrix times itself is fastest.
+            scaled = centred * np.sqrt(weights * np.abs(among_scores[:, first, second]))[:, None]
+            block = scaled.T @ scaled * (1 if first == second else -1)
+            hessian[:, first, :, second] = hessian[:, second, :, first] = block
+        if n_scores > 1:  # Moving every class's score alike changes nothing, so hold that still.
+            hessian += hessian.trace(axis1=1, axis2=3)[:, None, :, None] / n_scores**2
+        if pushes := point.pushes:
+            contrasts, reach = objective.loss.contrasts, np.append(objective.reach, 0)[:, None]
+            bends, spokes = (
+                np.pad(each, ((0, 1), (0, 0))) for each in (pushes.sizes.bend, pushes.rank_one)
+            )
+            for push, contrast in enumerate(contrasts):
+                block = np.diag(bends[:, push]) - np.outer(spokes[:, push], spokes[:, push])
+                block *= pushes.pressure[push] * reach * reach.T
+                hessian += np.einsum("ij,k,l->ikjl", block, contrast, contrast)
+        flat = hessian.reshape(len(point.at), -1)
+        if pushes and with_push is not None and isinstance(objective.perturbation, Adversarial):
+            slope = objective.through_pushes(pushes.sizes, np.ones(1)).ravel()
+            cross = np.outer((weights * with_push) @ centred, slope)
+            flat += cross + cross.T + weights @ in_push * np.outer(slope, slope)
+        return flat + np.diag(self._penalty.ravel())
+
+    def _of_adversary(self, point: Evaluation, region: Region, temperature: float) -> Floats:
+        """The spread of the gradients of the rows, or cells, whose weights are free to move."""
+        mass = self.columns.mass
+        if isinstance(region, CellRegion):
+            cells, means = region.cells, region.means(point.losses)
+            mixture, averager = cells.sums(point.weights), cells.averager(mass)
+            rates = stiffness(region.between, means, mixture, cells.sums(mass), temperature)
+        else:
+            rates = stiffness(region, point.losses, point.weights, mass, temperature)
+            rows, factors = self._sample(rates * np.square(point.terms.slopes).sum(axis=1))
+            picks = np.ones(len(rows)), rows, np.arange(len(rows) + 1)
+            rates, averager = rates[rows] * factors, sparse.csr_array(picks, (len(rows), len(mass)))
+        gradients = self._gradients(point, averager)
+        gradients -= rates @ gradients / (rates.sum() + 1e-300)
+        gradients *= np.sqrt(rates)[:, None]
+        return gradients.T @ gradients
+
+    def _gradients(self, point: Evaluation, averager: Any) -> Floats:
+        """The gradient of each mean of losses that a row of `averager` takes."""
+        objective = self.objective
+        if objective.costs is not None:
+            averager = averager @ sparse.diags_array(objective.costs)
+        by_score = [
+            objective.through_scores(
+                averager @ sparse.diags_array(slopes) @ self.columns.matrix, averager @ slopes
+            )
+            for slopes in point.terms.slopes.T
+        ]
+        gradients = np.stack(by_score, axis=-1)
+        if point.pushes and isinstance(objective.perturbation, Adversarial):
+            pressure = as_dense(averager @ point.terms.push_slopes)
+            gradients += objective.through_pushes(point.pushes.sizes, pressure)
+        return gradients.reshape(len(gradients), len(point.at))
+
+    def _diagonal(self, point: Evaluation) -> Floats:
+        objective = self.objective
+        bends = objective.priced(point.weights) * point.terms.bends.T
+        diagonal = np.array(
+            [np.append(self.columns.squares(each, 0), each.sum()) for each in bends]
+        ).T
+        if pushes := point.pushes:
+            own = pushes.pressure * pushes.sizes.bend @ np.abs(objective.loss.contrasts)
+            diagonal[:-1] += objective.reach[:, None] ** 2 * own
+        return diagonal + self._penalty + 1e-30
+
+    def _sample(self, sizes: Floats) -> tuple[Ints, Floats]:
+        """Rows drawn by how much they add, and the factors that make sums over them fair."""
+        wanted = max(ROWS_PER_COLUMN * self.shape[0], FEWEST_ROWS)
+        if len(sizes) <= wanted:
+            return np.arange(len(sizes)), np.ones(len(sizes))
+        chances = sizes * self._leverage
+        chances *= wanted / (chances.sum() + 1e-300)
+        rows = np.flatnonzero(self._draws < chances)
+        return rows, 1 / np.minimum(chances[rows], 1)
+
+    def _centred(self, rows: Ints) -> Floats:
+        centred = np.ones((len(rows), self.shape[0]))
+        np.subtract(as_dense(self.columns.matrix[rows]), self.columns.means, out=centred[:, :-1])
+        centred[:, :-1] *= self.columns.deviations > 0
+        return centred
+
+    @cached_property
+    def _penalty(self) -> Floats:
+        diagonal = np.append(self.objective.l2 * self.objective.units**2, 0)
+        return np.repeat(diagonal[:, None], self.shape[1], axis=1)
+
+    @cached_property
+    def _draws(self) -> Floats:
+        return self.rng.random(len(self.columns.mass))
+
+    @cached_property
+    def _leverage(self) -> Floats:
+        """High for a row with a rare category or a far-out number, which a sample must not miss."""
+        deviations = self.columns.deviations
+        return 1 + self.columns.squares(1 / np.where(deviations > 0, deviations, np.inf) ** 2, 1)

@@ -1,0 +1,140 @@
+"""The worst-case loss of a linear model plus its penalty, with the gradient.
+
+The parameters form a matrix with a column per score: the coefficients, then the score at the mean
+row. That last entry, unlike an intercept, does not move when a feature is far from zero.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from worstoff.arrays import Floats, as_dense
+from worstoff.models.linear.row_losses import RowLoss, RowTerms
+from worstoff.models.linear.smoothing import Rounded, dual_norm, maximum
+from worstoff.optimize import Point
+from worstoff.sets import Region
+from worstoff.sets.perturbations import Adversarial, Perturbation
+
+
+class Columns:
+    """The design matrix, dense or sparse, and its moments."""
+
+    def __init__(self, matrix: Any, mass: Floats) -> None:
+        self.matrix, self.mass = matrix, mass
+        self.means = mass @ matrix
+
+    def squares(self, weights: Floats, axis: int) -> Floats:
+        """Weighted sums of the squared distances from the means, down (0) or across (1)."""
+        if sparse.issparse(self.matrix):
+            if axis == 0:
+                own = weights @ self._sparse_squares - 2 * self.means * (weights @ self.matrix)
+                return np.maximum(own + weights.sum() * self.means**2, 0)
+            own = self._sparse_squares @ weights - 2 * (self.matrix @ (weights * self.means))
+            return np.maximum(own + weights @ self.means**2, 0)
+        # In blocks, so that the matrix is never copied.
+        size = 2**16 // len(self.means) + 1
+        blocks = [slice(start, start + size) for start in range(0, len(self.mass), size)]
+        squares = (np.square(self.matrix[rows] - self.means) for rows in blocks)
+        if axis == 0:
+            return sum(weights[rows] @ each for rows, each in zip(blocks, squares, strict=True))
+        return np.concatenate([each @ weights for each in squares])
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """Standard deviations, which are 0 where a column varies only by rounding."""
+        deviations = np.sqrt(self.squares(self.mass, 0))
+        return deviations * (deviations > 1e-13 * np.abs(self.means))
+
+    @cached_property
+    def _sparse_squares(self) -> Any:
+        return self.matrix.power(2)
+
+
+@dataclass(frozen=True)
+class Evaluation(Point):
+    """`floor` is the height here of a plane with this gradient that lies under the objective."""
+
+    losses: Floats
+    weights: Floats
+    floor: float
+    terms: RowTerms
+    pushes: "Pushes | None"
+
+
+@dataclass(frozen=True)
+class Pushes:
+    """How far each contrast can be pushed, and the objective's slope in each."""
+
+    sizes: Rounded
+    rank_one: Floats
+    pressure: Floats
+
+
+@dataclass(frozen=True)
+class Objective:
+    """`units` turn coefficients into those that are penalised, and `reach` into pushes."""
+
+    columns: Columns
+    loss: RowLoss
+    n_scores: int
+    costs: Floats | None
+    l2: float
+    units: Floats
+    perturbation: Perturbation | None
+    reach: Floats
+
+    def split(self, at: Floats) -> tuple[Floats, Floats]:
+        """The coefficients, a column per score, and the intercepts."""
+        matrix = at.reshape(-1, self.n_scores)
+        return matrix[:-1], matrix[-1] - self.columns.means @ matrix[:-1]
+
+    def evaluate(self, region: Region, temperature: float, width: float, at: Floats) -> Evaluation:
+        coef, intercept = self.split(at)
+        sizes = rank_one = None
+        if self.perturbation is not None:
+            vectors = self.reach[:, None] * coef @ self.loss.contrasts.T
+            sizes, rank_one = dual_norm(vectors, self.perturbation.checked_norm(), width)
+        each_row = sizes is not None and isinstance(self.perturbation, Adversarial)
+        scores = self.columns.matrix @ coef + intercept
+        terms = self.loss.terms(scores, sizes.value if sizes and each_row else None, width)
+        losses = self.priced(terms.values)
+        worst = region.respond(losses, temperature=temperature)
+
+        weights = self.priced(worst.weights)
+        extra = self.l2 / 2 * float(np.square(self.units[:, None] * coef).sum())
+        slack = float(weights @ terms.slack) if np.ndim(terms.slack) else 0.0
+        slopes = weights[:, None] * terms.slopes
+        gradient = self.through_scores(slopes.T @ self.columns.matrix, slopes.sum(axis=0)).T
+        gradient[:-1] += self.l2 * self.units[:, None] ** 2 * coef
+        pushes = None
+        if sizes is not None and rank_one is not None:
+            if each_row:
+                pressure = weights @ terms.push_slopes
+            else:  # All of the movement goes to where the loss is steepest.
+                steepest = self.loss.steepest * (1 if self.costs is None else self.costs.max())
+                top = maximum(sizes.value, width)
+                extra, pressure = extra + steepest * top.value, steepest * top.slope
+                slack += steepest * top.slack
+            pushes = Pushes(sizes, rank_one, pressure)
+            slack += pressure @ sizes.slack
+            gradient += self.through_pushes(sizes, pressure)
+        floor = float(worst.weights @ losses + extra - slack)
+        return Evaluation(
+            at, worst.risk + extra, gradient.ravel(), losses, worst.weights, floor, terms, pushes
+        )
+
+    def priced(self, per_row: Floats) -> Floats:
+        return per_row if self.costs is None else self.costs * per_row
+
+    def through_scores(self, products: Any, totals: Floats) -> Floats:
+        """Gradients in one score's parameters, from sums of slope x row and of the slopes."""
+        centred = as_dense(products) - np.outer(totals, self.columns.means)
+        return np.column_stack([centred, totals])
+
+    def through_pushes(self, sizes: Rounded, pressure: Floats) -> Floats:
+        """The gradient of pressure . sizes. Leading axes of `pressure` are kept."""
+        slopes = self.reach[:, None] * sizes.slope * pressure[..., None, :] @ self.loss.contrasts
+        return np.concatenate([slopes, np.zeros_like(slopes[..., :1, :])], axis=-2)

@@ -1,0 +1,158 @@
+"""Each row's loss as a function of its scores, and of how far an adversary can push them.
+
+Scores have a column for each class, or one for two classes or a quantity. There is a push for
+each row of `contrasts`: the one score, or the difference between two classes' scores.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from worstoff.arrays import Floats, Ints
+from worstoff.losses import Targets
+from worstoff.models.linear.smoothing import Rounded, absolute
+
+
+@dataclass(frozen=True)
+class RowTerms:
+    """The losses, their slopes in the scores and in the pushes, and their slack from rounding.
+
+    `bends` holds the second derivatives in each score alone. `hessians` gives, for some rows,
+    those among all scores, then in score and push, then in the push, where there is only one.
+    """
+
+    values: Floats
+    slopes: Floats
+    push_slopes: Any
+    slack: Any
+    bends: Floats
+    hessians: Callable[[Ints], tuple[Floats, Floats | None, Floats | None]]
+
+
+class RowLoss(Protocol):
+    contrasts: Floats
+    steepest: float
+    """The largest slope in a push."""
+
+    def terms(self, scores: Floats, pushes: Floats | None, width: float) -> RowTerms: ...
+
+
+def _logistic(against: Floats, width: float) -> Rounded:
+    small = np.exp(-np.minimum(np.abs(against), 600))
+    large = 1 / (1 + small)
+    value = np.maximum(against, 0) + np.log1p(small)
+    small *= large
+    return Rounded(value, 0.5 + np.copysign(large - 0.5, against), small * large, 0.0)
+
+
+def _hinge(against: Floats, width: float) -> Rounded:
+    size = absolute(1 + against, width)
+    return Rounded(
+        (1 + against + size.value) / 2, (1 + size.slope) / 2, size.bend / 2, size.slack / 2
+    )
+
+
+class MarginLoss:
+    """Log loss or hinge, for two classes."""
+
+    contrasts, steepest = np.ones((1, 1)), 1.0
+
+    def __init__(self, name: str, targets: Targets) -> None:
+        self.outer = _hinge if name == "hinge" else _logistic
+        self.signs = 1.0 - 2 * targets
+
+    def terms(self, scores: Floats, pushes: Floats | None, width: float) -> RowTerms:
+        against = self.signs * scores[:, 0]
+        outer = self.outer(against if pushes is None else against + pushes, width)
+        return _composed(outer, self.signs, outer.bend, outer.slack)
+
+
+class ResidualLoss:
+    """Squared, absolute or Huber. The last is r^2 / 2 up to `delta`, and straight beyond."""
+
+    contrasts = np.ones((1, 1))
+
+    def __init__(self, name: str, targets: Targets, delta: float) -> None:
+        self.name, self.targets, self.delta = name, targets, delta
+        self.steepest = {"absolute_error": 1.0, "huber": delta}.get(name, np.inf)
+
+    def terms(self, scores: Floats, pushes: Floats | None, width: float) -> RowTerms:
+        residuals = scores[:, 0] - self.targets
+        if pushes is None and self.name != "absolute_error":
+            outer = self._outer(residuals)
+            return _composed(outer, np.ones_like(residuals), outer.bend, 0.0)
+        size = absolute(residuals, width)
+        outer = self._outer(size.value if pushes is None else size.value + pushes)
+        bends = outer.bend * size.slope**2 + outer.slope * size.bend
+        return _composed(outer, size.slope, bends, outer.slope * size.slack)
+
+    def _outer(self, sizes: Floats) -> Rounded:
+        if self.name == "absolute_error":
+            return Rounded(sizes, np.ones_like(sizes), np.zeros_like(sizes), 0.0)
+        if self.name == "squared_error":
+            return Rounded(sizes * sizes, 2 * sizes, np.full_like(sizes, 2), 0.0)
+        slope = np.clip(sizes, -self.delta, self.delta)
+        # The straight part gets a little curvature, lest a step from there have no scale.
+        bend = np.where(slope == sizes, 1, 0.01 * self.delta / (np.abs(sizes) + self.delta))
+        return Rounded(slope * (sizes - slope / 2), slope, bend, 0.0)
+
+
+def _composed(outer: Rounded, inner_slope: Floats, bends: Floats, slack: Any) -> RowTerms:
+    """The terms of outer(inner(score) + push)."""
+
+    def hessians(rows: Ints) -> tuple[Floats, Floats, Floats]:
+        return bends[rows, None, None], outer.bend[rows] * inner_slope[rows], outer.bend[rows]
+
+    slopes = outer.slope * inner_slope
+    return RowTerms(
+        outer.value, slopes[:, None], outer.slope[:, None], slack, bends[:, None], hessians
+    )
+
+
+class SoftmaxLoss:
+    """Log loss for several classes. Each rival gets its own worst push, which is an upper bound."""
+
+    steepest = 1.0
+
+    def __init__(self, targets: Targets, n_classes: int) -> None:
+        self.targets, self.own = targets, (np.arange(len(targets)), targets)
+        first, second = np.array(list(combinations(range(n_classes), 2))).T
+        self.pair = np.zeros((n_classes, n_classes), dtype=np.intp)
+        self.pair[first, second] = self.pair[second, first] = np.arange(len(first))
+
+    @property
+    def contrasts(self) -> Floats:
+        first, second = np.triu_indices(len(self.pair), 1)
+        return np.eye(len(self.pair))[first] - np.eye(len(self.pair))[second]
+
+    def terms(self, scores: Floats, pushes: Floats | None, width: float) -> RowTerms:
+        n_rows, n_classes = scores.shape
+        if pushes is not None:
+            scores = scores + (pushes[self.pair] * (1 - np.eye(n_classes)))[self.targets]
+        # Column by column is far faster than along short rows.
+        scores = np.asfortranarray(scores)
+        scores = scores - scores.max(axis=1, keepdims=True)
+        shares = np.exp(np.maximum(scores, -600))
+        totals = shares.sum(axis=1)
+        shares /= totals[:, None]
+        slopes, push_slopes = shares.copy(order="F"), None
+        if pushes is not None:
+            slopes[self.own] = 0
+            entries = (
+                slopes.flatten(),
+                self.pair[self.targets].ravel(),
+                np.arange(n_rows + 1) * n_classes,
+            )
+            push_slopes = sparse.csr_array(entries, shape=(n_rows, len(pushes)))
+        slopes[self.own] = shares[self.own] - 1
+
+        def hessians(rows: Ints) -> tuple[Floats, None, None]:
+            some = shares[rows, :, None]
+            return some * (np.eye(n_classes) - some.transpose(0, 2, 1)), None, None
+
+        values = np.log(totals) - scores[self.own]
+        return RowTerms(values, slopes, push_slopes, 0.0, shares * (1 - shares), hessians)

@@ -1,0 +1,56 @@
+"""Absolute values, norms and maxima with their kinks rounded over a given width.
+
+Each has a tangent plane that, lowered by `slack`, lies under the unrounded function everywhere.
+That is what makes a rounded solution's lower bound true of the real problem.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from worstoff.arrays import Floats
+
+_HAIR = 1e-100
+"""A width of zero is taken as this, which spares 0 / 0."""
+
+
+class Rounded(NamedTuple):
+    value: Any
+    slope: Any
+    bend: Any
+    slack: Any
+
+
+def absolute(values: Floats, width: float) -> Rounded:
+    square = max(width, _HAIR) ** 2
+    length = np.sqrt(values * values + square)
+    slack = square / length
+    return Rounded(length, values / length, slack / (length * length), slack)
+
+
+def maximum(values: Floats, width: float) -> Rounded:
+    """Over the first axis. The Hessian is diag(bend) less a term of rank one."""
+    width = max(width, _HAIR)
+    top = values.max(axis=0)
+    growth = np.exp(np.maximum((values - top) / width, -600))
+    total = growth.sum(axis=0)
+    value, shares = top + width * np.log(total), growth / total
+    return Rounded(value, shares, shares / width, value - (shares * values).sum(axis=0))
+
+
+def dual_norm(vectors: Floats, norm: float, width: float) -> tuple[Rounded, Floats]:
+    """The norm dual to `norm`, of each column, and u such that its Hessian is diag(bend) - u u'."""
+    if norm == math.inf:
+        each = absolute(vectors, width)
+        summed = each._replace(value=each.value.sum(axis=0), slack=each.slack.sum(axis=0))
+        return summed, np.zeros_like(vectors)
+    if norm == 2:
+        whole = absolute(np.linalg.norm(vectors, axis=0), width)
+        slope = vectors / whole.value
+        bend = np.broadcast_to(1 / whole.value, vectors.shape)
+        return Rounded(whole.value, slope, bend, whole.slack), slope / np.sqrt(whole.value)
+    top = maximum(np.concatenate([vectors, -vectors]), width)
+    (up, down), bends = np.split(top.slope, 2), np.split(top.bend, 2)
+    rounded = Rounded(top.value, up - down, sum(bends), top.slack)
+    return rounded, rounded.slope / math.sqrt(max(width, _HAIR))

@@ -1,0 +1,169 @@
+"""Smooth, descend, sharpen, and stop on the duality gap.
+
+The gap has three parts: what smoothing costs the adversary, what rounding the kinks hides, and
+what the learner could still gain against the adversary's weights. Each stage mends the largest.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from worstoff.arrays import Floats
+from worstoff.data.sample import Sample
+from worstoff.game.certificate import Certificate
+from worstoff.models.linear.curvature import Curvature
+from worstoff.models.linear.objective import Evaluation, Objective
+from worstoff.optimize import Operator, descend
+from worstoff.progress import Progress
+from worstoff.sets import ChiSquareBall, Empirical, KLBall, Region, UncertaintySet
+
+SHARPENING = 5
+MOST_STAGES, MOST_STALLS = 60, 3
+STEPS_BEFORE_SMOOTHING = 30
+MEMORY, REFRESH = 40, 10
+ROUNDING = 1e-12
+"""A Newton step that would gain less than this share of the objective has nothing left to gain."""
+
+
+class Solver:
+    """`unit` is a typical size of a score, and `tol` the gap wanted as a share of the objective."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        uncertainty: UncertaintySet,
+        sample: Sample,
+        unit: float,
+        tol: float,
+        max_iter: int,
+    ) -> None:
+        self.objective, self.uncertainty, self.tol = objective, uncertainty, tol
+        self.region, self.curvature = uncertainty.bind(sample), Curvature(objective)
+        self.steps, self.max_iter = 0, max_iter
+        self.width, self.temperature = 0.3 * unit, 0.0
+        self.scale = 1.0
+
+    @property
+    def allowed(self) -> float:
+        return self.tol * self.scale
+
+    def solve(self, at: Floats, progress: Progress) -> tuple[Floats, Certificate]:
+        best = self._unsmoothed(at)
+        self.scale = first = best.value
+        if not isinstance(self.uncertainty, Empirical | KLBall | ChiSquareBall):
+            self.temperature = 0.1 * first
+        enough, lower, stalls, before = 1e-4 * first, 0.0, 0, None
+        for stage in range(1, MOST_STAGES + 1):
+            point, left = self._descend(at, enough)
+            true, at = self._unsmoothed(point.at), point.at
+            best = min(best, true, key=lambda each: each.value)
+            self.scale = max(best.value, 1e-6 * first)
+            from_set = float((true.weights - point.weights) @ true.losses)
+            from_kinks = true.value - point.floor - from_set
+            gap = from_set + from_kinks + left
+            progress("Digits settled", _digits(gap, self.scale), _digits(self.tol, 1))
+
+            stalls += left > enough and bool(self.temperature)
+            is_last = self.steps >= self.max_iter or stalls > MOST_STALLS or stage == MOST_STAGES
+            if is_last or gap <= self.allowed:
+                if not self.uncertainty.is_convex:
+                    return best.at, Certificate.none(best.value)
+                lower = max(lower, self._lower_bound(point))
+                if is_last or best.value - lower <= self.allowed:
+                    break
+                enough /= 10
+            if left > enough and not self.temperature and self._is_at_a_kink(point):
+                self.temperature = 0.1 * best.value
+            elif from_set + from_kinks > 0.7 * self.allowed:
+                self.temperature /= SHARPENING if from_set > from_kinks / 8 else 1
+                self.width /= SHARPENING if from_kinks > from_set / 8 else 1
+                at, before = self._ahead(at, before), at
+            enough = min(enough, max((from_set + from_kinks) / 30, self.allowed / 4))
+        return best.at, Certificate(min(lower, best.value), best.value, exact=True)
+
+    def _unsmoothed(self, at: Floats) -> Evaluation:
+        return self.objective.evaluate(self.region, 0.0, 0.0, at)
+
+    def _is_at_a_kink(self, point: Evaluation) -> bool:
+        """A ball's risk is smooth without a temperature, except where the worst losses are equal."""
+        mean = point.weights @ point.losses
+        is_even = point.weights @ np.square(point.losses - mean) < (0.1 * mean) ** 2
+        return bool(is_even) and not isinstance(self.uncertainty, Empirical)
+
+    def _ahead(self, at: Floats, before: Floats | None) -> Floats:
+        """The solution is often linear in the smoothing, so the last move foretells the next."""
+        if before is None:
+            return at
+        evaluate = partial(self.objective.evaluate, self.region, self.temperature, self.width)
+        return min(at, at + (at - before) / SHARPENING, key=lambda each: evaluate(each).value)
+
+    def _descend(self, at: Floats, enough: float) -> tuple[Evaluation, float]:
+        most = self.max_iter - self.steps
+        if not self.temperature and not isinstance(self.uncertainty, Empirical):
+            most = min(most, STEPS_BEFORE_SMOOTHING + self.steps)
+        for point, left in islice(self._path(self.region, self.temperature, at), max(most, 1)):
+            self.steps += 1
+            if left <= enough:
+                return point, left
+        return point, left
+
+    def _path(
+        self, region: Region, temperature: float, at: Floats
+    ) -> Iterator[tuple[Evaluation, float]]:
+        """Each point of a descent, with what a best response to its weights would gain."""
+        evaluate = partial(self.objective.evaluate, region, temperature, self.width)
+        is_fixed = region is not self.region or isinstance(self.uncertainty, Empirical)
+        held: Operator
+
+        def inverse_curvature(point: Evaluation) -> Operator:
+            nonlocal held
+            held, whole = self.curvature.inverses(point, None if is_fixed else region, temperature)
+            return whole
+
+        by_penalty = self.objective.l2 and not self.curvature.is_dense
+        steps = descend(evaluate, evaluate(at), inverse_curvature, memory=MEMORY, refresh=REFRESH)
+        for point, _ in steps:
+            yield (
+                point,
+                self._most_gain(point) if by_penalty else point.gradient @ held(point.gradient),
+            )
+
+    def _most_gain(self, point: Evaluation) -> float:
+        """The penalty alone bends the objective this much."""
+        units = np.append(self.objective.units, 1)[:, None]
+        slopes = point.gradient.reshape(self.curvature.shape) / units
+        return float(np.square(slopes).sum()) / (2 * self.objective.l2)
+
+    def _lower_bound(self, point: Evaluation) -> float:
+        """No model beats the best response to these weights. No loss is below 0, either."""
+        fixed = Empirical().bind(Sample(point.weights))
+        if self.curvature.is_dense or not self.objective.l2:
+            most = 200 if self.curvature.is_dense else self.max_iter
+            for point, left in islice(self._path(fixed, 0.0, point.at), most):  # noqa: B020
+                if left <= ROUNDING * self.scale:
+                    return point.floor - left
+        if not self.objective.l2:
+            return 0.0
+        # The penalty bounds what the coefficients could gain, once the intercepts are at their best.
+        n_scores = self.objective.n_scores
+
+        def intercepts_only(point: Evaluation) -> Operator:
+            scale = np.zeros(len(point.at))
+            scale[-n_scores:] = 1 / (
+                self.objective.priced(point.weights) @ point.terms.bends + 1e-30
+            )
+            return lambda gradient: scale * gradient
+
+        evaluate = partial(self.objective.evaluate, fixed, 0.0, self.width)
+        steps = descend(evaluate, evaluate(point.at), intercepts_only, memory=0, refresh=1)
+        for reached, decrement in islice(steps, 200):
+            if decrement <= 1e-3 * ROUNDING * self.scale:
+                return reached.floor - self._most_gain(reached)
+        return 0.0
+
+
+def _digits(error: float, value: float) -> int:
+    return max(round(-math.log10(max(error, 1e-300) / max(value, 1e-300))), 0)

@@ -1,0 +1,108 @@
+"""The arguments of `fit`, read once for any estimator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone, is_classifier
+from sklearn.utils.validation import column_or_1d
+
+from worstoff.arrays import Floats, Ints
+from worstoff.data.columns import check_aligned, finite_numbers
+from worstoff.data.features import Encoded
+from worstoff.data.labels import class_array, classes_of, has_fractions, read_costs, read_labels
+from worstoff.data.partition import Partition
+from worstoff.data.sample import Sample, read_sample
+from worstoff.errors import InputError
+from worstoff.losses import Targets
+from worstoff.sets import ChiSquareBall, Empirical, Groups, UncertaintySet
+from worstoff.sets.base import check_set
+
+MOST_CLASSES = 1_000
+LARGEST_TARGET = 1e18  # Its square must fit a float32.
+
+
+@dataclass(frozen=True)
+class Task:
+    """`kept` picks the rows with a positive weight, which are all that the other fields describe.
+
+    For classes, the targets are positions in `classes`, and `costs` has one entry for each.
+    """
+
+    sample: Sample
+    kept: Ints | slice
+    targets: Targets
+    classes: NDArray[Any] | None
+    costs: Floats | None
+    uncertainty: UncertaintySet
+
+
+def read_task(
+    model: Any,
+    X: Any,
+    y: Any,
+    table: Callable[[], Encoded],
+    **context: Any,
+) -> Task:
+    """`context` is `sample_weight`, `sensitive_features` and `clusters`. `table` encodes X."""
+    if y is None:
+        raise InputError(
+            f"{type(model).__name__} requires y to be passed, but the target y is None."
+        )
+    check_aligned(X=X.matrix if isinstance(X, Encoded) else X, y=y, **context)
+    if isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] == 1:
+        y = column_or_1d(y, warn=True)
+    costs = getattr(model, "costs", None)
+    if not is_classifier(model):
+        if costs is not None:
+            raise InputError("costs are for classes, and cannot serve a regression.")
+        values = _read_quantity(y)
+        sample, kept = read_sample(len(values), table=table, **context)
+        return Task(sample, kept, values[kept], None, None, _choose_set(model, sample))
+
+    labels = _read_classes(y)
+    sample, kept = read_sample(len(labels.codes), labels=labels, table=table, **context)
+    present, classes = classes_of(labels.take(kept).without_empty()), classes_of(labels)
+    if len(present) < 2:
+        raise InputError(f"y has only one class, {present[0]!r}. A classifier needs two.")
+    # The narrow type keeps arithmetic with float32 scores in float32.
+    codes = labels.codes[kept].astype(np.int8 if len(labels) == 2 else np.intp)
+    costs = None if costs is None else read_costs(costs, classes)
+    return Task(sample, kept, codes, class_array(classes), costs, _choose_set(model, sample))
+
+
+def _read_classes(y: Any) -> Partition:
+    labels = read_labels(y)
+    if has_fractions(classes_of(labels)):
+        raise InputError(
+            "Unknown label type: y is continuous. Use a regressor, or turn the labels into text."
+        )
+    if len(labels) > MOST_CLASSES:
+        raise InputError(
+            f"y has {len(labels):,} classes, and the limit is {MOST_CLASSES:,}. Check that it "
+            f"is the right column, and not an identifier or a quantity."
+        )
+    return labels
+
+
+def _read_quantity(y: Any) -> Floats:
+    values = finite_numbers(y, "y")
+    if np.abs(values).max(initial=0) > LARGEST_TARGET:
+        raise InputError(f"y has values beyond {LARGEST_TARGET:g}. Use a larger unit.")
+    return values
+
+
+def _choose_set(model: Any, sample: Sample) -> UncertaintySet:
+    uncertainty = getattr(model, "uncertainty", Empirical())
+    if isinstance(uncertainty, str) and uncertainty == "auto":
+        return _mild_ball(sample) if sample.groups is None else Groups()
+    return clone(check_set(uncertainty))
+
+
+def _mild_ball(sample: Sample) -> ChiSquareBall:
+    """Within it no class's share moves by more than a tenth of itself, nor the mean of a loss by
+    more than a tenth of its standard deviation. So probabilities stay close to calibrated."""
+    shares = np.ones(1) if sample.labels is None else sample.labels.sums(sample.mass)
+    return ChiSquareBall(float(f"{0.1**2 * shares[shares > 0].min():.2g}"))

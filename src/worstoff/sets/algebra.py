@@ -1,0 +1,194 @@
+"""Sets made from other sets."""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import and_
+
+import numpy as np
+
+from worstoff.arrays import Floats
+from worstoff.data.partition import Partition
+from worstoff.data.sample import Sample
+from worstoff.errors import InputError, check_number
+from worstoff.sets.base import (
+    Empirical,
+    Region,
+    Response,
+    UncertaintySet,
+    check_set,
+    response_at,
+    tilt,
+)
+from worstoff.sets.capped import CappedRegion
+from worstoff.sets.groups import CellRegion, CellSet
+from worstoff.sets.meeting import MeetingRegion
+from worstoff.sets.mmd import MMDBall, MMDRegion
+from worstoff.sets.rowwise import Limits, RowwiseRegion, RowwiseSet
+
+
+class _Pair(UncertaintySet):
+    _symbol: str
+
+    def __init__(self, first: UncertaintySet, second: UncertaintySet) -> None:
+        self.first = first
+        self.second = second
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return f" {self._symbol} ".join(
+            f"({part!r})" if isinstance(part, _Pair) else repr(part) for part in self.parts
+        )
+
+
+class Union(_Pair):
+    """`first | second`: every mixture of the two sets' weights, so the worse of their risks.
+
+    At a temperature t the risk is t log(mean(exp(risk / t))) over the two smoothed risks.
+
+    Examples
+    --------
+    >>> import worstoff as wo
+    >>> wo.worst_case([1, 2, 6], wo.Empirical() | wo.Simplex()).risk
+    6.0
+    """
+
+    _symbol = "|"
+
+    def bind(self, sample: Sample) -> Region:
+        return _WorseRegion([check_set(part).bind(sample) for part in (self.first, self.second)])
+
+    def cells(self, sample: Sample) -> Partition | None:
+        first, second = self.first.cells(sample), self.second.cells(sample)
+        return None if first is None or second is None else first.cross(second)
+
+
+@dataclass(frozen=True)
+class _WorseRegion:
+    regions: list[Region]
+
+    def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:
+        first, second = (each.respond(losses, temperature=temperature) for each in self.regions)
+        risks, even = np.array([first.risk, second.risk]), np.full(2, 0.5)
+        shares = tilt(risks, even, temperature)
+        risk = response_at(shares, risks, even, temperature).risk
+        return Response(risk, shares[0] * first.weights + shares[1] * second.weights)
+
+
+class Intersection(_Pair):
+    """`first & second`: the weights that both sets allow, so a weaker adversary than either.
+
+    Examples
+    --------
+    The worst half of the population, in whole groups:
+
+    >>> import worstoff as wo
+    >>> both = wo.Groups() & wo.CVaR(0.5)
+    >>> wo.worst_case([9, 3, 0, 2], both, sensitive_features=["a", "b", "c", "c"]).risk
+    6.0
+    """
+
+    _symbol = "&"
+
+    def bind(self, sample: Sample) -> Region:
+        parts = self._flattened()
+        if not self.is_convex:
+            raise InputError(f"{self!r} has no meaning. Write Trimmed(a & b, outliers).")
+        if any(isinstance(part, Empirical) for part in parts):
+            return Empirical().bind(sample)
+        balls = [part for part in parts if isinstance(part, MMDBall)]
+        rest = [part for part in parts if not isinstance(part, MMDBall)]
+        cells = _shared_cells(rest, sample)
+        embeddings = [ball.embed(sample) for ball in balls]
+        units = sample if cells is None else sample.collapsed(cells)
+        region = _meet(
+            [part for part in rest if cells is None or not _is_cells(part, cells, sample)], units
+        )
+        for ball, embedding in zip(balls, embeddings, strict=True):
+            means = embedding if cells is None else cells.averager(sample.mass) @ embedding
+            region = MMDRegion(region, units.mass, means, ball.radius)
+        return region if cells is None else CellRegion(cells, sample.mass, region)
+
+    def cells(self, sample: Sample) -> Partition | None:
+        return _shared_cells(self._flattened(), sample)
+
+    def _flattened(self) -> list[UncertaintySet]:
+        return [
+            each
+            for part in (self.first, self.second)
+            for each in (part._flattened() if isinstance(part, Intersection) else [check_set(part)])
+        ]
+
+
+def _shared_cells(parts: list[UncertaintySet], sample: Sample) -> Partition | None:
+    """Cells that every part can be bound to in place of the rows, if there are any."""
+    found = [part.cells(sample) for part in parts if not isinstance(part, RowwiseSet)]
+    known = [cells for cells in found if cells is not None]
+    if not known or len(known) < len(found):
+        return None
+    # Weights that are even within a group and within a class are even wherever those link up.
+    free = all(isinstance(part, RowwiseSet) or _is_free(part) for part in parts)
+    return reduce(Partition.join if free else Partition.cross, known)
+
+
+def _is_free(part: UncertaintySet) -> bool:
+    """Whether the set is every mixture of its cells."""
+    return isinstance(part, CellSet) and not part.overlapping
+
+
+def _is_cells(part: UncertaintySet, cells: Partition, sample: Sample) -> bool:
+    """Whether keeping `cells` whole is all that this part asks."""
+    return _is_free(part) and len(part.cells(sample) or ()) >= len(cells)
+
+
+def _meet(parts: list[UncertaintySet], sample: Sample) -> Region:
+    rowwise = [part for part in parts if isinstance(part, RowwiseSet)]
+    regions = [part.bind(sample) for part in parts if not isinstance(part, RowwiseSet)]
+    limits = reduce(and_, (part.limits() for part in rowwise), Limits())
+    if len(rowwise) == 1:
+        regions.append(rowwise[0].bind(sample))
+    elif limits.budgets:
+        regions.append(RowwiseRegion(sample.mass, limits))
+    elif limits.alpha or not regions:
+        regions.append(CappedRegion(sample.mass, limits.alpha))
+    return reduce(lambda first, second: MeetingRegion(first, second, sample.mass), regions)
+
+
+class Blend(UncertaintySet):
+    """A set drawn part of the way to the rows as they are.
+
+    The risk is `strength` times the set's, plus the rest times the mean loss. So training on it
+    trades the worst case against the average: see `tradeoff`.
+
+    Parameters
+    ----------
+    uncertainty : UncertaintySet
+    strength : float in [0, 1]
+
+    Examples
+    --------
+    >>> import worstoff as wo
+    >>> wo.worst_case([0, 4], wo.Blend(wo.Simplex(), 0.5)).risk
+    3.0
+    """
+
+    def __init__(self, uncertainty: UncertaintySet, strength: float = 0.5) -> None:
+        self.uncertainty = uncertainty
+        self.strength = strength
+
+    def bind(self, sample: Sample) -> Region:
+        check_number("strength", self.strength, 0, 1)
+        return _BlendedRegion(check_set(self.uncertainty).bind(sample), sample.mass, self.strength)
+
+    def cells(self, sample: Sample) -> Partition | None:
+        return check_set(self.uncertainty).cells(sample)
+
+
+@dataclass(frozen=True)
+class _BlendedRegion:
+    region: Region
+    mass: Floats
+    strength: float
+
+    def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:
+        worst = self.region.respond(losses, temperature=temperature)
+        risk = self.strength * worst.risk + (1 - self.strength) * float(self.mass @ losses)
+        return Response(risk, self.strength * worst.weights + (1 - self.strength) * self.mass)
