@@ -15,6 +15,9 @@ from worstoff.arrays import Floats, Ints
 
 Targets = NDArray[Any]
 
+SMALLEST_PROBABILITY = 1e-15
+"""Keeps the log loss of a certain and wrong score finite."""
+
 _LARGEST_EXPONENT = 80.0  # exp overflows float32 at 88
 
 

@@ -5,7 +5,7 @@ import decimal
 import re
 import sys
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -39,6 +39,20 @@ def named_columns(table: Any, argument: str) -> dict[str, Column]:
         repeated = [name for name in columns if names.count(name) > 1]
         raise InputError(f"{argument} has several columns named {listed(repeated)}. Rename them.")
     return columns
+
+
+def require_columns(present: Container[str], names: Sequence[str]) -> None:
+    if missing := [name for name in names if name not in present]:
+        raise InputError(
+            f"The table lacks columns that the model was fitted on: {listed(missing)}."
+        )
+
+
+def select_columns(table: Any, names: list[str]) -> Any:
+    """These columns of a data frame, in this order."""
+    frame = nw.from_native(table, eager_only=True)
+    require_columns(frame.columns, names)
+    return frame.select(names).to_native()
 
 
 def as_array(values: Any) -> np.ndarray[Any, Any]:

@@ -20,6 +20,7 @@ from worstoff.data.columns import (
     is_frame,
     look,
     named_columns,
+    require_columns,
     whole_if_possible,
 )
 from worstoff.errors import InputError, listed, warn
@@ -97,11 +98,7 @@ class Schema:
             return X.matrix
         table = _as_table(X)
         if self.named and isinstance(table, dict):
-            missing = [name for name in self.names if name not in table]
-            if missing:
-                raise InputError(
-                    f"The table lacks columns that the model was fitted on: {listed(missing)}."
-                )
+            require_columns(table, self.names)
             columns = [table[name] for name in self.names]
         else:
             width = len(table) if isinstance(table, dict) else table.shape[1]

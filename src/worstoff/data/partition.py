@@ -45,7 +45,7 @@ class Partition:
         rows[self.codes] = np.arange(len(self.codes))
         return rows
 
-    def take(self, rows: Ints | Flags) -> "Partition":
+    def take(self, rows: Ints | Flags | slice) -> "Partition":
         """Some of the rows, in the same parts: a part may be left empty."""
         return Partition(self.codes[rows], self.keys, self.names)
 

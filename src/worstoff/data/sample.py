@@ -44,7 +44,7 @@ class Sample:
         """A row of numbers for each row. A category is its position, and a missing value NaN."""
         return None if self.table is None else self.table().matrix
 
-    def take(self, rows: Ints | Flags, mass: Floats | None = None) -> "Sample":
+    def take(self, rows: Ints | Flags | slice, mass: Floats | None = None) -> "Sample":
         """Some of the rows, with their own masses or new ones."""
         mass = self.mass[rows] if mass is None else mass
         groups, labels, clusters = (

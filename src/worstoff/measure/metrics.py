@@ -8,9 +8,7 @@ import numpy as np
 
 from worstoff.arrays import Flags, Floats
 from worstoff.data.outcomes import Outcomes, Truth
-
-SMALLEST_PROBABILITY = 1e-15
-"""Keeps the log loss of a certain and wrong score finite."""
+from worstoff.losses import SMALLEST_PROBABILITY
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
+from worstoff.arrays import Floats
 from worstoff.data.features import Encoded, Schema, read_features
 from worstoff.errors import InputError, suggestion
+from worstoff.losses import Targets
 
 MIN_CATEGORY_ROWS = 5
 
@@ -44,6 +46,12 @@ class TableEstimator(BaseEstimator):
         """Encode training rows, once for any number of fits."""
         return self._checked(read_features(X, self._min_category_rows()))
 
+    def refitter(self, table: Encoded, targets: Targets, mass: Floats) -> Callable[..., Any]:
+        """A function that fits a new copy to row weights. A subclass may prepare the rows once."""
+        return lambda weights, **options: (
+            clone(self).set_params(**options).fit(table, targets, weights)
+        )
+
     def _min_category_rows(self) -> int:
         return MIN_CATEGORY_ROWS
 
@@ -57,13 +65,13 @@ class TableEstimator(BaseEstimator):
             raise InputError("X is sparse, which this model does not support. Pass X.toarray().")
         return table
 
-    def _choose_loss(self, wants_errors: bool) -> str:
-        if self.loss == "auto":
-            return "error" if wants_errors and "error" in self._losses else self._losses[0]
-        if self.loss not in self._losses:
-            hint = suggestion(self.loss, ["auto", *self._losses])
-            raise InputError(f"loss cannot be {self.loss!r}. {hint}")
-        return self.loss
+
+def choose_loss(loss: str, choices: tuple[str, ...], wants_errors: bool = False) -> str:
+    if loss == "auto":
+        return "error" if wants_errors and "error" in choices else choices[0]
+    if loss not in choices:
+        raise InputError(f"loss cannot be {loss!r}. {suggestion(loss, ['auto', *choices])}")
+    return loss
 
 
 def with_parameters(text: str) -> Callable[[Any], Any]:

@@ -26,3 +26,16 @@ def one_classifier_gains_nothing(uncertainty: UncertaintySet) -> bool:
         if parts
         else isinstance(uncertainty, RowwiseSet)
     )
+
+
+def vote_is_worse(
+    voted: float, randomized: float, plain: float, uncertainty: UncertaintySet
+) -> str | None:
+    """A message if a game's vote has lost what its mixture gained."""
+    if voted <= 1.1 * plain or voted <= randomized:
+        return None
+    return (
+        f"Under {uncertainty!r} the vote's risk is {voted:.3g}, above plain training's "
+        f"{plain:.3g}. Only a member drawn at random reaches {randomized:.3g}. Use predict_random, "
+        f"or a solver that aims at the vote: GenAdaBoost(), or FrankWolfe(objective='second_order')."
+    )

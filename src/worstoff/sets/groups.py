@@ -112,6 +112,15 @@ class CellRegion:
         return Response(worst.risk, self.spread(worst.weights))
 
 
+def on_cells(uncertainty: UncertaintySet, sample: Sample, region: Region) -> CellRegion | None:
+    """The set's region as one that keeps cells whole, if it does."""
+    if isinstance(region, CellRegion):
+        return region
+    if (cells := uncertainty.cells(sample)) is None:
+        return None
+    return CellRegion(cells, sample.mass, uncertainty.bind(sample.collapsed(cells)))
+
+
 @dataclass(frozen=True)
 class _RepeatedRegion:
     """`region` is bound to several copies of the rows, one after another."""

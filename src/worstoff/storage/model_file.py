@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from worstoff.errors import ModelFileError, listed
 from worstoff.files import PathLike
-from worstoff.models import RobustBoostingClassifier, RobustBoostingRegressor
+from worstoff.models.boosting.classifier import RobustBoostingClassifier
+from worstoff.models.boosting.regressor import RobustBoostingRegressor
 from worstoff.storage import boosting
 from worstoff.storage.archive import Reader, Writer, require, typed
 from worstoff.storage.values import from_json, to_json

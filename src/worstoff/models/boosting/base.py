@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from sklearn.utils.validation import check_is_fitted
 
 from worstoff.arrays import Floats
-from worstoff.models.base import MIN_CATEGORY_ROWS, TableEstimator
+from worstoff.models.base import MIN_CATEGORY_ROWS, TableEstimator, choose_loss
 from worstoff.models.boosting.forest import Forest
 from worstoff.models.boosting.options import check_options, plan_for, thread_count
 from worstoff.models.boosting.problem import Problem
@@ -155,7 +155,7 @@ class RobustBoosting(TableEstimator, ABC):
             sensitive_features=sensitive_features,
             clusters=clusters,
         )
-        loss_name = self._choose_loss(task.uncertainty.depends_on_label)
+        loss_name = choose_loss(self.loss, self._losses, task.uncertainty.depends_on_label)
         problem = self._problem(task, loss_name)
         plan = plan_for(self, table.schema, problem)
         with progress_bars(self.verbose) as progress:

@@ -20,7 +20,8 @@ ROWS_PER_COLUMN, FEWEST_ROWS = 20, 1500
 
 
 class Curvature:
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: Objective, mass: Floats) -> None:
+        self.mass = mass
         self.objective, self.columns = objective, objective.columns
         self.shape = len(self.columns.means) + 1, objective.n_scores
         self.is_dense = self.shape[0] * self.shape[1] <= MOST_DENSE_PARAMETERS
@@ -71,7 +72,7 @@ class Curvature:
 
     def _of_adversary(self, point: Evaluation, region: Region, temperature: float) -> Floats:
         """The spread of the gradients of the rows, or cells, whose weights are free to move."""
-        mass = self.columns.mass
+        mass = self.mass
         if isinstance(region, CellRegion):
             cells, means = region.cells, region.means(point.losses)
             mixture, averager = cells.sums(point.weights), cells.averager(mass)

@@ -1,19 +1,21 @@
 """The two linear estimators."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
 
 from worstoff import losses
 from worstoff.arrays import Floats, as_dense
 from worstoff.data.design import Design
+from worstoff.data.features import Encoded
 from worstoff.errors import InputError, check_number, warn
 from worstoff.game.certificate import Certificate
-from worstoff.models.base import TableEstimator, with_parameters
+from worstoff.models.base import TableEstimator, choose_loss, with_parameters
 from worstoff.models.collapse import even_odds
 from worstoff.models.linear.objective import Columns, Objective
 from worstoff.models.linear.row_losses import MarginLoss, ResidualLoss, RowLoss, SoftmaxLoss
@@ -59,7 +61,7 @@ _PARAMETERS = """It minimises the set's risk of the loss, plus `l2 / 2` times th
     certificate_ : Certificate
         `.upper` is the objective reached, and no coefficients get below `.lower`.
     uncertainty_, loss_, l2_
-        What was used.
+        What was used. `penalty_` is the penalty's part of the objective.
     n_iter_ : int
     feature_importances_ : array of shape (features,)
         Each feature's share of coefficient times standard deviation."""
@@ -77,6 +79,7 @@ class RobustLinear(TableEstimator):
     uncertainty_: UncertaintySet
     loss_: str
     l2_: float
+    penalty_: float
     n_iter_: int
 
     def __init__(
@@ -118,19 +121,31 @@ class RobustLinear(TableEstimator):
         sensitive_features : column or table, optional
             Each row's group. They are never used as features.
         """
-        check_number("tol", self.tol, 1e-12, 1)
-        check_number("max_iter", self.max_iter, 1, whole=True)
-        check_number("huber_delta", self.huber_delta, 0, above=True)
         table = self.read_table(X)
         context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
         task = read_task(self, X, y, lambda: table, **context)
-        table, mass = table.take(task.kept), task.sample.mass
-        loss_name = self._choose_loss(wants_errors=False)
-        loss, start, unit = self._row_loss(task, loss_name)
-        uncertainty = self._set_for_perturbation(task, loss)
+        table = table.take(task.kept)
+        design = Design.of(table, task.sample.mass)
+        return self._fit(task, design, Columns(design.expand(table.matrix), task.sample.mass))
 
-        design = Design.of(table, mass)
+    def refitter(self, table: Encoded, targets: losses.Targets, mass: Floats) -> Callable[..., Any]:
+        """Every copy has the same columns, units and penalty, whatever its weights."""
+        task, design = read_task(self, table, targets, lambda: table), Design.of(table, mass)
         columns = Columns(design.expand(table.matrix), mass)
+
+        def refit(weights: Floats, **options: Any) -> Self:
+            weighted = replace(task, sample=replace(task.sample, mass=weights))
+            return clone(self).set_params(**options)._fit(weighted, design, columns)
+
+        return refit
+
+    def _fit(self, task: Task, design: Design, columns: Columns) -> Self:
+        check_number("tol", self.tol, 1e-12, 1)
+        check_number("max_iter", self.max_iter, 1, whole=True)
+        check_number("huber_delta", self.huber_delta, 0, above=True)
+        loss_name = choose_loss(self.loss, self._losses)
+        loss, start, unit = self._row_loss(task, loss_name, columns.mass)
+        uncertainty = self._set_for_perturbation(task, loss)
         units = np.ones(len(columns.means))
         if self.standardize:
             units = np.where(design.is_quantity & (columns.deviations > 0), columns.deviations, 1)
@@ -157,9 +172,9 @@ class RobustLinear(TableEstimator):
         self.feature_importances_ = sizes / (sizes.sum() or 1)
         self.design_, self.column_means_, self.n_iter_ = design, columns.means, solver.steps
         self.uncertainty_, self.loss_, self.l2_ = uncertainty, loss_name, l2
-        self.certificate_ = certificate
+        self.certificate_, self.penalty_ = certificate, objective.penalty(coef)
         self._adopt(task, coef, intercept, columns)
-        self.schema_ = table.schema
+        self.schema_ = design.schema
         return self
 
     @property
@@ -216,7 +231,7 @@ class RobustLinear(TableEstimator):
         bend = {"absolute_error": 1 / unit, "huber": min(self.huber_delta / unit, 1)}
         return USUAL_L2 * bend.get(loss_name, 1)
 
-    def _row_loss(self, task: Task, name: str) -> tuple[RowLoss, Floats, float]:
+    def _row_loss(self, task: Task, name: str, mass: Floats) -> tuple[RowLoss, Floats, float]:
         """The loss, the constant scores to start from, and a typical size of a score."""
         raise NotImplementedError
 
@@ -265,7 +280,7 @@ class RobustLinearClassifier(ClassifierMixin, RobustLinear):
         scores = self._scores(X)
         return losses.probabilities(self.calibration_(scores) if self.calibration_ else scores)
 
-    def _row_loss(self, task: Task, name: str) -> tuple[RowLoss, Floats, float]:
+    def _row_loss(self, task: Task, name: str, mass: Floats) -> tuple[RowLoss, Floats, float]:
         assert task.classes is not None
         n_classes = len(task.classes)
         start = np.atleast_1d(
@@ -316,10 +331,10 @@ class RobustLinearRegressor(RegressorMixin, RobustLinear):
         """The value predicted for each row."""
         return self._scores(X)
 
-    def _row_loss(self, task: Task, name: str) -> tuple[RowLoss, Floats, float]:
+    def _row_loss(self, task: Task, name: str, mass: Floats) -> tuple[RowLoss, Floats, float]:
         simple = losses.SquaredError() if name == "squared_error" else losses.AbsoluteError()
-        start = np.atleast_1d(simple.best_constant(task.targets, task.sample.mass))
-        unit = float(task.sample.mass @ np.abs(task.targets - start)) or 1.0
+        start = np.atleast_1d(simple.best_constant(task.targets, mass))
+        unit = float(mass @ np.abs(task.targets - start)) or 1.0
         return ResidualLoss(name, task.targets, self.huber_delta), start, unit
 
     def _adopt(self, task: Task, coef: Floats, intercept: Floats, columns: Columns) -> None:

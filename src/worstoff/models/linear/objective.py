@@ -104,7 +104,7 @@ class Objective:
         worst = region.respond(losses, temperature=temperature)
 
         weights = self.priced(worst.weights)
-        extra = self.l2 / 2 * float(np.square(self.units[:, None] * coef).sum())
+        extra = self.penalty(coef)
         slack = float(weights @ terms.slack) if np.ndim(terms.slack) else 0.0
         slopes = weights[:, None] * terms.slopes
         gradient = self.through_scores(slopes.T @ self.columns.matrix, slopes.sum(axis=0)).T
@@ -125,6 +125,9 @@ class Objective:
         return Evaluation(
             at, worst.risk + extra, gradient.ravel(), losses, worst.weights, floor, terms, pushes
         )
+
+    def penalty(self, coef: Floats) -> float:
+        return self.l2 / 2 * float(np.square(self.units[:, None] * coef).sum())
 
     def priced(self, per_row: Floats) -> Floats:
         return per_row if self.costs is None else self.costs * per_row

@@ -41,7 +41,7 @@ class Solver:
         max_iter: int,
     ) -> None:
         self.objective, self.uncertainty, self.tol = objective, uncertainty, tol
-        self.region, self.curvature = uncertainty.bind(sample), Curvature(objective)
+        self.region, self.curvature = uncertainty.bind(sample), Curvature(objective, sample.mass)
         self.steps, self.max_iter = 0, max_iter
         self.width, self.temperature = 0.3 * unit, 0.0
         self.scale = 1.0

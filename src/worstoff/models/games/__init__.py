@@ -1,0 +1,1 @@
+"""Ensembles from the game between any learner and the adversary."""

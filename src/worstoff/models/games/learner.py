@@ -1,0 +1,166 @@
+"""Any scikit-learn estimator as the player who answers a set of weights."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import sklearn
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils.validation import has_fit_parameter
+
+from worstoff.arrays import Floats, Ints
+from worstoff.data.features import Encoded, read_features
+from worstoff.errors import InputError
+from worstoff.game.loop import Move
+from worstoff.losses import Targets
+from worstoff.models.base import TableEstimator, choose_loss
+from worstoff.models.games.members import Scoring
+from worstoff.models.games.stump import DecisionStump
+from worstoff.models.linear.estimators import (
+    RobustLinear,
+    RobustLinearClassifier,
+    RobustLinearRegressor,
+)
+from worstoff.sets import Empirical
+
+LEAST_WEIGHT = 1e-10
+"""Every row keeps this share of its mass, so that no class vanishes."""
+
+
+def chosen_learner(model: Any) -> Any:
+    """The model's `estimator`, or the default, which is linear."""
+    if model.estimator is None:
+        kind = RobustLinearClassifier if is_classifier(model) else RobustLinearRegressor
+        return kind(Empirical(), standardize=True)
+    wanted, fits = (
+        ("classifier", is_classifier) if is_classifier(model) else ("regressor", is_regressor)
+    )
+    is_estimator = hasattr(model.estimator, "__sklearn_tags__") and not isinstance(
+        model.estimator, type
+    )
+    if not (is_estimator and fits(model.estimator)):
+        raise InputError(
+            f"estimator must be a scikit-learn {wanted}, but got {model.estimator!r}. A set goes "
+            f"in uncertainty=."
+        )
+    return model.estimator
+
+
+def learners_table(estimator: Any, X: Any) -> tuple[Any, Callable[[], Encoded]]:
+    """X as the learner should get it, and its encoding for sets. Ours read a table only once."""
+    if isinstance(estimator, TableEstimator):
+        table = estimator.read_table(X)
+        return table, lambda: table
+    return indexable(X)[0], cache(partial(read_features, X))
+
+
+def take_rows(X: Any, rows: Ints | slice) -> Any:
+    if isinstance(rows, slice):
+        return X
+    return X.take(rows) if isinstance(X, Encoded) else _safe_indexing(X, rows)
+
+
+class Learner:
+    def __init__(
+        self, estimator: Any, X: Any, targets: Targets, mass: Floats, scoring: Scoring, seed: int
+    ) -> None:
+        self.estimator, self.X, self.targets, self.mass = estimator, X, targets, mass
+        self.scoring, self.rng = scoring, np.random.default_rng(seed)
+        self.refit = self._fit_anew
+        if isinstance(estimator, TableEstimator):
+            self.refit = estimator.refitter(X, targets, mass)
+
+    def fit(self, weights: Floats, **options: Any) -> Any:
+        weights = self.scoring.priced(weights + LEAST_WEIGHT * self.mass, self.targets)
+        return self.refit(weights / weights.sum(), **options)
+
+    def losses(self, member: Any) -> Floats:
+        return self.scoring.losses(self.scoring.outputs(member, self.X), self.targets)
+
+    def answer(self, weights: Floats) -> Move:
+        member = self.fit(weights)
+        losses = self.losses(member)
+        if not self.minimises_the_loss:
+            return Move(member, losses)
+        if isinstance(member, RobustLinear):
+            return Move(member, losses + member.penalty_, member.certificate_.gap)
+        # In scikit-learn's terms the penalty is weighed against the sum of the losses.
+        strength = getattr(member, "alpha", 0.5 / getattr(member, "C", np.inf)) / len(losses)
+        return Move(member, losses + strength * np.square(member.coef_).sum())
+
+    @property
+    def minimises_the_loss(self) -> bool:
+        """Whether it is a convex model of the game's own loss, with a known penalty."""
+        estimator, loss = self.estimator, self.scoring.loss
+        if self.scoring.costs is not None:
+            return False
+        if isinstance(estimator, RobustLinear):
+            is_plain = estimator.perturbation is None and estimator.costs is None
+            own_loss = choose_loss(estimator.loss, estimator._losses)
+            return is_plain and estimator.uncertainty == Empirical() and own_loss == loss
+        if type(estimator) is LogisticRegression:
+            options = estimator.get_params()
+            is_l2 = options.get("penalty") in ("l2", "deprecated") and not options["l1_ratio"]
+            return loss == "log_loss" and is_l2 and options["class_weight"] is None
+        return loss == "squared_error" and type(estimator) in (Ridge, LinearRegression)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether its answer is provably the best. An iterative solver's need not be."""
+        estimator = self.estimator
+        if type(estimator) is DecisionStump:
+            return self.scoring.loss == "error"
+        is_direct = getattr(estimator, "solver", "auto") in ("auto", "cholesky", "svd")
+        is_direct = (
+            is_direct and not hasattr(self.X, "tocsr") and not getattr(estimator, "positive", False)
+        )
+        return self.minimises_the_loss and (isinstance(estimator, RobustLinear) or is_direct)
+
+    def penalty_options(self, l2: float) -> dict[str, float]:
+        """The options that add `l2 / 2` times the squared coefficients to the mean loss."""
+        path, final = _final_step(self.estimator)
+        if isinstance(final, RobustLinear):
+            return {f"{path}l2": l2}
+        if isinstance(final, LogisticRegression):
+            return {f"{path}C": 1 / (l2 * len(self.mass))}
+        return {f"{path}alpha": l2 * len(self.mass) / 2} if isinstance(final, Ridge) else {}
+
+    def _fit_anew(self, weights: Floats, **options: Any) -> Any:
+        member = clone(self.estimator).set_params(**options)
+        unseeded = [
+            name
+            for name, value in member.get_params().items()
+            if name.endswith("random_state") and value is None
+        ]
+        member.set_params(**{name: int(self.rng.integers(2**31)) for name in unseeded})
+        path, final = _final_step(member)
+        if not has_fit_parameter(final, "sample_weight"):
+            rows = self._resampled(weights)
+            return member.fit(take_rows(self.X, rows), self.targets[rows])
+        # Penalties and limits count rows, so the weights must average 1.
+        with sklearn.config_context(enable_metadata_routing=False):
+            member.fit(self.X, self.targets, **{f"{path}sample_weight": weights * len(weights)})
+        return member
+
+    def _resampled(self, weights: Floats) -> Ints:
+        """Each row as often as its weight says, to within one. Equal weights draw each row once."""
+        order = self.rng.permutation(len(weights))
+        marks = (np.arange(len(weights)) + self.rng.uniform(0.01, 0.99)) / len(weights)
+        rows = order[np.searchsorted(np.cumsum(weights[order])[:-1], marks)]
+        if self.scoring.n_classes is None:
+            return np.sort(rows)
+        classes, firsts = np.unique(self.targets, return_index=True)
+        return np.sort(np.append(rows, firsts[~np.isin(classes, self.targets[rows])]))
+
+
+def _final_step(estimator: Any) -> tuple[str, Any]:
+    """The estimator at the end of any pipelines, and the prefix of its parameters."""
+    if not isinstance(estimator, Pipeline):
+        return "", estimator
+    name, step = estimator.steps[-1]
+    path, final = _final_step(step)
+    return f"{name}__{path}", final

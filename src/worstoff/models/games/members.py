@@ -1,0 +1,55 @@
+"""What a member says about each row, and the loss of that."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from worstoff.arrays import Floats
+from worstoff.errors import InputError
+from worstoff.losses import SMALLEST_PROBABILITY, Targets
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """An output is a value for a quantity, and else a column per class: a vote, or probabilities.
+
+    Members are fitted on the classes' positions, and an ensemble's output is the mean of theirs.
+    """
+
+    loss: str
+    n_classes: int | None
+    costs: Floats | None
+
+    def outputs(self, member: Any, X: Any) -> Floats:
+        if self.loss == "log_loss":
+            return self.probabilities(member, X)
+        predictions = np.ravel(member.predict(X))
+        if self.n_classes is not None:
+            return (predictions == np.arange(self.n_classes)[:, None]).T
+        if not np.isfinite(predictions).all():
+            raise InputError(f"{type(member).__name__} predicted a value that is not finite.")
+        return predictions.astype(np.float64, copy=False)
+
+    def probabilities(self, member: Any, X: Any) -> Floats:
+        """With a column also for a class that the member never saw."""
+        own = member.predict_proba(X)
+        every = np.zeros((len(own), self.n_classes or 0), order="F")
+        every[:, member.classes_] = own
+        return every
+
+    def losses(self, outputs: Floats, targets: Targets) -> Floats:
+        """Under the error rate, outputs that are shares of a vote give a random member's loss."""
+        if self.n_classes is None:
+            return np.abs(outputs - targets) ** (2 if self.loss == "squared_error" else 1)
+        own = outputs[np.arange(len(targets)), targets].astype(np.float64)
+        losses = 1 - own if self.loss == "error" else -np.log(np.maximum(own, SMALLEST_PROBABILITY))
+        return self.priced(losses, targets)
+
+    def voted_losses(self, mean_outputs: Floats, targets: Targets) -> Floats:
+        if self.loss != "error":
+            return self.losses(mean_outputs, targets)
+        return self.priced((mean_outputs.argmax(axis=1) != targets).astype(np.float64), targets)
+
+    def priced(self, per_row: Floats, targets: Targets) -> Floats:
+        return per_row if self.costs is None else per_row * self.costs[targets]

@@ -1,0 +1,119 @@
+"""One whole game: hold out rows if asked, play, and keep the best round."""
+
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from worstoff.arrays import Floats, Ints
+from worstoff.data.splits import hold_out
+from worstoff.errors import InputError
+from worstoff.game.certificate import Certificate
+from worstoff.game.loop import rounds
+from worstoff.game.play import Arena, Solver
+from worstoff.models.games.learner import Learner, take_rows
+from worstoff.models.games.members import Scoring
+from worstoff.models.judge import judge_for
+from worstoff.models.task import Task
+from worstoff.progress import Progress
+
+
+@dataclass(frozen=True)
+class Rules:
+    solver: Solver
+    max_rounds: int
+    tol: float
+    held_out_share: float | None
+    judges_the_vote: bool
+    patience: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Result:
+    """`mixture` is over the first of the `members`. `rows` are those that they were fitted on."""
+
+    members: list[Any]
+    mixture: Floats
+    weights: Floats
+    certificate: Certificate
+    history: list[dict[str, float]]
+    rows: Ints | slice
+
+
+def play_game(
+    estimator: Any, X: Any, task: Task, scoring: Scoring, rules: Rules, progress: Progress
+) -> Result:
+    rows: Ints | slice = slice(None)
+    watcher = None
+    if rules.held_out_share:
+        held = hold_out(task.sample, rules.held_out_share, np.random.default_rng(rules.seed))
+        if not held.any():
+            raise InputError("There are too few rows to hold any out. Set early_stopping=False.")
+        rows, watcher = np.flatnonzero(~held), _Watcher(X, task, scoring, np.flatnonzero(held))
+    sample = task.sample.take(rows)
+    learner = Learner(
+        estimator, take_rows(X, rows), task.targets[rows], sample.mass, scoring, rules.seed
+    )
+    is_error_rate = scoring.loss == "error" and scoring.costs is None
+    chance = 1 - 1 / scoring.n_classes if scoring.n_classes and is_error_rate else None
+    play = rules.solver.start(Arena(task.uncertainty, sample, chance))
+
+    members, history = [], []
+    best_score, mixture = (np.inf, np.inf), play.mixture
+    for done, step in enumerate(islice(rounds(play, learner.answer), rules.max_rounds), 1):
+        members.append(step.member)
+        gap = step.upper - step.lower
+        history.append({"round": done, "lower": step.lower, "upper": step.upper, "gap": gap})
+        progress("Rounds", done, rules.max_rounds)
+        score = (0.0, -done)
+        if watcher:
+            voted, randomized = watcher.risks(step.member, play.mixture)
+            score = (voted, randomized) if rules.judges_the_vote else (randomized, voted)
+            history[-1]["held_out"] = score[0]
+        if score < best_score:
+            best_score, mixture, hardness, upper = score, play.mixture, play.hardness(), step.upper
+        if gap <= rules.tol * (1 if scoring.n_classes else play.unit):
+            break
+        if done - len(mixture) >= rules.patience:
+            break
+    progress("Rounds", done, done)
+
+    weights = np.zeros(len(task.sample))
+    weights[rows] = hardness
+    certificate = _certificate(learner, task, min(step.lower, upper), upper)
+    return Result(members, mixture, weights, certificate, history, rows)
+
+
+def _certificate(learner: Learner, task: Task, lower: float, upper: float) -> Certificate:
+    if not task.uncertainty.is_convex:
+        return Certificate.none(upper)
+    if learner.is_exact:
+        return Certificate(lower, upper, exact=True)
+    note = (
+        f"{type(learner.estimator).__name__} is not known to find the very best answer to the "
+        f"adversary under this loss, so the lower bound and the gap are estimates."
+    )
+    return Certificate(lower, upper, False, note)
+
+
+class _Watcher:
+    """The risks on held-out rows, of the vote and of a random member."""
+
+    def __init__(self, X: Any, task: Task, scoring: Scoring, rows: Ints) -> None:
+        self.X, self.targets, self.rows = take_rows(X, rows), task.targets[rows], rows
+        self.scoring, self.judge = scoring, judge_for(task.uncertainty, task.sample)
+        self.outputs: list[Floats] = []
+        self.losses: list[Floats] = []
+
+    def risks(self, newcomer: Any, mixture: Floats) -> list[float]:
+        self.outputs.append(self.scoring.outputs(newcomer, self.X))
+        self.losses.append(self.scoring.losses(self.outputs[-1], self.targets))
+        outputs, losses = (
+            np.asarray(sum(mixture[index] * each[index] for index in np.flatnonzero(mixture)))
+            for each in (self.outputs, self.losses)
+        )
+        return self.judge.risks(
+            [self.scoring.voted_losses(outputs, self.targets), losses], self.rows
+        )
