@@ -44,7 +44,7 @@ def distributions(uncertainty, context):
         divisions = [y]
     else:
         divisions = columns if uncertainty.overlapping else [100 * columns[0] + columns[-1]]
-        divisions = [2 * each + uncertainty.by_label * y for each in divisions]
+        divisions = [10 * each + uncertainty.by_label * y for each in divisions]
     members = [(each == cell) * masses(context) for each in divisions for cell in np.unique(each)]
     return np.column_stack([each / each.sum() for each in members])
 

@@ -34,3 +34,7 @@ from .sets.perturbations import Adversarial as Adversarial
 from .sets.perturbations import Wasserstein as Wasserstein
 from .storage import load as load
 from .storage import save as save
+from .tuning import Tradeoff as Tradeoff
+from .tuning import choose_radius as choose_radius
+from .tuning import plot_convergence as plot_convergence
+from .tuning import tradeoff as tradeoff

@@ -1,9 +1,12 @@
 """`audit`, and the result that it returns."""
 
-from functools import cached_property
+from collections.abc import Mapping
+from functools import cache, cached_property, partial
 from typing import Any
 
 from worstoff.data.columns import check_aligned
+from worstoff.data.features import read_features
+from worstoff.data.labels import classes_of, read_costs
 from worstoff.data.outcomes import read_outcomes, read_truth
 from worstoff.data.sample import public_key, read_sample
 from worstoff.errors import InputError, check_number, suggestion
@@ -73,14 +76,21 @@ class Audit:
         """Every figure, in types that `json.dumps` accepts. An undefined value is None."""
         return as_dict(self.measurements)
 
-    def to_html(self, path: PathLike | None = None, *, model: Any = None) -> str:
+    def to_html(
+        self,
+        path: PathLike | None = None,
+        *,
+        model: Any = None,
+        figures: Mapping[str, Any] | None = None,
+    ) -> str:
         """The report as one self-contained page, which is also written to `path` if given.
 
-        Pass the fitted `model` to add which candidate it kept, and its feature importances.
+        Pass the fitted `model` to add how it was trained and what it relies on. `figures` are more
+        matplotlib figures for that section, by caption.
         """
         from worstoff.report.html import render_html
 
-        page = render_html(self.measurements, model)
+        page = render_html(self.measurements, model, figures or {})
         if path is not None:
             with replacing(path) as temporary:
                 temporary.write_text(page, encoding="utf-8")
@@ -116,6 +126,8 @@ def audit(
     task: str = "auto",
     focus: str | None = None,
     uncertainty: UncertaintySet | None = None,
+    X: Any = None,
+    costs: Any = None,
     confidence: float = 0.95,
 ) -> Audit:
     """Measure any model's outputs in each group, on rows that it was not trained on.
@@ -151,8 +163,13 @@ def audit(
         The metric that leads the report and decides the verdict. By default "error", or
         "squared_error" for regression.
     uncertainty : UncertaintySet, optional
-        A tail or a ball. The verdict is then about the focus metric's risk under that set,
-        and the focus is "log_loss" by default for classes.
+        Any set but plain groups or classes. The verdict is then about the focus metric's risk under
+        it. For classes the focus is "log_loss" by default, unless the set depends on the label.
+    X : table, optional
+        The features, for a set that uses them.
+    costs : dict, optional
+        By true label, the cost of an error; other labels cost 1. Adds the metrics "cost", which is
+        then the default focus, "cell_cost" and "class_cost".
     confidence : float, default 0.95
 
     Examples
@@ -176,6 +193,7 @@ def audit(
         clusters=clusters,
         baseline_score=baseline_score,
         baseline_pred=baseline_pred,
+        X=X,
     )
     truth = read_truth(y_true, y_score, y_pred, task, labels, pos_label)
     n_rows = len(truth.values)
@@ -185,7 +203,10 @@ def audit(
         sensitive_features=sensitive_features,
         clusters=clusters,
         labels=truth.labels,
+        table=None if X is None else cache(partial(read_features, X)),
     )
+    if costs is not None and truth.labels is None:
+        raise InputError("costs are for classes, and cannot serve a regression.")
     model = read_outcomes(truth, y_score, y_pred, threshold, "y", kept)
     baseline = None
     if baseline_score is not None or baseline_pred is not None:
@@ -205,6 +226,7 @@ def audit(
             baseline_name=baseline_name,
             focus=focus,
             uncertainty=None if uncertainty is None else check_set(uncertainty),
+            costs=read_costs(costs, classes_of(truth.labels)) if costs and truth.labels else None,
             confidence=confidence,
             notes=notes,
         )

@@ -47,13 +47,13 @@ def descend(
     pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=memory)
     while True:
         inverse = inverse_curvature(point)
-        for _ in range(refresh):
+        for age in range(refresh):
             direction = -_quasi_newton(point.gradient, pairs, inverse)
             decrement = -float(point.gradient @ direction)
             yield point, max(decrement, 0.0)
             reached = _line_search(evaluate, point, direction) if decrement > 0 else None
             if reached is None:
-                if not pairs:
+                if not (pairs or age):
                     return
                 pairs.clear()
                 break
@@ -79,7 +79,7 @@ def _quasi_newton(
 def _line_search(evaluate: Callable[[Floats], P], start: P, direction: Floats) -> P | None:
     """A step at which the slope has flattened, and the value has not risen beyond rounding."""
     first_slope = float(start.gradient @ direction)
-    rounding = 1e-13 * abs(start.value)
+    rounding = 1e-10 * abs(start.value)
     low, high = (0.0, start.value, first_slope), None
     length, best = 1.0, None
     for _ in range(40):

@@ -33,6 +33,48 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.filterwarnings("ignore::worstoff.WorstoffWarning")
+@parametrize_with_checks(
+    [
+        wo.RobustLinearClassifier(),
+        wo.RobustLinearRegressor(),
+        wo.GameClassifier(),
+        wo.GameRegressor(),
+        wo.DecisionStump(),
+        wo.DomainGame(max_rounds=2),
+    ]
+)
+def test_scikit_learn_checks_with_no_exception(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:The model (gives every row nearly even odds|predicts the same)")
+@pytest.mark.parametrize(
+    "uncertainty",
+    [
+        wo.Simplex(),
+        wo.DivergenceBall("total_variation", 0.2),
+        wo.MMDBall(0.2),
+        wo.Groups(overlapping=True),
+        wo.Blend(wo.Groups(overlapping=True), 0.9),
+        wo.Groups() & wo.CVaR(0.15),
+        wo.Groups() & wo.MMDBall(0.3),
+        wo.Groups() | wo.KLBall(0.01),
+        wo.Trimmed(wo.CVaR(0.1), 0.005),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("kind", [Regressor, wo.RobustLinearRegressor, wo.GameRegressor])
+def test_every_set_helps_every_learner_with_a_contrary_minority(kind, uncertainty, rng):
+    X, groups = rng.uniform(-1, 1, size=(2000, 1)), rng.random((2000, 2)) < [0.12, 0.5]
+    y = np.where(groups[:, 0], -1, 1) * X[:, 0] + rng.normal(size=2000) / 20
+    plain, robust = (
+        (kind(uncertainty=each).fit(X, y, sensitive_features=groups).predict(X) - y) ** 2
+        for each in (wo.Empirical(), uncertainty)
+    )
+    assert robust[groups[:, 0]].mean() < 0.7 * plain[groups[:, 0]].mean()
+
+
 @pytest.mark.parametrize(
     "labels",
     [

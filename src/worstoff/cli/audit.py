@@ -41,14 +41,13 @@ def audit(
     from worstoff.cli.judging import Rows, audit_model
     from worstoff.cli.table import Table, find_label
     from worstoff.data.labels import classes_of, read_labels
-    from worstoff.storage import load_with_notes
 
     if (model is None) == (score is None and prediction is None):
         raise InputError("Say what to audit: either --model, or --score and/or --prediction.")
     if threshold is not None and (score is None or prediction is not None):
         raise InputError("--threshold turns --score into decisions, so it needs --score alone.")
     output.check_outputs([report], [data, model])
-    fitted, notes = (None, {}) if model is None else load_with_notes(model)
+    fitted, notes = (None, {}) if model is None else output.open_model(model)
     table = Table(data, options.Spelling(encoding, decimal, date_format), notes.get("decimal"))
     context = table.groups(table.names(groups)), table.weights(weight), table.literal(split_by)
 

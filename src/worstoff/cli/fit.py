@@ -1,20 +1,18 @@
 """`worstoff fit`."""
 
-import sys
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-import worstoff as wo
 from worstoff.cli import options
-from worstoff.cli.options import columns_option, file_option
+from worstoff.cli.options import column_option, columns_option, file_option, number_option
 from worstoff.cli.protect import CHOICES, parse_protect
 from worstoff.errors import InputError, check_number, listed, warn
 
 if TYPE_CHECKING:
     from worstoff.cli.judging import Rows
+    from worstoff.cli.table import Table
 
 Columns = list[str] | None
 
@@ -24,9 +22,14 @@ def fit(
     target: options.Target,
     groups: options.GroupColumns = None,
     protect: Annotated[
-        str, Option(metavar="SET", help=f"Whom to protect: {', '.join(CHOICES)}.")
+        str,
+        Option(
+            metavar="SET", help=f"Whom to protect: {', '.join(CHOICES)}. Join sets with & or |."
+        ),
     ] = "auto",
-    model: Annotated[Literal["boosting"], Option(help="The kind of model.")] = "boosting",
+    model: Annotated[
+        Literal["boosting", "linear", "game", "domain"], Option(help="The kind of model.")
+    ] = "boosting",
     out: Annotated[Path | None, file_option("Write the model here.")] = None,
     report: options.Report = None,
     test: Annotated[Path | None, file_option("Audit on this table, and train on all DATA.")] = None,
@@ -40,6 +43,50 @@ def fit(
     categories: Annotated[Columns, columns_option("Columns of codes, not of numbers.")] = None,
     increasing: Annotated[Columns, columns_option("May only raise the positive score.")] = None,
     decreasing: Annotated[Columns, columns_option("May only lower the positive score.")] = None,
+    trim: Annotated[
+        float | None, number_option("Set aside this share of rows as outliers.")
+    ] = None,
+    false_positive_cost: Annotated[float | None, number_option("The default is 1.")] = None,
+    false_negative_cost: Annotated[float | None, number_option("The default is 1.")] = None,
+    max_cost: Annotated[
+        float | None, number_option("The most that the average error may rise; 0.02 is two points.")
+    ] = None,
+    environments: Annotated[
+        str | None, column_option("Choose the set's size by holding these out in turn.")
+    ] = None,
+    loss: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="log-loss, error, hinge, squared-error, absolute-error or huber."
+        ),
+    ] = None,
+    rounds: Annotated[
+        int | None, Option(metavar="N", min=1, help="The most trees, or rounds of a game.")
+    ] = None,
+    l2: Annotated[float | None, number_option("Linear: the penalty on the coefficients.")] = None,
+    perturb: Annotated[
+        str | None,
+        Option(
+            metavar="MOVE",
+            help="Linear: adversarial:0.1:inf or wasserstein:0.1:2, in standard deviations.",
+        ),
+    ] = None,
+    learner: Annotated[
+        Literal["linear", "stump", "boosting"] | None, Option(help="Game: the members.")
+    ] = None,
+    solver: Annotated[
+        Literal["fully-corrective", "game-play", "frank-wolfe", "adaboost", "second-order"] | None,
+        Option(
+            metavar="NAME",
+            help="Game: fully-corrective, game-play, frank-wolfe, adaboost or second-order.",
+        ),
+    ] = None,
+    early_stopping: Annotated[
+        bool, Option("--early-stopping", help="Game: keep the round that is best on held-out rows.")
+    ] = False,
+    mixtures: Annotated[
+        Path | None, file_option("Domain: each round's mixture of the groups.")
+    ] = None,
     positive: options.Positive = None,
     task: options.Task = "auto",
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Fixes the split and the model.")] = 0,
@@ -52,10 +99,11 @@ def fit(
     """Train a robust model and a plain one, and audit both on rows that neither has seen."""
     from worstoff.cli import output
     from worstoff.cli.judging import Rows, audit_model
+    from worstoff.cli.recipe import Recipe
     from worstoff.cli.table import Table, find_label
     from worstoff.data.labels import classes_of, is_regression_task, read_labels
 
-    output.check_outputs([out, report], [data, test])
+    output.check_outputs([out, report], [data, test, mixtures])
     if test is not None and test.samefile(data):
         raise InputError("--test is the training file. An audit needs rows that are new to it.")
     check_number("--test-size", test_size, 0, 0.9, above=True)
@@ -78,9 +126,15 @@ def fit(
     def rows_of(source: Table, features: Any, known: Any = None) -> Rows:
         outcome = source.numbers(target) if is_regression else source.labels(target, known)
         context = source.groups(group_names), source.weights(weight), source.literal(split_by)
-        return Rows(features, outcome, *context)
+        return Rows(
+            features, outcome, *context, table.literal(environments) if source is table else None
+        )
 
-    unused = {table.column(name).name for name in (target, weight, split_by) if name is not None}
+    unused = {
+        table.column(name).name
+        for name in (target, weight, split_by, environments)
+        if name is not None
+    }
     unused |= set(table.names(ignore))
     unused |= set() if groups_as_features else set(group_names)
     feature_names = [name for name in table.frame.columns if name not in unused]
@@ -97,19 +151,38 @@ def fit(
         _check_apart(training, testing)
 
     upward = -1 if positive_label is not None and positive_label == classes[0] else 1
-    directions = _directions(
-        table.names(increasing), table.names(decreasing), feature_names, upward
+    recipe = Recipe(
+        model=model,
+        is_regression=is_regression,
+        seed=seed,
+        verbose=not quiet,
+        protect=None if isinstance(uncertainty, str) else uncertainty,
+        trim=trim,
+        perturb=perturb,
+        loss=loss,
+        l2=l2,
+        learner=learner,
+        solver=solver,
+        early_stopping=early_stopping or None,
+        rounds=rounds,
+        mixtures=None if mixtures is None else _mixtures(Table(mixtures, spelling), training),
+        directions=_directions(
+            table.names(increasing), table.names(decreasing), feature_names, upward
+        ),
+        costs=_costs(
+            false_positive_cost, false_negative_cost, [] if is_regression else classes[::upward]
+        ),
+        max_cost=max_cost,
+        environments=environments,
     )
-    kind = wo.RobustBoostingRegressor if is_regression else wo.RobustBoostingClassifier
-    robust = kind(
-        uncertainty, monotone_constraints=directions, random_state=seed, verbose=not quiet
-    )
-    robust.fit(training.features, training.target, **training.context)
-    result = audit_model(robust, testing, positive_label, baseline=_plain_twin(robust, training))
+    trained = recipe.train(training)
+    robust = trained.model.set_params(verbose=False)
+    result = audit_model(robust, testing, positive_label, trained.baseline)
+    result.measurements.notes.extend(trained.notes)
 
-    robust.set_params(verbose=False)
+    figures = {caption: draw() for caption, draw in trained.figures.items() if report}
     notes = {"positive_label": positive_label, "decimal": table.decimal if table.is_text else None}
-    output.write_results(result, robust, report, out, **notes)
+    output.write_results(result, robust, report, out, figures, **notes)
     output.print_results(result, robust, as_json)
 
 
@@ -167,15 +240,24 @@ def _directions(
     return dict.fromkeys(increasing, upward) | dict.fromkeys(decreasing, -upward) or None
 
 
-def _plain_twin(robust: Any, training: "Rows") -> Any:
-    """Plain LightGBM with the same rows, options and seed."""
-    from sklearn.base import clone
+def _costs(false_positive: float | None, false_negative: float | None, labels: list[Any]) -> Any:
+    """`labels` has the negative one first."""
+    if false_positive is None and false_negative is None:
+        return None
+    if len(labels) != 2:
+        raise InputError("Costs of false positives and negatives need a target with two labels.")
+    costs = [1.0 if cost is None else cost for cost in (false_positive, false_negative)]
+    for kind, cost in zip(["positive", "negative"], costs, strict=True):
+        check_number(f"--false-{kind}-cost", cost, 0, above=True)
+    return dict(zip(labels, costs, strict=True))
 
-    if robust.selection_.kept == "plain":
-        return robust
-    if robust.verbose:
-        print("The baseline:", file=sys.stderr)
-    plain = clone(robust).set_params(uncertainty=wo.Empirical(), loss=robust.loss_)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", wo.WorstoffWarning)  # The audit says if it collapsed.
-        return plain.fit(training.features, training.target, **training.context)
+
+def _mixtures(table: "Table", training: "Rows") -> list[dict[Any, float]]:
+    """A column for each environment, headed by its name, and a row for each round."""
+    from worstoff.data.partition import read_groups
+    from worstoff.data.sample import public_key
+
+    keys = [] if training.groups is None else read_groups(training.groups).keys
+    by_name = {", ".join(map(str, key)): public_key(key) for key in keys}
+    shares = {by_name.get(name, name): table.numbers(name) for name in table.frame.columns}
+    return [dict(zip(shares, row, strict=True)) for row in zip(*shares.values(), strict=True)]

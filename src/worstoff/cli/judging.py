@@ -8,6 +8,7 @@ from sklearn.base import is_classifier
 
 import worstoff as wo
 from worstoff.arrays import Flags
+from worstoff.report.wording import interval, number
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Rows:
     groups: pl.DataFrame | None
     weights: pl.Series | None
     clusters: pl.Series | None
+    environments: pl.Series | None = None
 
     def filter(self, kept: Flags) -> "Rows":
         parts: list[Any] = [
@@ -38,15 +40,44 @@ class Rows:
 
 def audit_model(model: Any, rows: Rows, positive: Any, baseline: Any = None) -> wo.Audit:
     """Audit the model's own decisions, with the focus on what it was trained to protect."""
-    arguments = rows.context | _focus(model)
+    arguments = rows.context | _focus(model, rows)
     arguments["y_pred"], arguments["y_score"] = outputs = _outputs(model, rows)
     if baseline is not None:
         theirs = outputs if baseline is model else _outputs(baseline, rows)
         arguments["baseline_pred"], arguments["baseline_score"] = theirs
-        arguments["baseline_name"] = "plain LightGBM"
+        arguments["baseline_name"] = (
+            "plain LightGBM" if hasattr(model, "forest_") else "the same learner, trained plainly"
+        )
     if is_classifier(model):
-        return wo.audit(rows.target, labels=model.classes_, pos_label=positive, **arguments)
-    return wo.audit(rows.target, task="regression", **arguments)
+        arguments |= {"labels": model.classes_, "pos_label": positive, "costs": model.costs}
+    result = wo.audit(
+        rows.target,
+        task="classification" if is_classifier(model) else "regression",
+        X=rows.features,
+        **arguments,
+    )
+    if isinstance(getattr(model, "perturbation", None), wo.Adversarial):
+        result.measurements.notes.append(_under_attack(model, baseline, rows))
+    return result
+
+
+def _under_attack(model: Any, baseline: Any, rows: Rows) -> str:
+    def overall(each: Any) -> str:
+        attacked = each.predict_attacked(rows.features, rows.target, model.perturbation)
+        task = "classification" if is_classifier(model) else "regression"
+        found = wo.audit(
+            rows.target,
+            y_pred=attacked,
+            task=task,
+            labels=getattr(model, "classes_", None),
+            **rows.context,
+        ).measurements.groups
+        return f"{found.metric.title} is {number(found.overall.estimate, found.metric)} ({interval(found.overall, found.metric)})"
+
+    rival = "" if baseline is None else f" The baseline's {overall(baseline)}."
+    return (
+        f"Under the worst attack that {model.perturbation!r} allows, the {overall(model)}.{rival}"
+    )
 
 
 def _outputs(model: Any, rows: Rows) -> tuple[Any, Any]:
@@ -54,10 +85,25 @@ def _outputs(model: Any, rows: Rows) -> tuple[Any, Any]:
     return predictions, model.predict_proba(rows.features) if is_classifier(model) else None
 
 
-def _focus(model: Any) -> dict[str, Any]:
+def _focus(model: Any, rows: Rows) -> dict[str, Any]:
+    """The metric that the model aimed at, and the set, unless a table of groups shows its risk."""
     uncertainty = model.uncertainty_
-    if uncertainty.depends_on_label:
-        return {"focus": "class_error" if isinstance(uncertainty, wo.Classes) else "cell_error"}
-    if isinstance(uncertainty, wo.Groups | wo.Empirical) or model.loss_ == "error":
-        return {"focus": model.loss_}
-    return {"focus": model.loss_, "uncertainty": uncertainty}
+    while isinstance(uncertainty, wo.Blend):
+        uncertainty = uncertainty.uncertainty
+    metric = {"hinge": "error", "huber": "absolute_error"}.get(model.loss_, model.loss_)
+    if model.costs or uncertainty.depends_on_label:
+        metric = "cost" if model.costs else "error"
+    if isinstance(uncertainty, wo.Classes):
+        return {"focus": f"class_{metric}"}
+    is_shown = isinstance(uncertainty, wo.Groups) and not uncertainty.overlapping
+    if is_shown or (rows.groups is None and _needs_groups(uncertainty)):
+        return {"focus": f"cell_{metric}" if uncertainty.depends_on_label else metric}
+    if isinstance(uncertainty, wo.Empirical) or (
+        metric == "error" and uncertainty.treats_rows_alike
+    ):
+        return {"focus": metric}
+    return {"focus": metric, "uncertainty": uncertainty}
+
+
+def _needs_groups(uncertainty: Any) -> bool:
+    return isinstance(uncertainty, wo.Groups) or any(map(_needs_groups, uncertainty.parts))

@@ -15,6 +15,10 @@ def column_option(text: str) -> Any:
     return Option(metavar="COLUMN", help=text, show_default=False)
 
 
+def number_option(text: str) -> Any:
+    return Option(metavar="NUMBER", help=text, show_default=False)
+
+
 def file_option(text: str) -> Any:
     return Option(metavar="FILE", help=text, show_default=False)
 

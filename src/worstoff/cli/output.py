@@ -12,6 +12,7 @@ from rich.console import Console
 import worstoff as wo
 from worstoff.errors import InputError
 from worstoff.files import replacing
+from worstoff.storage import load_with_notes
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
@@ -29,13 +30,28 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None
         taken.append(path)
 
 
+def open_model(path: Path) -> tuple[Any, dict[str, Any]]:
+    """A model that knows how its table was read, and its notes."""
+    model, notes = load_with_notes(path)
+    if not (hasattr(model, "schema_") and hasattr(model, "uncertainty_")):
+        raise InputError(
+            f"{path} holds a lone stump, or another library's learner. Use it from Python."
+        )
+    return model, notes
+
+
 def write_results(
-    result: "wo.Audit", model: Any, report: Path | None, out: Path | None = None, **notes: Any
+    result: "wo.Audit",
+    model: Any,
+    report: Path | None,
+    out: Path | None = None,
+    figures: dict[str, Any] | None = None,
+    **notes: Any,
 ) -> None:
     """Both files appear, or neither."""
     with ExitStack() as files:
         if report:
-            result.to_html(files.enter_context(replacing(report)), model=model)
+            result.to_html(files.enter_context(replacing(report)), model=model, figures=figures)
         if out:
             wo.save(model, files.enter_context(replacing(out)), notes=notes)
     for what, path in ("model", out), ("report", report):
@@ -45,6 +61,7 @@ def write_results(
 
 def print_results(result: "wo.Audit", model: Any, as_json: bool) -> None:
     from worstoff.measure.export import jsonable
+    from worstoff.report.model import account_of
     from worstoff.report.text import summary
 
     if not as_json:
@@ -54,9 +71,7 @@ def print_results(result: "wo.Audit", model: Any, as_json: bool) -> None:
         return
     results = result.to_dict()
     if model is not None:
-        facts = {"uncertainty": model.uncertainty_, "loss": model.loss_, "rounds": model.n_iter_}
-        importances = dict(zip(model.schema_.names, model.feature_importances_, strict=True))
-        results["model"] = jsonable(facts | vars(model.selection_) | {"importances": importances})
+        results["model"] = jsonable(account_of(model).facts)
     print(json.dumps(results, indent=1))
 
 

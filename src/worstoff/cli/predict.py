@@ -21,6 +21,15 @@ def predict(
     contributions: Annotated[
         bool, Option("--contributions", help="Add how far each feature moved each prediction.")
     ] = False,
+    draw: Annotated[
+        int | None,
+        Option(
+            metavar="SEED",
+            min=0,
+            max=2**32 - 1,
+            help="For a game: a random member decides each row, not the vote.",
+        ),
+    ] = None,
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     date_format: options.DateFormat = None,
@@ -28,12 +37,15 @@ def predict(
     """Write a prediction, and each class's probability, for every row in order."""
     import polars as pl
 
-    from worstoff.cli.output import check_outputs, write_table
+    from worstoff.cli.output import check_outputs, open_model, write_table
     from worstoff.cli.table import Table
-    from worstoff.storage import load_with_notes
 
     check_outputs([out], [model, data])
-    fitted, notes = load_with_notes(model)
+    fitted, notes = open_model(model)
+    if draw is not None and not hasattr(fitted, "predict_random"):
+        raise InputError("--draw needs a model from --model game.")
+    if contributions and not hasattr(fitted, "contributions"):
+        raise InputError("--contributions needs a model from --model boosting or linear.")
     table = Table(data, options.Spelling(encoding, decimal, date_format), notes.get("decimal"))
     if table.empty_rows:
         warn(
@@ -42,7 +54,9 @@ def predict(
     copied = {name: table.column(name) for name in table.names(keep)}
     features = table.features_for(fitted.schema_)
 
-    predictions = fitted.predict(features)
+    predictions = (
+        fitted.predict(features) if draw is None else fitted.predict_random(features, draw)
+    )
     columns = {"prediction": predictions.tolist() if predictions.dtype == object else predictions}
     if hasattr(fitted, "classes_"):
         names = [f"probability_{label}" for label in fitted.classes_]

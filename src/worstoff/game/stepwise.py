@@ -25,7 +25,7 @@ class GamePlay(Solver):
     Parameters
     ----------
     temperature : float >= 0, default 0.5
-        In units of the loss: 1 for the error rate, else the first member's mean loss. It may be
+        In units of the loss: 1 for the error rate, else the largest risk of any member. It may be
         0 on a strongly convex set, such as a `ChiSquareBall`.
 
     Examples
@@ -45,13 +45,16 @@ class _GamePlay(Play):
     def __init__(self, arena: Arena, temperature: float) -> None:
         super().__init__(arena)
         self.temperature = temperature / math.sqrt(math.log(len(arena.sample) + 1))
+        self.swing = 0.0
         self.summed_weights = np.zeros(len(arena.sample))
 
     def _add(self, losses: Floats, lower: float) -> None:
         done = len(self.mixture) + 1
         self._mix_in(losses, 1 / done)
         self.summed_weights += self.weights
-        temperature = self.unit * self.temperature / math.sqrt(done)
+        # Unbounded losses can swing far beyond the first member's mean.
+        self.swing = max(self.swing, self.unit, self.region.respond(losses).risk)
+        temperature = self.swing * self.temperature / math.sqrt(done)
         self.weights = self.region.respond(self.mixed, temperature=temperature).weights
 
     def hardness(self) -> Floats:
@@ -67,7 +70,7 @@ class FrankWolfe(Solver):
     step : "line_search", "decay", float or callable, default "line_search"
         The new member's share. "decay" is 2 / (round + 1), and a callable gets the round from 1.
     temperature : float >= 0, optional
-        In `GamePlay`'s units. By default it falls as 0.2 / sqrt(round).
+        In units of the loss: 1 for the error rate, else the first member's mean loss. By default it falls as 0.2 / sqrt(round).
     objective : "risk" or "second_order", default "risk"
         "second_order" minimises the set's risk of the *squared* share of wrong votes. Four times
         that bounds the vote's error, and it rewards members that err on different rows.
@@ -146,7 +149,7 @@ class GenAdaBoost(Solver):
         the new weights; for other losses, no better than the mixture's risk. "decay" is
         2 / (round + 1), and a callable gets the round from 1.
     temperature : float > 0, default 1
-        In `GamePlay`'s units.
+        In `FrankWolfe`'s units.
 
     Examples
     --------

@@ -4,6 +4,8 @@ import math
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+import numpy as np
+
 from worstoff.data.sample import public_key
 from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.measurements import Measurements
@@ -48,6 +50,8 @@ def _metric(breakdown: Breakdown) -> dict[str, Any]:
 
 def jsonable(value: Any) -> Any:
     """NaN and infinity become None, tuples lists, and dates and sets text."""
+    if isinstance(value, np.ndarray | np.number):
+        value = value.tolist()
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from worstoff.arrays import Ints
+from worstoff.arrays import Floats, Ints
 from worstoff.data.labels import classes_of
 from worstoff.data.outcomes import Outcomes, Truth
 from worstoff.data.partition import Partition
@@ -17,6 +17,7 @@ from worstoff.measure.estimates import Change, Comparison, Estimate
 from worstoff.measure.metrics import Metric, metrics_for
 from worstoff.measure.risk import compare_risks, estimate_risk
 from worstoff.sets import UncertaintySet
+from worstoff.sets.groups import CellSet
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ def measure(
     baseline_name: str | None,
     focus: str | None,
     uncertainty: UncertaintySet | None,
+    costs: Floats | None,
     confidence: float,
     notes: list[str],
 ) -> Measurements:
@@ -88,9 +90,11 @@ def measure(
     if sample.labels is not None:
         parts["class"] = sample.labels.without_empty()
         parts["cell"] = parts["group"].cross(sample.labels)
-    metrics = metrics_for(truth)
+    metrics = metrics_for(truth, costs)
+    if costs is not None:
+        focus = focus or "cost"
     if uncertainty and truth.labels is not None:
-        focus = focus or "log_loss"
+        focus = focus or ("error" if uncertainty.depends_on_label else "log_loss")
     focused = _focus(metrics, focus, model, baseline)
 
     ours, theirs, comparisons = {}, {}, {}
@@ -143,12 +147,12 @@ def _risk(
     sample: Sample,
     miss: float,
 ) -> SetRisk:
-    if uncertainty.cells(sample) is not None:
+    if isinstance(uncertainty, CellSet) and not uncertainty.overlapping:
         raise InputError(
             f"The risk under {uncertainty!r} is that of the worst group, cell or class, which "
             f"every audit reports. Leave uncertainty out, and choose the focus."
         )
-    if metric.is_rate:
+    if metric.is_rate and uncertainty.treats_rows_alike:
         raise InputError(
             f"Under {uncertainty!r}, {metric.name!r} only rises and falls with its overall value. "
             f"Leave uncertainty out, or choose a focus such as 'log_loss'."

@@ -1,7 +1,7 @@
 """The metrics. Each is the mean of a per-row value, over some of the rows of a part."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -173,9 +173,25 @@ _REGRESSION = (
 )
 
 
-def metrics_for(truth: Truth) -> dict[str, Metric]:
+def _priced(costs: Floats) -> tuple[Metric, ...]:
+    cost = Metric(
+        "cost",
+        "cost per row",
+        "the error rate, with each error counted at the cost of its true label",
+        lambda rows: _wrong(rows) * costs[rows.actual],
+    )
+    return (
+        cost,
+        replace(cost, name="cell_cost", meaning="the same in each cell", by="cell"),
+        replace(cost, name="class_cost", meaning="the same for each true label", by="class"),
+    )
+
+
+def metrics_for(truth: Truth, costs: Floats | None) -> dict[str, Metric]:
     """The task's metrics by name, with the usual one first."""
     metrics: tuple[Metric, ...] = _REGRESSION if truth.labels is None else _ANY_CLASSES
     if truth.positive is not None:
         metrics += _TWO_CLASSES
+    if costs is not None:
+        metrics += _priced(costs)
     return {metric.name: metric for metric in metrics}

@@ -1,6 +1,7 @@
 """What every estimator that reads tables has in common."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -48,9 +49,10 @@ class TableEstimator(BaseEstimator):
 
     def refitter(self, table: Encoded, targets: Targets, mass: Floats) -> Callable[..., Any]:
         """A function that fits a new copy to row weights. A subclass may prepare the rows once."""
-        return lambda weights, **options: (
-            clone(self).set_params(**options).fit(table, targets, weights)
-        )
+        return partial(self._refit, table, targets)
+
+    def _refit(self, table: Encoded, targets: Targets, weights: Floats, **options: Any) -> Any:
+        return clone(self).set_params(**options).fit(table, targets, weights)
 
     def _min_category_rows(self) -> int:
         return MIN_CATEGORY_ROWS

@@ -3,7 +3,6 @@
 from worstoff.arrays import Floats
 from worstoff.losses import probabilities
 from worstoff.sets import UncertaintySet
-from worstoff.sets.rowwise import RowwiseSet
 
 
 def even_odds(scores: Floats, *adversaries: object) -> str | None:
@@ -15,16 +14,6 @@ def even_odds(scores: Floats, *adversaries: object) -> str | None:
         f"The model gives every row nearly even odds. That does minimise its loss under "
         f"{' and '.join(repr(each) for each in adversaries if each is not None)}, because the "
         f"worst-case rows cannot be predicted. Choose a milder set."
-    )
-
-
-def one_classifier_gains_nothing(uncertainty: UncertaintySet) -> bool:
-    """Whether the set treats all rows alike, so that it sees only how many errors there are."""
-    parts = uncertainty.parts
-    return (
-        all(map(one_classifier_gains_nothing, parts))
-        if parts
-        else isinstance(uncertainty, RowwiseSet)
     )
 
 

@@ -8,6 +8,7 @@ from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.estimates import Change, WorstGroup
 from worstoff.measure.measurements import Measurements
 from worstoff.measure.metrics import Metric
+from worstoff.report.model import account_of
 from worstoff.report.wording import (
     counted,
     full_name,
@@ -48,8 +49,7 @@ def findings(measured: Measurements, model: Any) -> list[Finding]:
     """The most important first. `model` is the fitted estimator, or None."""
     found = _changes(measured) if measured.baseline else _levels(measured)
     if model is not None:
-        selection = model.selection_
-        found.append(Finding(f"The {selection.kept} model was kept", printable(selection.reason)))
+        found += [Finding(*each) for each in account_of(model).findings]
     return found + [Finding("Note", printable(note)) for note in measured.notes]
 
 

@@ -1,4 +1,4 @@
-"""The report's plots, as SVG."""
+"""The report's plots, and their SVG."""
 
 import io
 import warnings
@@ -39,21 +39,26 @@ _STYLE = {
 Arguments = ParamSpec("Arguments")
 
 
-def _as_svg(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
+def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
     @wraps(draw)
-    def drawn(*arguments: Arguments.args, **options: Arguments.kwargs) -> str:
-        page = io.StringIO()
-        with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-            draw(*arguments, **options).savefig(page, format="svg", metadata=no_metadata)
-        svg = page.getvalue()
-        return svg[svg.index("<svg") :]
+    def drawn(*arguments: Arguments.args, **options: Arguments.kwargs) -> Figure:
+        with matplotlib.style.context(["default", _STYLE]):
+            return draw(*arguments, **options)
 
     return drawn
 
 
-@_as_svg
+def as_svg(figure: Figure) -> str:
+    page = io.StringIO()
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(page, format="svg", metadata=no_metadata)
+    svg = page.getvalue()
+    return svg[svg.index("<svg") :]
+
+
+@styled
 def interval_plot(model: Breakdown, baseline: Breakdown | None, shown: Ints) -> Figure:
     """Some parts' values with their intervals, and a dashed line at the overall value."""
     series = [(model, "Model", MODEL_COLOUR, "o")]
@@ -75,13 +80,13 @@ def interval_plot(model: Breakdown, baseline: Breakdown | None, shown: Ints) -> 
     return figure
 
 
-@_as_svg
+@styled
 def importance_plot(names: Sequence[str], importances: Floats) -> Figure:
     shown = np.argsort(-importances, kind="stable")[:MOST_BARS]
     figure, axes = _named_rows([printable(names[index]) for index in shown], row_height=0.22)
     axes.barh(range(len(shown)), importances[shown], color=MODEL_COLOUR, height=0.6)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_xlabel("Share of the gain from all splits")
+    axes.set_xlabel("Share of the importance")
     return figure
 
 

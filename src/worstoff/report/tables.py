@@ -6,12 +6,15 @@ import numpy as np
 
 from worstoff.errors import printable
 from worstoff.measure.breakdown import Breakdown
+from worstoff.measure.curve import Curve
 from worstoff.measure.estimates import Change, Estimate
 from worstoff.measure.measurements import Measurements
 from worstoff.measure.metrics import Metric
 from worstoff.report.wording import (
     capitalised,
     counted,
+    curve_numbers,
+    curve_titles,
     interval,
     number,
     short_name,
@@ -115,3 +118,16 @@ def _entry(estimate: Estimate, metric: Metric) -> Entry:
     if estimate.reason:
         return Entry("undefined", estimate.reason)
     return Entry(number(estimate.estimate, metric), interval(estimate, metric))
+
+
+def curve_table(curve: Curve) -> Table:
+    rows = [
+        [
+            Entry("plain" if each.size is None else f"{each.size:g}"),
+            *map(Entry, curve_numbers(curve, each)),
+            Entry(f"{each.noise:.2g}"),
+        ]
+        for each in curve.candidates
+    ]
+    header = [capitalised(curve.parameter), *curve_titles(curve), "Noise of the gain"]
+    return Table(printable(f"Cross-validated, with the worst case {curve.where}"), header, rows, "")

@@ -4,6 +4,7 @@ from typing import Any
 
 from worstoff.errors import printable
 from worstoff.measure.breakdown import Breakdown
+from worstoff.measure.curve import Candidate, Curve
 from worstoff.measure.estimates import Estimate, WorstGroup
 from worstoff.measure.metrics import Metric
 
@@ -59,3 +60,36 @@ def counted(count: int, noun: str) -> str:
 
 def capitalised(text: str) -> str:
     return text[0].upper() + text[1:]
+
+
+def curve_titles(curve: Curve) -> tuple[str, str]:
+    """Of the average that a dial limits, and of the worst case."""
+    errors = "error rate" if curve.error_is_rate else "cost per row"
+    loss = errors if curve.loss == "error" else curve.loss.replace("_", " ")
+    return f"Average {errors if curve.has_classes else loss}", f"Worst-case {loss}"
+
+
+def curve_numbers(curve: Curve, candidate: Candidate) -> tuple[str, str]:
+    """Under those two titles."""
+    error, worst = (
+        ".1%" if each else ".4g"
+        for each in (curve.error_is_rate, curve.error_is_rate and curve.loss == "error")
+    )
+    return format(candidate.error, error), format(candidate.worst, worst)
+
+
+def curve_choice(curve: Curve, max_cost: float | None) -> str:
+    plain, chosen = curve.candidates[0], curve.candidates[curve.best(max_cost)]
+    average, worst = (title.lower() for title in curve_titles(curve))
+    if chosen is plain:
+        within = "" if max_cost is None else " within the cost allowed"
+        return (
+            f"In cross-validation no {curve.parameter}{within} clearly lowered the {worst} "
+            f"{curve.where}, so plain training was chosen."
+        )
+    before, after = curve_numbers(curve, plain), curve_numbers(curve, chosen)
+    return (
+        f"Cross-validation on the training rows chose {curve.parameter} {chosen.size:g}. There the "
+        f"{worst} {curve.where} went from {before[1]} to {after[1]}, and the {average} from "
+        f"{before[0]} to {after[0]}."
+    )

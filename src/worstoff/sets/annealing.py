@@ -25,7 +25,7 @@ class AnnealedRegion(ABC):
 
     def __init__(self, mass: Floats, n_multipliers: int) -> None:
         self.mass = mass
-        self.zeros = np.zeros(n_multipliers)
+        self.zeros: Floats = np.zeros(n_multipliers)
         self.last: Floats | None = None
 
     def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:

@@ -71,6 +71,11 @@ class UncertaintySet(Description):
         """Whether the weights allowed are the same whatever the losses. A certificate needs it."""
         return all(part.is_convex for part in self.parts)
 
+    @property
+    def treats_rows_alike(self) -> bool:
+        """Whether it sees only the losses, and not whose they are. Of errors it then sees a count."""
+        return bool(self.parts) and all(part.treats_rows_alike for part in self.parts)
+
     def cells(self, sample: Sample) -> Partition | None:
         """The parts of the sample that the set can only reweight whole, if there are any.
 

@@ -28,7 +28,7 @@ class Adversarial(Perturbation):
     >>> import worstoff as wo
     >>> model = wo.RobustLinearClassifier(wo.Empirical(), perturbation=wo.Adversarial(0.5, "inf"))
     >>> model.fit([[-2, -0.1], [2, 0.1]], [0, 1]).coef_.round(1) + 0
-    array([[4.8, 0. ]])
+    array([[5.3, 0. ]])
     """
 
 
@@ -38,9 +38,9 @@ class Wasserstein(Perturbation):
     Examples
     --------
     >>> import worstoff as wo
-    >>> model = wo.RobustLinearClassifier(perturbation=wo.Wasserstein(0.5))
-    >>> model.fit([[-1], [1]], [0, 1]).coef_.round(1)
-    array([[0.]])
+    >>> model = wo.RobustLinearClassifier(perturbation=wo.Wasserstein(0.25), l2=0)
+    >>> model.fit([[-1], [1]], [0, 1]).predict_proba([[1]]).round(2)
+    array([[0.25, 0.75]])
     """
 
 

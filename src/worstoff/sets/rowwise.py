@@ -66,6 +66,10 @@ class Limits:
 
 
 class RowwiseSet(UncertaintySet):
+    @property
+    def treats_rows_alike(self) -> bool:
+        return True
+
     @abstractmethod
     def limits(self) -> Limits:
         """Check the parameters, and state them as limits."""

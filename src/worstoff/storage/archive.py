@@ -35,12 +35,12 @@ class Writer:
         self.members: dict[str, bytes] = {}
 
     def add_text(self, text: str) -> str:
-        return self._add(text.encode(), "txt")
+        return self.add_bytes(text.encode(), "txt")
 
     def add_array(self, array: Floats) -> str:
         packed = io.BytesIO()
-        np.lib.format.write_array(packed, array.astype("<f8"), version=(1, 0))
-        return self._add(packed.getvalue(), "npy")
+        np.lib.format.write_array(packed, array.astype("<f8", order="C"), version=(1, 0))
+        return self.add_bytes(packed.getvalue(), "npy")
 
     def write(self, manifest: dict[str, Any], path: PathLike) -> None:
         members = {
@@ -56,23 +56,23 @@ class Writer:
                 # ZipInfo carries no clock time, so equal models give equal files.
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
 
-    def _add(self, content: bytes, suffix: str) -> str:
+    def add_bytes(self, content: bytes, suffix: str) -> str:
         name = f"{len(self.members)}.{suffix}"
         self.members[name] = content
         return name
 
 
 class Reader:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self.archive = archive
+    def __init__(self, archive: zipfile.ZipFile, trusted: list[str]) -> None:
+        self.archive, self.trusted = archive, trusted
         self.bytes_left = LARGEST_UNPACKED_BYTES
-        self.manifest = typed(json.loads(self._read(MANIFEST)), dict)
+        self.manifest = typed(json.loads(self.read(MANIFEST)), dict)
 
     def text(self, name: str) -> str:
-        return self._read(name).decode()
+        return self.read(name).decode()
 
     def array(self, name: str, shape: tuple[int, ...]) -> Floats:
-        packed = io.BytesIO(self._read(name))
+        packed = io.BytesIO(self.read(name))
         np.lib.format.read_magic(packed)
         header = np.lib.format.read_array_header_1_0(packed)
         require(header == (shape, False, np.dtype("<f8")), f"{name} has the wrong shape or type")
@@ -80,7 +80,7 @@ class Reader:
         require(np.isfinite(array).all(), f"{name} is not finite")
         return array
 
-    def _read(self, name: str) -> bytes:
+    def read(self, name: str) -> bytes:
         member = self.archive.getinfo(name)
         self.bytes_left -= member.file_size
         require(self.bytes_left >= 0, "it unpacks to more than 2 GiB")

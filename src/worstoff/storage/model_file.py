@@ -2,29 +2,22 @@
 
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from worstoff.errors import ModelFileError, listed
+from worstoff.errors import ModelFileError
 from worstoff.files import PathLike
-from worstoff.models.boosting.classifier import RobustBoostingClassifier
-from worstoff.models.boosting.regressor import RobustBoostingRegressor
-from worstoff.storage import boosting
 from worstoff.storage.archive import Reader, Writer, require, typed
+from worstoff.storage.estimators import read_model, write_model
 from worstoff.storage.values import from_json, to_json
 
 FORMAT = "worstoff model"
 FORMAT_VERSION = 1
-
-# A file chooses its model from this table, and can name nothing else.
-_MODELS = {
-    "RobustBoostingClassifier": (RobustBoostingClassifier, boosting),
-    "RobustBoostingRegressor": (RobustBoostingRegressor, boosting),
-}
 
 
 def save(model: Any, path: PathLike, *, notes: Mapping[str, Any] | None = None) -> None:
@@ -44,26 +37,28 @@ def save(model: Any, path: PathLike, *, notes: Mapping[str, Any] | None = None) 
     ...     wo.load(f"{folder}/iris.model").predict(X[:2])
     array([0, 0])
     """
-    name = type(model).__name__
-    kind, codec = _MODELS.get(name, (None, boosting))
-    if type(model) is not kind:
-        raise ModelFileError(f"A {name} cannot be saved. A model file holds {listed(_MODELS)}.")
-    check_is_fitted(model)
+    if isinstance(model, BaseEstimator):
+        check_is_fitted(model)
     writer = Writer()
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "written_by": version("worstoff"),
-        "model": name,
-        "options": to_json(model.get_params(deep=False), "the options"),
-        "state": codec.write_state(model, writer),
+        **write_model(model, writer),
         "notes": to_json(dict(notes or {}), "the notes"),
     }
     writer.write(manifest, path)
 
 
-def load(path: PathLike) -> Any:
+def load(path: PathLike, *, trusted: Sequence[str] = ()) -> Any:
     """Open a model that `save` or `worstoff fit` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    path : path
+    trusted : list of str
+        For a game over another library's learner: types that skops may build besides those that it
+        knows to be safe. The error names any that are needed.
 
     Raises
     ------
@@ -74,14 +69,14 @@ def load(path: PathLike) -> Any:
     --------
     See `save`.
     """
-    return load_with_notes(path)[0]
+    return load_with_notes(path, trusted)[0]
 
 
-def load_with_notes(path: PathLike) -> tuple[Any, dict[str, Any]]:
+def load_with_notes(path: PathLike, trusted: Sequence[str] = ()) -> tuple[Any, dict[str, Any]]:
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                return _read(Reader(archive))
+                return _read(Reader(archive, list(trusted)))
         except ModelFileError:
             raise
         except Exception as error:  # Damage can surface as any error of zip, zlib, JSON or ours.
@@ -101,7 +96,4 @@ def _read(reader: Reader) -> tuple[Any, dict[str, Any]]:
             f"{FORMAT_VERSION}. Upgrade worstoff."
         )
     require(found >= 1, "its format version is unknown")
-    kind, codec = _MODELS[manifest["model"]]
-    model = kind(**from_json(manifest["options"]))
-    codec.read_state(model, manifest["state"], reader)
-    return model, typed(from_json(manifest["notes"]), dict)
+    return read_model(manifest, reader), typed(from_json(manifest["notes"]), dict)

@@ -23,7 +23,7 @@ from worstoff.models.boosting.forest import Forest
 from worstoff.models.boosting.growth import Grown, Schedule, grow
 from worstoff.models.boosting.options import Plan
 from worstoff.models.boosting.problem import Fold, Problem
-from worstoff.models.collapse import even_odds, one_classifier_gains_nothing
+from worstoff.models.collapse import even_odds
 from worstoff.models.judge import CellJudge, judge_for
 from worstoff.models.rescaling import fit_rescaling
 from worstoff.models.selection import Selection, select
@@ -112,7 +112,7 @@ class _Training:
             adversary = RowAdversary(problem, self.fold, rate)
             grown = self._grow("Robust model", [self.fold], adversary, schedule)
             if problem.judges_errors:
-                if one_classifier_gains_nothing(problem.uncertainty) and problem.costs is None:
+                if problem.uncertainty.treats_rows_alike and problem.costs is None:
                     warn(
                         f"Under {problem.uncertainty!r} the worst-case error only rises and falls "
                         f"with the overall error, so there is nothing to gain. Use loss='log_loss'."

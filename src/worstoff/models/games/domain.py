@@ -1,5 +1,6 @@
 """The online game of domain generalisation."""
 
+import copy
 import math
 from collections.abc import Mapping
 from typing import Any, Self
@@ -16,6 +17,7 @@ from worstoff.data.columns import finite_numbers
 from worstoff.data.partition import Partition
 from worstoff.data.sample import public_key
 from worstoff.errors import InputError, check_number, suggestion
+from worstoff.models.base import TableEstimator
 from worstoff.models.games.base import Wrapper
 from worstoff.models.games.learner import Learner, chosen_learner, learners_table, take_rows
 from worstoff.models.games.members import Scoring
@@ -33,8 +35,8 @@ class DomainGame(Wrapper):
     penalty of `l2 / sqrt(round)`. For a convex learner, the regret per round falls to zero. For
     others nothing is promised.
 
-    To play on, a fitted game **holds its training rows**, and so does its pickle. `save` writes
-    only the current model, which `load` returns.
+    To play on, a fitted game **holds its training rows**, and so does its pickle. Ship
+    `current_model()`, which does not.
 
     Parameters
     ----------
@@ -146,12 +148,25 @@ class DomainGame(Wrapper):
         record = {"round": len(self.history_) + 1, "mixture": shares / shares.sum()}
         record["loss"] = float(record["mixture"] @ losses)
         played = [*self.history_, record]
-        summed = sum(each["mixture"] for each in played)
+        summed = np.sum([each["mixture"] for each in played], axis=0)
         in_hindsight = summed @ self._losses_of(self._leader(summed, HINDSIGHT_L2))
         self.regret_ = record["regret"] = float(sum(each["loss"] for each in played) - in_hindsight)
         self.estimator_ = self._leader(summed, self.l2 / math.sqrt(len(played) + 1))
         self.history_ = played
         return record
+
+    def current_model(self) -> Any:
+        """The model for the next round, as an ordinary estimator that predicts the real labels."""
+        check_is_fitted(self)
+        model = copy.deepcopy(self.estimator_)
+        if is_classifier(self):
+            if not isinstance(model, TableEstimator):
+                raise InputError(
+                    f"A {type(model).__name__} cannot be relabelled. Ship estimator_, and look its "
+                    f"predictions up in classes_."
+                )
+            model.classes_ = self.classes_[model.classes_]
+        return model
 
     def predict(self, X: Any) -> Any:
         """What the current model decides."""

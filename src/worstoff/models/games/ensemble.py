@@ -170,7 +170,9 @@ class Game(Wrapper):
         self.certificate_, self.history_ = result.certificate, result.history
         self.uncertainty_, self.loss_, self.n_iter_ = task.uncertainty, loss, len(result.mixture)
         self.scoring_ = scoring
-        self.weights_ = np.zeros(len(task.sample) if sample_weight is None else len(sample_weight))
+        self.weights_ = np.zeros(
+            len(task.sample) if sample_weight is None else len(np.asarray(sample_weight))
+        )
         self.weights_[task.kept] = result.weights
         self.group_weights_ = _group_weights(task, result.weights)
         trained = task.sample.take(result.rows), task.targets[result.rows]

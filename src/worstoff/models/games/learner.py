@@ -1,5 +1,6 @@
 """Any scikit-learn estimator as the player who answers a set of weights."""
 
+import warnings
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -14,7 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.features import Encoded, read_features
-from worstoff.errors import InputError
+from worstoff.errors import InputError, WorstoffWarning
 from worstoff.game.loop import Move
 from worstoff.losses import Targets
 from worstoff.models.base import TableEstimator, choose_loss
@@ -76,7 +77,10 @@ class Learner:
 
     def fit(self, weights: Floats, **options: Any) -> Any:
         weights = self.scoring.priced(weights + LEAST_WEIGHT * self.mass, self.targets)
-        return self.refit(weights / weights.sum(), **options)
+        with warnings.catch_warnings():
+            # A member that is poor alone may be just what the mixture needs.
+            warnings.simplefilter("ignore", WorstoffWarning)
+            return self.refit(weights / weights.sum(), **options)
 
     def losses(self, member: Any) -> Floats:
         return self.scoring.losses(self.scoring.outputs(member, self.X), self.targets)

@@ -56,12 +56,12 @@ class DecisionStump(ClassifierMixin, TableEstimator):
         table = self.read_table(X)
         task = read_task(self, X, y, lambda: table, sample_weight=sample_weight)
         assert task.classes is not None
-        _Splits(table.take(task.kept), task.targets, task.classes).choose(self, task.sample.mass)
+        _Splits(table.take(task.kept), task.targets, task.classes).choose(task.sample.mass, self)
         return self
 
     def refitter(self, table: Encoded, targets: Targets, mass: Floats) -> Callable[..., Any]:
         splits = _Splits(table, targets, np.arange(int(targets.max()) + 1))
-        return lambda weights: splits.choose(type(self)(), weights)
+        return splits.choose
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class decided for each row."""
@@ -100,7 +100,8 @@ class _Splits:
             entries, (len(classes) * self.ends[-1], len(targets))
         ).tocsr()
 
-    def choose(self, stump: DecisionStump, weights: Floats) -> DecisionStump:
+    def choose(self, weights: Floats, stump: DecisionStump | None = None) -> DecisionStump:
+        stump = DecisionStump() if stump is None else stump
         bins = (self.binner @ weights).reshape(len(self.classes), -1)
         splits = [
             self._best_split(feature, bins[:, start:end])
@@ -112,7 +113,7 @@ class _Splits:
         left, own = splits[feature][1], bins[:, self.starts[feature] : self.ends[feature]]
         sides = own[:, left].sum(axis=1), own[:, ~left].sum(axis=1)
         stump.leaves_ = np.array(
-            [_first_best(side if side.any() else sum(sides)) for side in sides]
+            [_first_best(side if side.any() else own.sum(axis=1)) for side in sides]
         )
         has_missing = own[:, -1].any()
         stump.missing_goes_left_ = bool(

@@ -67,7 +67,7 @@ def play_game(
         gap = step.upper - step.lower
         history.append({"round": done, "lower": step.lower, "upper": step.upper, "gap": gap})
         progress("Rounds", done, rules.max_rounds)
-        score = (0.0, -done)
+        score = (0.0, -float(done))
         if watcher:
             voted, randomized = watcher.risks(step.member, play.mixture)
             score = (voted, randomized) if rules.judges_the_vote else (randomized, voted)

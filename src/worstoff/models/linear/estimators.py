@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,20 +12,23 @@ from sklearn.base import ClassifierMixin, RegressorMixin, clone
 
 from worstoff import losses
 from worstoff.arrays import Floats, as_dense
+from worstoff.data.columns import check_aligned, finite_numbers
 from worstoff.data.design import Design
-from worstoff.data.features import Encoded
+from worstoff.data.features import Encoded, read_features
+from worstoff.data.labels import read_labels, with_classes
 from worstoff.errors import InputError, check_number, warn
 from worstoff.game.certificate import Certificate
 from worstoff.models.base import TableEstimator, choose_loss, with_parameters
 from worstoff.models.collapse import even_odds
 from worstoff.models.linear.objective import Columns, Objective
 from worstoff.models.linear.row_losses import MarginLoss, ResidualLoss, RowLoss, SoftmaxLoss
+from worstoff.models.linear.smoothing import dual_norm
 from worstoff.models.linear.solver import Solver
 from worstoff.models.rescaling import Rescaling, fit_calibration
 from worstoff.models.task import Task, read_task
 from worstoff.progress import progress_bars
 from worstoff.sets import Empirical, UncertaintySet
-from worstoff.sets.perturbations import Perturbation, Wasserstein, check_perturbation
+from worstoff.sets.perturbations import Adversarial, Perturbation, Wasserstein, check_perturbation
 
 USUAL_L2 = 1e-4
 
@@ -74,6 +78,7 @@ class RobustLinear(TableEstimator):
     coef_: Floats
     intercept_: Any
     column_means_: Floats
+    column_units_: Floats
     feature_importances_: Floats
     certificate_: Certificate
     uncertainty_: UncertaintySet
@@ -130,14 +135,16 @@ class RobustLinear(TableEstimator):
 
     def refitter(self, table: Encoded, targets: losses.Targets, mass: Floats) -> Callable[..., Any]:
         """Every copy has the same columns, units and penalty, whatever its weights."""
-        task, design = read_task(self, table, targets, lambda: table), Design.of(table, mass)
+        task = read_task(self, table, targets, partial(read_features, table))
+        design = Design.of(table, mass)
         columns = Columns(design.expand(table.matrix), mass)
+        return partial(self._fit_copy, task, design, columns)
 
-        def refit(weights: Floats, **options: Any) -> Self:
-            weighted = replace(task, sample=replace(task.sample, mass=weights))
-            return clone(self).set_params(**options)._fit(weighted, design, columns)
-
-        return refit
+    def _fit_copy(
+        self, task: Task, design: Design, columns: Columns, weights: Floats, **options: Any
+    ) -> Any:
+        weighted = replace(task, sample=replace(task.sample, mass=weights))
+        return clone(self).set_params(**options)._fit(weighted, design, columns)
 
     def _fit(self, task: Task, design: Design, columns: Columns) -> Self:
         check_number("tol", self.tol, 1e-12, 1)
@@ -171,6 +178,7 @@ class RobustLinear(TableEstimator):
         sizes = np.bincount(design.sources, np.abs(coef).sum(axis=1) * columns.deviations)
         self.feature_importances_ = sizes / (sizes.sum() or 1)
         self.design_, self.column_means_, self.n_iter_ = design, columns.means, solver.steps
+        self.column_units_ = units
         self.uncertainty_, self.loss_, self.l2_ = uncertainty, loss_name, l2
         self.certificate_, self.penalty_ = certificate, objective.penalty(coef)
         self._adopt(task, coef, intercept, columns)
@@ -201,6 +209,15 @@ class RobustLinear(TableEstimator):
             own = as_dense(columns @ by_feature) - usual
             shares.append(np.column_stack([own, np.full(len(own), intercept + usual.sum())]))
         return shares[0] if len(shares) == 1 else np.stack(shares, axis=1)
+
+    def _pushes(self, perturbation: Adversarial | None, contrasts: Floats) -> Floats:
+        """How far an attack on one row can move each contrast of the scores."""
+        moves = self.perturbation if perturbation is None else perturbation
+        if not isinstance(moves, Adversarial):
+            raise InputError(f"An attack needs perturbation=Adversarial(...), but got {moves!r}.")
+        norm, reach = moves.checked_norm(), self.column_units_ * self.design_.is_quantity
+        vectors = (contrasts @ np.atleast_2d(self.coef_) * reach).T
+        return moves.radius * dual_norm(vectors, norm, 0)[0].value
 
     def _scores(self, X: Any) -> Floats:
         matrix = self._encode(X)
@@ -280,6 +297,23 @@ class RobustLinearClassifier(ClassifierMixin, RobustLinear):
         scores = self._scores(X)
         return losses.probabilities(self.calibration_(scores) if self.calibration_ else scores)
 
+    def predict_attacked(
+        self, X: Any, y: Any, perturbation: Adversarial | None = None
+    ) -> NDArray[Any]:
+        """The class decided once each row is moved to do most harm. The attack is exact.
+
+        By default the perturbation is the one that the model was trained on.
+        """
+        check_aligned(X=X, y=y)
+        scores, n_classes = self._scores(X), len(self.classes_)
+        truth = with_classes(read_labels(y), self.classes_.tolist(), "y").codes
+        if n_classes == 2:
+            pushes: Floats = (1 - 2 * truth) * self._pushes(perturbation, np.ones((1, 1)))
+        else:
+            rivals = (np.eye(n_classes) - own for own in np.eye(n_classes))
+            pushes = np.array([self._pushes(perturbation, each) for each in rivals])[truth]
+        return self.classes_[losses.decisions(scores + pushes)]
+
     def _row_loss(self, task: Task, name: str, mass: Floats) -> tuple[RowLoss, Floats, float]:
         assert task.classes is not None
         n_classes = len(task.classes)
@@ -330,6 +364,15 @@ class RobustLinearRegressor(RegressorMixin, RobustLinear):
     def predict(self, X: Any) -> Floats:
         """The value predicted for each row."""
         return self._scores(X)
+
+    def predict_attacked(self, X: Any, y: Any, perturbation: Adversarial | None = None) -> Floats:
+        """The value predicted once each row is moved to do most harm. The attack is exact.
+
+        By default the perturbation is the one that the model was trained on.
+        """
+        check_aligned(X=X, y=y)
+        values, push = self._scores(X), self._pushes(perturbation, np.ones((1, 1)))
+        return values + np.copysign(push, values - finite_numbers(y, "y"))
 
     def _row_loss(self, task: Task, name: str, mass: Floats) -> tuple[RowLoss, Floats, float]:
         simple = losses.SquaredError() if name == "squared_error" else losses.AbsoluteError()

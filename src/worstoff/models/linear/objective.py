@@ -39,7 +39,9 @@ class Columns:
         blocks = [slice(start, start + size) for start in range(0, len(self.mass), size)]
         squares = (np.square(self.matrix[rows] - self.means) for rows in blocks)
         if axis == 0:
-            return sum(weights[rows] @ each for rows, each in zip(blocks, squares, strict=True))
+            return np.sum(
+                [weights[rows] @ each for rows, each in zip(blocks, squares, strict=True)], axis=0
+            )
         return np.concatenate([each @ weights for each in squares])
 
     @cached_property
@@ -123,7 +125,14 @@ class Objective:
             gradient += self.through_pushes(sizes, pressure)
         floor = float(worst.weights @ losses + extra - slack)
         return Evaluation(
-            at, worst.risk + extra, gradient.ravel(), losses, worst.weights, floor, terms, pushes
+            at,
+            float(worst.risk + extra),
+            gradient.ravel(),
+            losses,
+            worst.weights,
+            floor,
+            terms,
+            pushes,
         )
 
     def penalty(self, coef: Floats) -> float:

@@ -6,7 +6,7 @@ each row of `contrasts`: the one score, or the difference between two classes' s
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -30,13 +30,15 @@ class RowTerms:
     push_slopes: Any
     slack: Any
     bends: Floats
-    hessians: Callable[[Ints], tuple[Floats, Floats | None, Floats | None]]
+    hessians: Callable[[Ints], tuple[Floats, Any, Any]]
 
 
 class RowLoss(Protocol):
-    contrasts: Floats
     steepest: float
     """The largest slope in a push."""
+
+    @property
+    def contrasts(self) -> Floats: ...
 
     def terms(self, scores: Floats, pushes: Floats | None, width: float) -> RowTerms: ...
 
@@ -120,11 +122,11 @@ class SoftmaxLoss:
 
     def __init__(self, targets: Targets, n_classes: int) -> None:
         self.targets, self.own = targets, (np.arange(len(targets)), targets)
-        first, second = np.array(list(combinations(range(n_classes), 2))).T
+        first, second = np.triu_indices(n_classes, 1)
         self.pair = np.zeros((n_classes, n_classes), dtype=np.intp)
         self.pair[first, second] = self.pair[second, first] = np.arange(len(first))
 
-    @property
+    @cached_property
     def contrasts(self) -> Floats:
         first, second = np.triu_indices(len(self.pair), 1)
         return np.eye(len(self.pair))[first] - np.eye(len(self.pair))[second]

@@ -82,7 +82,7 @@ class Solver:
                 self.width /= SHARPENING if from_kinks > from_set / 8 else 1
                 at, before = self._ahead(at, before), at
             enough = min(enough, max((from_set + from_kinks) / 30, self.allowed / 4))
-        return best.at, Certificate(min(lower, best.value), best.value, exact=True)
+        return best.at, Certificate(float(min(lower, best.value)), best.value, exact=True)
 
     def _unsmoothed(self, at: Floats) -> Evaluation:
         return self.objective.evaluate(self.region, 0.0, 0.0, at)
@@ -128,7 +128,9 @@ class Solver:
         for point, _ in steps:
             yield (
                 point,
-                self._most_gain(point) if by_penalty else point.gradient @ held(point.gradient),
+                self._most_gain(point)
+                if by_penalty
+                else float(point.gradient @ held(point.gradient)),
             )
 
     def _most_gain(self, point: Evaluation) -> float:

@@ -1,0 +1,189 @@
+"""The estimator that `fit`'s options describe, and its training."""
+
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from sklearn.utils.validation import has_fit_parameter
+
+import worstoff as wo
+from worstoff.cli.judging import Rows
+from worstoff.cli.protect import parse_perturb
+from worstoff.errors import InputError, check_number
+from worstoff.report.wording import curve_choice
+from worstoff.tuning import plain_twin
+
+_APPLIES_TO = {
+    "perturb": ["linear"],
+    "l2": ["linear", "domain"],
+    "learner": ["game"],
+    "solver": ["game"],
+    "early_stopping": ["game"],
+    "rounds": ["boosting", "game", "domain"],
+    "mixtures": ["domain"],
+    "directions": ["boosting"],
+    **{
+        name: ["boosting", "linear", "game"]
+        for name in ("protect", "trim", "loss", "costs", "max_cost", "environments")
+    },
+}
+_CURVE = "What robustness costs, in cross-validation on the training rows. A bar is the standard error of the gain over plain training."
+_FLAGS = {"directions": "--increasing or --decreasing", "costs": "A cost"}
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Any
+    baseline: Any
+    notes: list[str] = field(default_factory=list)
+    figures: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An option that was not given is None."""
+
+    model: str
+    is_regression: bool
+    seed: int
+    verbose: bool
+    protect: Any
+    trim: float | None
+    perturb: str | None
+    loss: str | None
+    l2: float | None
+    learner: str | None
+    solver: str | None
+    early_stopping: bool | None
+    rounds: int | None
+    mixtures: Any
+    directions: Any
+    costs: Any
+    max_cost: float | None
+    environments: str | None
+
+    def __post_init__(self) -> None:
+        for name, models in _APPLIES_TO.items():
+            if getattr(self, name) is not None and self.model not in models:
+                flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
+                raise InputError(f"{flag} needs --model {' or '.join(models)}.")
+        if self.trim is not None:
+            check_number("--trim", self.trim, 0, 0.5, above=True)
+            if self.protect is None:
+                raise InputError("--trim needs a set in --protect, such as cvar:0.5 or none.")
+        if self.max_cost is not None:
+            check_number("--max-cost", self.max_cost, 0)
+            if self.max_cost >= 1 and not (self.is_regression or self.costs):
+                raise InputError("--max-cost is a share of the rows: write 0.02 for two points.")
+        if self.is_regression and self.learner == "stump":
+            raise InputError("--learner stump needs classes. Choose linear or boosting.")
+
+    def train(self, rows: Rows) -> Trained:
+        if self.model == "domain":
+            return self._play_domains(rows)
+        estimator, notes, figures = self._estimator(), [], {}
+        if self.environments is not None or self.max_cost is not None:
+            tune: Any = wo.tradeoff
+            if self.environments is not None:
+                tune = partial(wo.choose_radius, environments=rows.environments)
+            curve = tune(
+                estimator, rows.features, rows.target, random_state=self.seed, **rows.context
+            )
+            estimator = curve.choose(self.max_cost)
+            notes.append(curve_choice(curve.curve, self.max_cost))
+            figures[_CURVE] = partial(curve.plot, self.max_cost)
+        model = _fitted(estimator, rows)
+        return Trained(model, self._baseline(model, rows), notes, figures)
+
+    def _estimator(self) -> Any:
+        uncertainty: Any = self.protect or "auto"
+        options = {
+            "uncertainty": wo.Trimmed(uncertainty, self.trim) if self.trim else uncertainty,
+            "loss": (self.loss or "auto").replace("-", "_"),
+            "costs": self.costs,
+            "verbose": self.verbose,
+        }
+        if self.model == "linear":
+            moves = None if self.perturb is None else parse_perturb(self.perturb)
+            return self._linear(
+                perturbation=moves, l2="auto" if self.l2 is None else self.l2, **options
+            )
+        options["random_state"] = self.seed
+        if self.model == "boosting":
+            return self._boosting(
+                monotone_constraints=self.directions, n_estimators=self.rounds, **options
+            )
+        # Small trees, because a learner that memorises its rows hides who is worst off.
+        learner = {
+            "linear": self._linear(wo.Empirical()),
+            "stump": wo.DecisionStump(),
+            "boosting": self._boosting(wo.Empirical(), early_stopping=False, num_leaves=8),
+        }[self.learner or "linear"]
+        solver = {
+            "fully-corrective": wo.FullyCorrective(),
+            "game-play": wo.GamePlay(),
+            "frank-wolfe": wo.FrankWolfe(),
+            "second-order": wo.FrankWolfe(objective="second_order"),
+            "adaboost": wo.GenAdaBoost(),
+        }[self.solver or "fully-corrective"]
+        game = wo.GameRegressor if self.is_regression else wo.GameClassifier
+        stops = bool(self.early_stopping)
+        return game(
+            learner, solver=solver, max_rounds=self.rounds or 100, early_stopping=stops, **options
+        )
+
+    def _linear(self, *arguments: Any, **options: Any) -> Any:
+        kind = wo.RobustLinearRegressor if self.is_regression else wo.RobustLinearClassifier
+        return kind(*arguments, standardize=True, **options)
+
+    def _boosting(self, *arguments: Any, **options: Any) -> Any:
+        kind = wo.RobustBoostingRegressor if self.is_regression else wo.RobustBoostingClassifier
+        return kind(*arguments, **options)
+
+    def _play_domains(self, rows: Rows) -> Trained:
+        if rows.groups is None:
+            raise InputError("--model domain needs --groups, which are its environments.")
+        plain = self._linear(wo.Empirical())
+        given = {"max_rounds": self.rounds, "l2": self.l2}
+        game = wo.DomainGame(plain, verbose=self.verbose)
+        game.set_params(**{name: value for name, value in given.items() if value is not None})
+        game.fit(
+            rows.features,
+            rows.target,
+            rows.weights,
+            sensitive_features=rows.groups,
+            mixtures=self.mixtures,
+        )
+        rounds = len(game.history_)
+        note = (
+            f"The model is the player's next move after {rounds:,} rounds of the domain game. Its "
+            f"regret was {game.regret_:.3g} in all, or {game.regret_ / rounds:.2g} per round."
+        )
+        return Trained(
+            game.current_model(),
+            _fitted(plain, rows),
+            [note],
+            {"How the domain game went on the training rows.": partial(wo.plot_convergence, game)},
+        )
+
+    def _baseline(self, model: Any, rows: Rows) -> Any:
+        """The same kind of model with the same rows, options and seed, and no adversary."""
+        kept = getattr(getattr(model, "selection_", None), "kept", None)
+        is_plain = model.uncertainty_ == wo.Empirical() and not (self.perturb or self.solver)
+        if kept == "plain" or is_plain:
+            return model
+        if self.verbose:
+            print("The baseline:", file=sys.stderr)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", wo.WorstoffWarning)  # The audit says if it collapsed.
+            return _fitted(plain_twin(model).set_params(loss=model.loss_), rows)
+
+
+def _fitted(estimator: Any, rows: Rows) -> Any:
+    context = {
+        name: value for name, value in rows.context.items() if has_fit_parameter(estimator, name)
+    }
+    return estimator.fit(rows.features, rows.target, **context)

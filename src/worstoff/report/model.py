@@ -1,0 +1,127 @@
+"""What a report says about the fitted model itself."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from worstoff import bounds
+from worstoff.errors import printable
+from worstoff.game.certificate import Certificate
+from worstoff.game.corrective import FullyCorrective
+from worstoff.models.games.ensemble import Game
+from worstoff.models.linear.estimators import RobustLinear
+from worstoff.report.wording import counted, short_name
+
+_DECISIONS_ONLY = (
+    " Its probabilities still describe the population that it was trained on, so the label decided"
+    " need not be the likeliest one."
+)
+
+
+@dataclass(frozen=True)
+class Account:
+    """`findings` are (lead, text), and `facts` are for programs."""
+
+    paragraph: str
+    findings: list[tuple[str, str]]
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+def account_of(model: Any) -> Account:
+    tell = (
+        _game
+        if isinstance(model, Game)
+        else _linear
+        if isinstance(model, RobustLinear)
+        else _boosting
+    )
+    own = tell(model)
+    aim = f"trained to protect {model.uncertainty_!r} with the loss {model.loss_}"
+    aim += f" and the costs {model.costs!r}" if model.costs else ""
+    facts = {"uncertainty": model.uncertainty_, "loss": model.loss_, "rounds": model.n_iter_}
+    if hasattr(model, "feature_importances_"):
+        facts["importances"] = dict(
+            zip(model.schema_.names, model.feature_importances_, strict=True)
+        )
+    findings = [(lead, printable(text)) for lead, text in own.findings]
+    return Account(printable(own.paragraph.replace("{aim}", aim)), findings, facts | own.facts)
+
+
+def _boosting(model: Any) -> Account:
+    selection = model.selection_
+    paragraph = (
+        f"Gradient-boosted trees, {{aim}}. The {selection.kept} model was kept, after "
+        f"{counted(model.n_iter_, 'round')}."
+    )
+    if model.costs or (model.loss_ == "error" and selection.kept == "robust"):
+        paragraph += _DECISIONS_ONLY
+    lead = f"The {selection.kept} model was kept"
+    return Account(paragraph, [(lead, selection.reason)], asdict(selection))
+
+
+def _linear(model: RobustLinear) -> Account:
+    paragraph = f"A linear model, {{aim}}. The penalty is l2={model.l2_:.3g}."
+    if model.perturbation is not None:
+        unit = "standard deviations" if model.standardize else "their own units"
+        paragraph += f" It also withstands {model.perturbation!r} on the numbers, in {unit}."
+    if getattr(model, "calibration_", None):
+        paragraph += _DECISIONS_ONLY
+    facts = {"perturbation": model.perturbation, "l2": model.l2_, "intercept": model.intercept_}
+    facts["coefficients"] = dict(zip(model.coef_names_, model.coef_.T, strict=True))
+    facts["certificate"] = _bounds(model.certificate_)
+    return Account(paragraph, [_certified(model.certificate_, "linear model")], facts)
+
+
+def _game(model: Game) -> Account:
+    learner, solver = type(model.plain_estimator_).__name__, model.solver or FullyCorrective()
+    paragraph = (
+        f"An ensemble of {counted(len(model.estimators_), 'member')}, each a {learner}, {{aim}}. "
+        f"{solver!r} played {counted(len(model.history_), 'round')}."
+    )
+    if model.loss_ == "error":
+        paragraph += _DECISIONS_ONLY
+    risks = model.risks_
+    text = (
+        f"On the training rows the worst case is {risks.voted:.4g} for the members together, as "
+        f"audited here, {risks.randomized:.4g} for a member drawn at random, and {risks.plain:.4g} "
+        f"for plain training."
+    )
+    findings = [_certified(model.certificate_, "mixture of such members"), ("The ensemble", text)]
+    facts: dict[str, Any] = {
+        "certificate": _bounds(model.certificate_),
+        "risks": risks._asdict(),
+        "history": model.history_,
+    }
+    facts["hardest"] = [
+        {"group": key, "weight": weight, "share": share}
+        for key, (weight, share) in model.group_weights_.items()
+    ]
+    if gainers := [
+        each for each in facts["hardest"] if each["weight"] > 1.05 * each["share"] + 0.005
+    ][:3]:
+        named = (
+            f"{short_name(each['group'] if isinstance(each['group'], tuple) else (each['group'],))}"
+            f" ({each['weight']:.0%}, with {each['share']:.1%} of the rows)"
+            for each in gainers
+        )
+        findings.append(
+            ("Hard in training", f"The adversary put its weight on {'; '.join(named)}.")
+        )
+    if bounds.is_boosting_game(model):
+        boostable = bounds.boostability(model)
+        findings.append((f"Boostable: {boostable.verdict}", boostable.reason))
+        facts["boostable"] = boostable.verdict
+    return Account(paragraph, findings, facts)
+
+
+def _bounds(certificate: Certificate) -> dict[str, Any]:
+    return asdict(certificate) | {"gap": certificate.gap}
+
+
+def _certified(certificate: Certificate, rivals: str) -> tuple[str, str]:
+    text = f"The objective on the training rows is {certificate.upper:.6g}."
+    if certificate.exact:
+        text += f" No {rivals} can be better by more than {certificate.gap:.2g}."
+    elif certificate.lower > -float("inf"):
+        text += f" The gap to the best {rivals} is about {certificate.gap:.2g}."
+    lead = "Certificate" if certificate.exact else "No proof of convergence"
+    return lead, f"{text} {certificate.note}".strip()

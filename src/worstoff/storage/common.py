@@ -1,0 +1,90 @@
+"""The parts of a fitted state that several kinds of model have."""
+
+import math
+from dataclasses import asdict
+from typing import Any, get_args
+
+from sklearn.base import is_classifier
+
+from worstoff.data.features import Feature, Kind, Schema
+from worstoff.data.labels import class_array
+from worstoff.game.certificate import Certificate
+from worstoff.models.rescaling import Rescaling
+from worstoff.sets.base import check_set
+from worstoff.storage.archive import Reader, Writer, require, typed
+from worstoff.storage.values import from_json, to_json
+
+State = dict[str, Any]
+
+
+def write_schema(schema: Schema) -> State:
+    return {"named_columns": schema.named, "features": [asdict(each) for each in schema.features]}
+
+
+def read_schema(state: State) -> Schema:
+    features = tuple(_read_feature(feature) for feature in typed(state["features"], list))
+    require(0 < len({feature.name for feature in features}) == len(features), "odd column names")
+    return Schema(features, typed(state["named_columns"], bool))
+
+
+def _read_feature(saved: State) -> Feature:
+    require(saved["kind"] in get_args(Kind), "a column is of an unknown kind")
+    categories = (None if each is None else typed(each, str) for each in saved["categories"])
+    return Feature(typed(saved["name"], str), saved["kind"], tuple(categories))
+
+
+def write_aim(model: Any) -> State:
+    """What it was trained for, for how long, and on which classes."""
+    state = {"classes": to_json(model.classes_, "the labels")} if is_classifier(model) else {}
+    if hasattr(model, "uncertainty"):
+        state["uncertainty"] = to_json(model.uncertainty_, "the set")
+        state |= {"loss": model.loss_, "rounds": model.n_iter_}
+    return state
+
+
+def read_aim(model: Any, state: State) -> None:
+    if is_classifier(model):
+        classes = typed(from_json(state["classes"]), list)
+        require(1 < len(set(classes)) == len(classes), "the classes are not distinct")
+        model.classes_ = class_array(classes)
+    if hasattr(model, "uncertainty"):
+        model.uncertainty_ = check_set(from_json(state["uncertainty"]))
+        model.loss_, model.n_iter_ = typed(state["loss"], str), typed(state["rounds"], int)
+        require(model.loss_ in model._losses, "the loss is unknown")
+
+
+def score_shape(model: Any) -> tuple[int, ...]:
+    """The shape of one row's scores."""
+    return (len(model.classes_),) if is_classifier(model) and len(model.classes_) > 2 else ()
+
+
+def write_proof(model: Any, writer: Writer) -> State:
+    """The certificate, and a classifier's way from scores to probabilities."""
+    state = {"certificate": to_json(asdict(model.certificate_), "the certificate")}
+    if calibration := getattr(model, "calibration_", None):
+        state["calibration"] = [calibration.stretch, writer.add_array(calibration.shift)]
+    return state
+
+
+def read_proof(model: Any, state: State, reader: Reader) -> None:
+    saved = from_json(state["certificate"])
+    kinds = {"lower": float, "upper": float, "exact": bool, "note": str}
+    model.certificate_ = Certificate(*(typed(saved[name], kind) for name, kind in kinds.items()))
+    if is_classifier(model):
+        model.calibration_ = None
+        if "calibration" in state:
+            stretch, shift = state["calibration"]
+            model.calibration_ = Rescaling(finite(stretch), reader.array(shift, score_shape(model)))
+
+
+def finite(value: Any) -> float:
+    require(math.isfinite(typed(value, float)), "a number is not finite")
+    return value
+
+
+def positions(values: Any, count: int) -> list[int]:
+    require(
+        all(0 <= typed(each, int) < count for each in typed(values, list)),
+        "a position is out of range",
+    )
+    return values

@@ -1,0 +1,131 @@
+"""Any of our estimators, to and from the manifest. A game holds others as its members."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+from worstoff.data.features import Schema
+from worstoff.data.labels import read_costs
+from worstoff.errors import ModelFileError, listed
+from worstoff.models.boosting.classifier import RobustBoostingClassifier
+from worstoff.models.boosting.regressor import RobustBoostingRegressor
+from worstoff.models.games.ensemble import GameClassifier, GameRegressor, Risks
+from worstoff.models.games.members import Scoring
+from worstoff.models.games.stump import DecisionStump
+from worstoff.models.linear.estimators import RobustLinearClassifier, RobustLinearRegressor
+from worstoff.storage import boosting, linear, stump
+from worstoff.storage.archive import Reader, Writer, require, typed
+from worstoff.storage.common import (
+    State,
+    finite,
+    positions,
+    read_aim,
+    read_proof,
+    read_schema,
+    write_aim,
+    write_proof,
+    write_schema,
+)
+from worstoff.storage.foreign import read_foreign, write_foreign
+from worstoff.storage.values import from_json, to_json
+
+# A file chooses its model from these tables, and can name nothing else.
+_LEARNERS: dict[str, tuple[Any, Any]] = {
+    "RobustBoostingClassifier": (RobustBoostingClassifier, boosting),
+    "RobustBoostingRegressor": (RobustBoostingRegressor, boosting),
+    "RobustLinearClassifier": (RobustLinearClassifier, linear),
+    "RobustLinearRegressor": (RobustLinearRegressor, linear),
+    "DecisionStump": (DecisionStump, stump),
+}
+_GAMES = {"GameClassifier": GameClassifier, "GameRegressor": GameRegressor}
+
+
+def write_model(model: Any, writer: Writer) -> State:
+    """Its `model`, `options` and `state`."""
+    if _is_learner(model):
+        saved = _write_learner(model, writer)
+        return saved | {"state": write_schema(model.schema_) | saved["state"]}
+    name = type(model).__name__
+    if name == "DomainGame":
+        raise ModelFileError("A DomainGame holds its training rows. Save its current_model().")
+    if type(model) is not _GAMES.get(name):
+        raise ModelFileError(
+            f"A {name} cannot be saved. A model file holds {listed(_LEARNERS | _GAMES)}."
+        )
+    options = to_json(model.get_params(deep=False) | {"estimator": None}, "the options")
+    return {"model": name, "options": options, "state": _write_game(model, writer)}
+
+
+def read_model(saved: State, reader: Reader) -> Any:
+    if saved["model"] not in _GAMES:
+        return _read_learner(saved, read_schema(saved["state"]), reader)
+    model = _GAMES[saved["model"]](**from_json(saved["options"]))
+    _read_game(model, saved["state"], reader)
+    return model
+
+
+def _is_learner(model: Any) -> bool:
+    return type(model) is _LEARNERS.get(type(model).__name__, (None,))[0]
+
+
+def _write_learner(model: Any, writer: Writer) -> State:
+    name = type(model).__name__
+    saved = {"model": name, "options": to_json(model.get_params(deep=False), "the options")}
+    if hasattr(model, "schema_"):
+        saved["state"] = write_aim(model) | _LEARNERS[name][1].write_state(model, writer)
+    return saved
+
+
+def _read_learner(saved: State, schema: Schema | None, reader: Reader) -> Any:
+    """Unfitted if there is no schema."""
+    kind, codec = _LEARNERS[saved["model"]]
+    model = kind(**from_json(saved["options"]))
+    if schema is not None:
+        model.schema_ = schema
+        read_aim(model, saved["state"])
+        codec.read_state(model, saved["state"], reader)
+    return model
+
+
+def _write_game(game: Any, writer: Writer) -> State:
+    """The plain member comes first, whether or not it has a share."""
+    plain = game.plain_estimator_
+    members = [plain, *(each for each in game.estimators_ if each is not plain)]
+    state = write_aim(game) | write_proof(game, writer)
+    state |= {
+        "mixed": list(range(len(members) - len(game.estimators_), len(members))),
+        "mixture": writer.add_array(game.mixture_),
+        "risks": list(game.risks_),
+        "history": game.history_,
+        "group_weights": to_json(game.group_weights_, "the groups"),
+    }
+    if not _is_learner(plain):
+        return state | {"foreign": write_foreign([game.estimator, *members], writer)}
+    learner = None if game.estimator is None else _write_learner(clone(game.estimator), writer)
+    own = {"learner": learner, "members": [_write_learner(each, writer) for each in members]}
+    return write_schema(game.schema_) | state | own
+
+
+def _read_game(game: Any, state: State, reader: Reader) -> None:
+    read_aim(game, state)
+    read_proof(game, state, reader)
+    if "foreign" in state:
+        game.estimator, *members = read_foreign(state["foreign"], reader)
+    else:
+        schema = read_schema(state)
+        members = [_read_learner(each, schema, reader) for each in state["members"]]
+        game.estimator = state["learner"] and _read_learner(state["learner"], None, reader)
+    classes = game.classes_.tolist() if is_classifier(game) else None
+    for member in members:
+        require(is_classifier(member) == is_classifier(game), "a member is of the wrong kind")
+        positions(np.asarray(getattr(member, "classes_", [])).tolist(), len(classes or ()))
+    game.plain_estimator_ = members[0]
+    game.estimators_ = [members[index] for index in positions(state["mixed"], len(members))]
+    game.mixture_ = reader.array(state["mixture"], (len(game.estimators_),))
+    require((game.mixture_ > 0).all() and abs(game.mixture_.sum() - 1) < 1e-6, "odd shares")
+    game.risks_ = Risks(*map(finite, state["risks"]))
+    game.history_ = [typed(each, dict) for each in state["history"]]
+    game.group_weights_ = typed(from_json(state["group_weights"]), dict)
+    costs = None if game.costs is None else read_costs(game.costs, classes or ())
+    game.scoring_ = Scoring(game.loss_, classes and len(classes), costs)

@@ -1,0 +1,342 @@
+"""How much robustness to ask for, judged on held-out rows or held-out environments."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import indexable
+from sklearn.utils.validation import has_fit_parameter
+
+from worstoff.arrays import Flags, Floats, Ints
+from worstoff.data.columns import check_aligned
+from worstoff.data.features import read_features
+from worstoff.data.partition import read_groups
+from worstoff.data.sample import Sample
+from worstoff.data.splits import assign_folds
+from worstoff.errors import InputError, WorstoffWarning, check_number, listed
+from worstoff.losses import AbsoluteError, Loss, SquaredError, log_loss
+from worstoff.measure.curve import Candidate, Curve
+from worstoff.models.games.learner import take_rows
+from worstoff.models.games.members import Scoring
+from worstoff.models.judge import judge_for
+from worstoff.models.task import Task, read_task
+from worstoff.progress import progress_bars
+from worstoff.sets import Blend, ChiSquareBall, Empirical, Groups, UncertaintySet
+from worstoff.stats.jackknife import jackknife_error
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SIZES = {
+    "strength": (0.03, 0.06, 0.1, 0.15, 0.22, 0.3, 0.45, 0.65, 1.0),
+    "radius": (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0),
+    "alpha": (0.98, 0.95, 0.9, 0.8, 0.6, 0.4, 0.2),
+}
+"""What is tried by default, from mild to strong."""
+
+
+class Tradeoff:
+    """Average against worst-case loss on held-out rows, as robustness is turned up.
+
+    Print it for a table. `candidates` has each one's `.size`, `.average`, `.error`, `.worst`, and
+    the `.noise` of its gain over the first, which is plain training.
+    """
+
+    def __init__(self, curve: Curve, models: list[Any]) -> None:
+        self.curve, self.candidates, self._models = curve, curve.candidates, models
+
+    def choose(self, max_cost: float | None = None) -> Any:
+        """The unfitted estimator with the best worst case, among those that cost little enough.
+
+        That is the plain one unless the gain is above its standard error, and the average loss is
+        still below a constant's.
+
+        Parameters
+        ----------
+        max_cost : float, optional
+            The most that the average error rate may rise above plain training's: 0.02 is two
+            points. For a regression, it is in the units of the loss.
+        """
+        return clone(self._models[self.curve.best(max_cost)])
+
+    def plot(self, max_cost: float | None = None) -> "Figure":
+        """The curve, with the choice marked, as a matplotlib figure."""
+        from worstoff.report.model_plots import curve_plot
+
+        return curve_plot(self.curve, max_cost)
+
+    def __repr__(self) -> str:
+        from worstoff.report.tables import curve_table
+        from worstoff.report.text import render_table
+
+        return render_table(curve_table(self.curve))
+
+
+def tradeoff(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    strengths: Sequence[float] | None = None,
+    n_folds: int = 3,
+    random_state: int = 0,
+    **context: Any,
+) -> Tradeoff:
+    """Trace what the worst case gains and the average loses, from plain training to the full set.
+
+    Each candidate is trained on `Blend(uncertainty, strength)`, and all are judged by
+    cross-validation under the one whole set.
+
+    Parameters
+    ----------
+    estimator : a boosting, linear or game estimator
+    X, y
+        Training rows. Keep the test rows out.
+    strengths : list of float, optional
+    n_folds : int, default 3
+    random_state : int, default 0
+    **context
+        `sensitive_features`, `sample_weight` and `clusters`, as for `fit`.
+
+    Examples
+    --------
+    The best worst class that costs at most two points of average error:
+
+    >>> import worstoff as wo
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(3000, weights=[0.85], class_sep=0.5, random_state=0)
+    >>> curve = wo.tradeoff(wo.RobustLinearClassifier(wo.Classes()), X, y)
+    >>> 0 < curve.choose(max_cost=0.02).uncertainty.strength < 1
+    True
+    """
+    check_number("n_folds", n_folds, 2, whole=True)
+    task = _read(estimator, X, y, context)
+    blended = clone(estimator).set_params(uncertainty=Blend(task.uncertainty))
+    folds = assign_folds(task.sample, n_folds, np.random.default_rng(random_state))
+    trial = _Trial(X, y, context, task, folds, task.uncertainty, task.sample)
+    return trial.run(blended, "uncertainty__strength", strengths, f"under {task.uncertainty!r}")
+
+
+def choose_radius(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    environments: Any,
+    sizes: Sequence[float] | None = None,
+    parameter: str | None = None,
+    n_folds: int = 5,
+    random_state: int = 0,
+    **context: Any,
+) -> Tradeoff:
+    """Find the size of set that best withstands the shifts already seen between environments.
+
+    Whole environments are held out in turn, and each size is judged by its worst one. Call
+    `.choose()` on the result for the estimator.
+
+    Parameters
+    ----------
+    estimator : a boosting, linear or game estimator
+        "auto" stands for a `ChiSquareBall`. A set without a size, such as `Groups()`, is blended;
+        without `sensitive_features`, its groups are the environments.
+    X, y
+    environments : column or table
+        Each row's site, state or period.
+    sizes : list of float, optional
+        The radii, or for `CVaR` the alphas, to try.
+    parameter : str, optional
+        Which size, if there are several: for example "perturbation__radius".
+    n_folds : int, default 5
+        With more environments than this, several are held out at once.
+    random_state : int, default 0
+    **context
+        `sensitive_features`, `sample_weight` and `clusters`, as for `fit`.
+
+    Examples
+    --------
+    >>> import numpy as np, worstoff as wo
+    >>> rng = np.random.default_rng(0)
+    >>> X, site = rng.normal(size=(900, 1)), np.arange(900) % 3
+    >>> y = X[:, 0] + rng.normal(size=900)
+    >>> wo.choose_radius(wo.RobustLinearRegressor(), X, y, environments=site).choose().uncertainty
+    Empirical()
+    """
+    check_number("n_folds", n_folds, 2, whole=True)
+    check_aligned(X=X, environments=environments)
+    if context.get("sensitive_features") is None:
+        context["sensitive_features"] = environments
+    task, estimator = _read(estimator, X, y, context), clone(estimator)
+    if isinstance(estimator.uncertainty, str):
+        moves = getattr(estimator, "perturbation", None)
+        estimator.set_params(uncertainty=ChiSquareBall() if moves is None else Empirical())
+    found = [
+        name
+        for name in estimator.get_params()
+        if name.startswith(("uncertainty__", "perturbation__")) and name.split("__")[-1] in SIZES
+    ]
+    if not found:
+        estimator.set_params(uncertainty=Blend(estimator.uncertainty))
+        found = ["uncertainty__strength"]
+    if parameter not in found and (parameter is not None or len(found) > 1):
+        raise InputError(f"Say which size to choose: parameter is one of {listed(found)}.")
+
+    places = read_groups(environments, "environments").take(task.kept).without_empty()
+    if len(places) < 2:
+        raise InputError("There is only one environment, so none can be held out.")
+    rng = np.random.default_rng(random_state)
+    folds = assign_folds(Sample(task.sample.mass, clusters=places), n_folds, rng)
+    judged = Groups(by_label=estimator.uncertainty.depends_on_label)
+    task = replace(task, uncertainty=estimator.uncertainty)
+    trial = _Trial(X, y, context, task, folds, judged, replace(task.sample, groups=places))
+    return trial.run(estimator, parameter or found[0], sizes, "in a held-out environment")
+
+
+def plot_convergence(game: Any) -> "Figure":
+    """A fitted game's bounds and gap in each round, or a `DomainGame`'s regret, as a figure.
+
+    Examples
+    --------
+    >>> import worstoff as wo
+    >>> game = wo.GameClassifier(wo.DecisionStump(), wo.Simplex()).fit([[1], [2], [3]], [0, 1, 0])
+    >>> [axes.get_ylabel() for axes in wo.plot_convergence(game).axes]
+    ['Worst-case loss', 'Gap']
+    """
+    from worstoff.report.model_plots import convergence_plot
+
+    return convergence_plot(game)
+
+
+def plain_twin(estimator: Any) -> Any:
+    """The same estimator, unfitted, with no adversary."""
+    off = {"uncertainty": Empirical(), "perturbation": None, "max_rounds": 1}
+    options = estimator.get_params(deep=False)
+    return clone(estimator).set_params(**{name: off[name] for name in off if name in options})
+
+
+def _read(estimator: Any, X: Any, y: Any, context: dict[str, Any]) -> Task:
+    if not hasattr(estimator, "uncertainty"):
+        raise InputError(f"estimator must be one with an uncertainty set, but got {estimator!r}.")
+    return read_task(estimator, X, y, cache(partial(read_features, X)), **context)
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """Every candidate is judged by the set `judged`, on the rows of `sample`."""
+
+    X: Any
+    y: Any
+    context: dict[str, Any]
+    task: Task
+    folds: Ints
+    judged: UncertaintySet
+    sample: Sample
+
+    def run(self, estimator: Any, parameter: str, sizes: Any, where: str) -> Tradeoff:
+        name = parameter.split("__")[-1]
+        sizes = list(SIZES[name] if sizes is None else sizes)
+        models = [plain_twin(estimator)]
+        models += [clone(estimator).set_params(**{parameter: size}) for size in sizes]
+        if not self.folds.any():
+            raise InputError("There are too few rows or clusters to hold any out.")
+        outputs = []
+        with progress_bars(estimator.verbose) as progress:
+            for done, model in enumerate(models, 1):
+                outputs.append(self._out_of_fold(model))
+                progress("Candidates", done, len(models))
+        judge, rows = judge_for(self.judged, self.sample), np.arange(len(self.sample))
+        loss = self._loss_name(outputs[-1][0])
+        losses = [by_loss[loss] for _, by_loss in outputs]
+
+        def gain(own: Floats, used: Flags) -> float:
+            plain, robust = judge.risks([losses[0][used], own[used]], rows[used])
+            return plain - robust
+
+        mass = self.sample.mass
+        candidates = [
+            Candidate(
+                size,
+                average=float(mass @ own),
+                error=float(mass @ by_loss.get("error", own)),
+                worst=judge.risks([own], rows)[0],
+                noise=jackknife_error(partial(gain, own), self.sample)[0],
+            )
+            for size, own, (_, by_loss) in zip([None, *sizes], losses, outputs, strict=True)
+        ]
+        is_rate = self.task.classes is not None and self.task.costs is None
+        return Tradeoff(
+            Curve(
+                name,
+                loss,
+                where,
+                self.task.classes is not None,
+                is_rate,
+                self._constants_loss(loss),
+                candidates,
+            ),
+            models,
+        )
+
+    def _constants_loss(self, name: str) -> float:
+        """The best constant's. Decisions may rightly err more often than a constant does."""
+        task, mass = self.task, self.sample.mass
+        if name == "error":
+            return np.inf
+        loss: Loss = SquaredError() if name == "squared_error" else AbsoluteError()
+        if task.classes is not None:
+            loss = log_loss(len(task.classes))
+        constant = loss.best_constant(task.targets, mass)
+        return float(
+            mass @ loss.values(np.full((len(mass), *constant.shape), constant), task.targets)
+        )
+
+    def _loss_name(self, trained: str) -> str:
+        if self.task.classes is None:
+            return "absolute_error" if trained == "huber" else trained
+        is_about_odds = trained == "log_loss" and not self.task.uncertainty.depends_on_label
+        return "log_loss" if is_about_odds and self.task.costs is None else "error"
+
+    def _out_of_fold(self, model: Any) -> tuple[str, dict[str, Floats]]:
+        """The loss that it was trained on, and each row's losses when that row was held out."""
+        task, (X, y) = self.task, indexable(self.X, self.y)
+        rows = np.arange(len(y))[task.kept]
+        names = (
+            ["squared_error", "absolute_error"] if task.classes is None else ["error", "log_loss"]
+        )
+        losses: dict[str, Floats] = {name: np.zeros(len(rows)) for name in names}
+        for fold in np.unique(self.folds):
+            train, held = rows[self.folds != fold], self.folds == fold
+            context = {
+                name: _take(value, train)
+                for name, value in self.context.items()
+                if value is not None and has_fit_parameter(model, name)
+            }
+            with warnings.catch_warnings():  # A candidate that collapses shows on the curve.
+                warnings.simplefilter("ignore", WorstoffWarning)
+                fitted = clone(model).set_params(verbose=False)
+                fitted.fit(take_rows(X, train), take_rows(y, train), **context)
+            for name, outputs in zip(
+                names, self._outputs(fitted, take_rows(X, rows[held])), strict=True
+            ):
+                n_classes = None if task.classes is None else len(task.classes)
+                losses[name][held] = Scoring(name, n_classes, task.costs).losses(
+                    outputs, task.targets[held]
+                )
+        return fitted.loss_, losses
+
+    def _outputs(self, model: Any, X: Any) -> tuple[Floats, Floats]:
+        predictions, classes = model.predict(X), self.task.classes
+        if classes is None:
+            return predictions, predictions
+        # A fold may lack a rare class.
+        probabilities = model.predict_proba(X) @ (model.classes_[:, None] == classes)
+        return predictions[:, None] == classes, probabilities
+
+
+def _take(values: Any, rows: Ints) -> Any:
+    if isinstance(values, Mapping):
+        return {name: take_rows(column, rows) for name, column in values.items()}
+    return take_rows(values, rows)
