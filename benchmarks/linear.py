@@ -30,10 +30,12 @@ def synthetic(n_rows, n_features):
     return X, (signal > rng.logistic(size=n_rows) * (1 + groups / 8)).astype(int), groups
 
 
-def ours(adversary, X, y, groups):
+def ours(adversary, X, y, groups, **options):
     if isinstance(adversary, wo.Wasserstein):
-        return wo.RobustLinearClassifier(perturbation=adversary, l2=L2).fit(X, y)
-    return wo.RobustLinearClassifier(adversary, l2=L2).fit(X, y, sensitive_features=groups)
+        return wo.RobustLinearClassifier(perturbation=adversary, l2=L2, **options).fit(X, y)
+    return wo.RobustLinearClassifier(adversary, l2=L2, **options).fit(
+        X, y, sensitive_features=groups
+    )
 
 
 def conic(adversary, X, y, groups):
@@ -66,7 +68,7 @@ def conic(adversary, X, y, groups):
 
 
 def against_cvxpy(options):
-    """Logistic regression on 30,000 rows. Both get the same matrix."""
+    """Logistic regression on 30,000 rows. Both get the same matrix. Our default tol is 1e-6."""
     tasks = {"synthetic, 50 dense": synthetic(30_000, 50)}
     for name, group in ("adult", "race"), ("taiwan_credit", "education"):
         table = load(options.data, name, group).take(slice(30_000))
@@ -78,12 +80,19 @@ def against_cvxpy(options):
         )
 
     def row(name, adversary):
-        (seconds,) = best_seconds([partial(ours, adversary, *tasks[name])], 3)
+        seconds, rough = best_seconds(
+            [partial(ours, adversary, *tasks[name], **each) for each in ({}, {"tol": 1e-4})], 5
+        )
         certificate, start = ours(adversary, *tasks[name]).certificate_, time.perf_counter()
         value = conic(adversary, *tasks[name])
         theirs = time.perf_counter() - start
         outcome = "CVXPY fails" if value is None else f"{certificate.upper / value - 1:.0e}"
-        timings = f"{seconds:.3f}", f"{theirs:.1f}", f"{theirs / seconds:.0f}"
+        timings = (
+            f"{seconds:.3f}",
+            f"{theirs:.1f}",
+            f"{theirs / seconds:,.0f}",
+            f"{theirs / rough:,.0f}",
+        )
         return name, f"`{adversary!r}`", *timings, outcome, f"{certificate.gap:.0e}"
 
     header = [
@@ -92,6 +101,7 @@ def against_cvxpy(options):
         "Ours, s",
         "CVXPY, s",
         "Times faster",
+        "At tol 1e-4",
         "Objective differs by",
         "Our gap",
     ]

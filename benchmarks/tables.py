@@ -77,6 +77,7 @@ def run(description, parts, **more_options):
         parser.add_argument(f"--{name.replace('_', '-')}", **settings)
     options = parser.parse_args()
     warnings.simplefilter("ignore", wo.WorstoffWarning)
+    warnings.filterwarnings("ignore", "Solution may be inaccurate")
     for name in options.only:
         print(f"\n{by_name[name].__doc__}")
         by_name[name](options)

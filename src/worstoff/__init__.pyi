@@ -11,12 +11,12 @@ from .game.stepwise import GamePlay as GamePlay
 from .game.stepwise import GenAdaBoost as GenAdaBoost
 from .models.boosting.classifier import RobustBoostingClassifier as RobustBoostingClassifier
 from .models.boosting.regressor import RobustBoostingRegressor as RobustBoostingRegressor
+from .models.games.classifier import GameClassifier as GameClassifier
 from .models.games.domain import DomainGame as DomainGame
-from .models.games.ensemble import GameClassifier as GameClassifier
-from .models.games.ensemble import GameRegressor as GameRegressor
+from .models.games.regressor import GameRegressor as GameRegressor
 from .models.games.stump import DecisionStump as DecisionStump
-from .models.linear.estimators import RobustLinearClassifier as RobustLinearClassifier
-from .models.linear.estimators import RobustLinearRegressor as RobustLinearRegressor
+from .models.linear.classifier import RobustLinearClassifier as RobustLinearClassifier
+from .models.linear.regressor import RobustLinearRegressor as RobustLinearRegressor
 from .sets import Blend as Blend
 from .sets import ChiSquareBall as ChiSquareBall
 from .sets import Classes as Classes

@@ -128,5 +128,6 @@ def boostability(game: Any) -> Boostability:
         cause = "beyond two classes a vote can win without a majority"
     return Boostability(
         "undecided",
-        f"The game's value lies from {certificate.lower:.4g} to {certificate.upper:.4g}, and {cause}.",
+        f"The game's value lies from {certificate.lower:.4g} to {certificate.upper:.4g}, and "
+        f"{cause}.",
     )

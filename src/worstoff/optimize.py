@@ -18,6 +18,11 @@ from worstoff.arrays import Floats
 
 Operator = Callable[[Floats], Floats]
 
+NOISE = 1e-10
+"""Values that differ by less than this share may differ by rounding alone."""
+PATIENCE = 60
+"""The most steps in a row that lower neither the value nor the decrement."""
+
 
 @dataclass(frozen=True)
 class Point:
@@ -45,12 +50,16 @@ def descend(
     helps. With no memory and a refresh of 1 it is Newton's method.
     """
     pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=memory)
-    while True:
+    record, idle = (point.value, math.inf), 0
+    while idle < PATIENCE:
         inverse = inverse_curvature(point)
         for age in range(refresh):
             direction = -_quasi_newton(point.gradient, pairs, inverse)
             decrement = -float(point.gradient @ direction)
             yield point, max(decrement, 0.0)
+            if point.value < record[0] - NOISE * abs(record[0]) or decrement < record[1] / 2:
+                record, idle = (point.value, decrement), 0
+            idle += 1
             reached = _line_search(evaluate, point, direction) if decrement > 0 else None
             if reached is None:
                 if not (pairs or age):
@@ -79,7 +88,7 @@ def _quasi_newton(
 def _line_search(evaluate: Callable[[Floats], P], start: P, direction: Floats) -> P | None:
     """A step at which the slope has flattened, and the value has not risen beyond rounding."""
     first_slope = float(start.gradient @ direction)
-    rounding = 1e-10 * abs(start.value)
+    rounding = NOISE * abs(start.value)
     low, high = (0.0, start.value, first_slope), None
     length, best = 1.0, None
     for _ in range(40):

@@ -159,7 +159,9 @@ def test_the_second_order_game_reaches_its_quadratic_programs_value(rng):
     assert game.risks_.voted <= 4 * game.certificate_.upper
 
 
-@pytest.mark.parametrize("solver", SOLVERS[:5], ids=repr)
+@pytest.mark.parametrize(
+    "solver", [wo.FullyCorrective(), wo.GamePlay(), wo.FrankWolfe(), wo.GenAdaBoost()], ids=repr
+)
 @pytest.mark.parametrize(
     ("learner", "l2"),
     [

@@ -9,12 +9,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import worstoff as wo
 
 VERSION_1 = Path(__file__).parent / "version_1"
-METHODS = ["predict", "predict_proba", "decision_function", "contributions"]
+METHODS = ["predict", "predict_proba", "decision_function", "contributions", "predict_random"]
 OPTIONS = {
     "validation_fraction": 0.3,
     "n_iter_no_change": 7,
@@ -47,6 +52,49 @@ def fit_each_kind(loans):
         ),
         "regression": (
             wo.RobustBoostingRegressor(wo.CVaR(0.4), loss="absolute_error", **OPTIONS),
+            loans["debt"].fill_null(0),
+        ),
+    }
+    moves, costs = wo.Adversarial(0.1, np.inf), {0: 2.0, 2: 0.5}
+    ball = wo.DivergenceBall("cressie_read", 0.2, 3) & wo.MMDBall(0.2, 2.0, 8)
+    classes = cases["multiclass"][1]
+    cases |= {
+        "linear": (
+            wo.RobustLinearClassifier(
+                wo.Classes() | wo.CVaR(0.9),
+                perturbation=moves,
+                l2=0.01,
+                standardize=True,
+                costs=costs,
+                tol=1e-4,
+            ),
+            classes,
+        ),
+        "linear regression": (
+            wo.RobustLinearRegressor(wo.Blend(ball), loss="huber", huber_delta=30.0, max_iter=999),
+            loans["debt"].fill_null(0),
+        ),
+        "stumps": (
+            wo.GameClassifier(
+                wo.DecisionStump(), wo.Simplex(), solver=wo.GenAdaBoost(0.5, 2.0), max_rounds=9
+            ),
+            loans["outcome"],
+        ),
+        "game": (
+            wo.GameClassifier(
+                uncertainty=wo.Groups(by_label=True, overlapping=True),
+                costs={"default": 2},
+                early_stopping=True,
+            ),
+            loans["outcome"],
+        ),
+        "game regression": (
+            wo.GameRegressor(
+                wo.RobustBoostingRegressor(wo.Empirical(), early_stopping=False, n_estimators=3),
+                wo.Trimmed(wo.KLBall()),
+                solver=wo.FrankWolfe("decay"),
+                max_rounds=3,
+            ),
             loans["debt"].fill_null(0),
         ),
     }
@@ -87,11 +135,75 @@ def test_every_kind_comes_back_whole_in_a_fresh_process(models, loans, tmp_path)
         [sys.executable, "-c", script, *models], cwd=tmp_path, capture_output=True, check=True
     )
     for model, loaded in zip(models.values(), pickle.loads(output.stdout), strict=True):
-        assert loaded.get_params() == model.get_params()
-        assert vars(loaded).keys() == vars(model).keys()
-        assert (loaded.selection_, loaded.schema_) == (model.selection_, model.schema_)
+        assert repr(loaded.get_params()) == repr(model.get_params())
+        assert vars(loaded).keys() == vars(model).keys() - {"weights_"}
+        assert loaded.schema_ == model.schema_
         assert outputs(loaded, loans) == outputs(model, loans)
-        np.testing.assert_array_equal(loaded.feature_importances_, model.feature_importances_)
+        for name in (
+            "selection_",
+            "certificate_",
+            "history_",
+            "risks_",
+            "group_weights_",
+            "feature_importances_",
+        ):
+            np.testing.assert_equal(getattr(loaded, name, None), getattr(model, name, None))
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [make_pipeline(StandardScaler(), LogisticRegression()), RandomForestClassifier(2, max_depth=2)],
+    ids=["pipeline", "trees"],
+)
+def test_a_game_over_scikit_learn_round_trips(learner, rng, tmp_path):
+    X = rng.normal(size=(300, 2))
+    game = wo.GameClassifier(learner, wo.Classes(), max_rounds=4).fit(
+        X, X[:, 0] > rng.normal(1, size=300)
+    )
+    wo.save(game, tmp_path / "game")
+    loaded = wo.load(tmp_path / "game")
+    assert (repr(loaded), outputs(loaded, X)) == (repr(game), outputs(game, X))
+
+
+def test_foreign_learners_that_are_unsafe_or_hold_rows_are_refused(rng, tmp_path):
+    X, path = rng.normal(size=(300, 2)), tmp_path / "game"
+
+    def game_of(learner):
+        return wo.GameClassifier(learner, max_rounds=1).fit(X, X[:, 0] > 0)
+
+    with pytest.raises(wo.ModelFileError, match="KNeighborsClassifier holds training rows"):
+        wo.save(game_of(make_pipeline(KNeighborsClassifier())), path)
+    with pytest.raises(wo.ModelFileError, match="DomainGame holds its training rows"):
+        wo.save(wo.DomainGame(max_rounds=1).fit(X, X[:, 0] > 0), path)
+    wo.save(game_of(HistGradientBoostingClassifier(max_iter=2)), path)
+    with pytest.raises(wo.ModelFileError, match="If you trust its source") as refusal:
+        wo.load(path)
+    assert (
+        wo.load(path, trusted=re.findall(r"'([\w.]+)'", str(refusal.value))).score(X, X[:, 0] > 0)
+        > 0.9
+    )
+    flawed = game_of(RandomForestClassifier(1))
+    flawed.estimators_[0].estimators_[0].tree_.feature[0] = 2
+    wo.save(flawed, path)
+    with pytest.raises(wo.ModelFileError, match="splits on no feature"):
+        wo.load(path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "pattern", "replacement"),
+    [
+        ("stumps", rb'"feature": \d', b'"feature": 4'),
+        ("stumps", rb'"leaves": \[\s+\d', b'"leaves": [2'),
+        ("stumps", rb'"mixed": \[\s+\d', b'"mixed": [99'),
+        ("game", rb'"RobustLinearClassifier"', b'"GameClassifier"'),
+        ("linear", rb'"gappy": \[\s+\d', b'"gappy": [0, 0'),
+    ],
+)
+def test_a_flawed_game_or_linear_model_is_refused(kind, pattern, replacement, models, tmp_path):
+    wo.save(models[kind], tmp_path / "model")
+    rewrite(tmp_path / "model", "manifest.json", lambda text: re.sub(pattern, replacement, text))
+    with pytest.raises(wo.ModelFileError, match="damaged"):
+        wo.load(tmp_path / "model")
 
 
 def test_saving_a_loaded_model_gives_the_same_bytes(saved, tmp_path):

@@ -72,11 +72,13 @@ def _under_attack(model: Any, baseline: Any, rows: Rows) -> str:
             labels=getattr(model, "classes_", None),
             **rows.context,
         ).measurements.groups
-        return f"{found.metric.title} is {number(found.overall.estimate, found.metric)} ({interval(found.overall, found.metric)})"
+        metric, value = found.metric, found.overall
+        return f"{metric.title} is {number(value.estimate, metric)} ({interval(value, metric)})"
 
     rival = "" if baseline is None else f" The baseline's {overall(baseline)}."
     return (
-        f"Under the worst attack that {model.perturbation!r} allows, the {overall(model)}.{rival}"
+        f"The other figures are for the rows as they are. Under the worst attack that "
+        f"{model.perturbation!r} allows, the {overall(model)}.{rival}"
     )
 
 

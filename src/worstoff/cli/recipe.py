@@ -30,7 +30,10 @@ _APPLIES_TO = {
         for name in ("protect", "trim", "loss", "costs", "max_cost", "environments")
     },
 }
-_CURVE = "What robustness costs, in cross-validation on the training rows. A bar is the standard error of the gain over plain training."
+_CURVE = (
+    "What robustness costs, in cross-validation on the training rows. A bar is the standard error "
+    "of the gain over plain training."
+)
 _FLAGS = {"directions": "--increasing or --decreasing", "costs": "A cost"}
 
 

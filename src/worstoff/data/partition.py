@@ -74,7 +74,7 @@ class Partition:
         """The sparse matrix that takes rows to each part's mean of them."""
         shares = mass / self.sums(mass)[self.codes]
         starts = np.arange(len(mass) + 1)
-        return sparse.csc_array((shares, self.codes, starts), shape=(len(self), len(mass)))
+        return sparse.csc_array((shares, self.codes, starts), shape=(len(self), len(mass))).tocsr()
 
     def stacked_columns(self) -> "Partition":
         """A copy of the rows for each name, divided by that name alone. Keys are (name, value)."""

@@ -44,9 +44,8 @@ class _Corrective(Play):
         self.members.append((cells.means(losses) if cells else losses) / self.unit)
         master = Master(cells.between if cells else self.region, np.array(self.members))
         newcomer = 0.0 if len(self.mixture) else 1.0
-        best, self.soft_mixture = (
-            np.append(each, newcomer) for each in (self.mixture, self.soft_mixture)
-        )
+        best: Floats = np.append(self.mixture, newcomer)
+        self.soft_mixture = np.append(self.soft_mixture, newcomer)
         gain = self.to_beat - self.weights @ losses / self.unit
         is_stalled = gain < STALL * (master.risk(best) - lower)
         self.temperature = max(self.temperature / (2 if is_stalled else 1), COLDEST)

@@ -70,7 +70,8 @@ class FrankWolfe(Solver):
     step : "line_search", "decay", float or callable, default "line_search"
         The new member's share. "decay" is 2 / (round + 1), and a callable gets the round from 1.
     temperature : float >= 0, optional
-        In units of the loss: 1 for the error rate, else the first member's mean loss. By default it falls as 0.2 / sqrt(round).
+        In units of the loss: 1 for the error rate, else the first member's mean loss. By
+        default it falls as 0.2 / sqrt(round).
     objective : "risk" or "second_order", default "risk"
         "second_order" minimises the set's risk of the *squared* share of wrong votes. Four times
         that bounds the vote's error, and it rewards members that err on different rows.

@@ -26,5 +26,5 @@ def vote_is_worse(
     return (
         f"Under {uncertainty!r} the vote's risk is {voted:.3g}, above plain training's "
         f"{plain:.3g}. Only a member drawn at random reaches {randomized:.3g}. Use predict_random, "
-        f"or a solver that aims at the vote: GenAdaBoost(), or FrankWolfe(objective='second_order')."
+        f"or a solver that aims at the vote, such as GenAdaBoost()."
     )

@@ -7,8 +7,8 @@ from worstoff import bounds
 from worstoff.errors import printable
 from worstoff.game.certificate import Certificate
 from worstoff.game.corrective import FullyCorrective
-from worstoff.models.games.ensemble import Game
-from worstoff.models.linear.estimators import RobustLinear
+from worstoff.models.games.base import Game
+from worstoff.models.linear.base import RobustLinear
 from worstoff.report.wording import counted, short_name
 
 _DECISIONS_ONLY = (

@@ -35,6 +35,7 @@ def convergence_plot(game: Any) -> Figure:
         left.legend()
         floor = max(game.tol / 100, 1e-12)  # A gap of zero has no place on a log scale.
         right.semilogy(rounds, np.maximum(history["gap"], floor), marker=marks, color=MODEL_COLOUR)
+        right.yaxis.set(major_formatter="{x:g}", minor_formatter="")
         titles = "Worst-case loss", "Gap" if is_proved else "Estimated gap"
     for axes, title in zip((left, right), titles, strict=True):
         axes.set(xlabel="Round", ylabel=title)

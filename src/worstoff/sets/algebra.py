@@ -20,9 +20,10 @@ from worstoff.sets.base import (
     tilt,
 )
 from worstoff.sets.capped import CappedRegion
-from worstoff.sets.groups import CellRegion, CellSet
+from worstoff.sets.groups import CellRegion, CellSet, Groups
 from worstoff.sets.meeting import MeetingRegion
 from worstoff.sets.mmd import MMDBall, MMDRegion
+from worstoff.sets.overlap import CappedOverlapRegion
 from worstoff.sets.rowwise import Limits, RowwiseRegion, RowwiseSet
 
 
@@ -143,6 +144,10 @@ def _meet(parts: list[UncertaintySet], sample: Sample) -> Region:
     rowwise = [part for part in parts if isinstance(part, RowwiseSet)]
     regions = [part.bind(sample) for part in parts if not isinstance(part, RowwiseSet)]
     limits = reduce(and_, (part.limits() for part in rowwise), Limits())
+    if len(regions) == 1 and limits.alpha and not limits.budgets:
+        (other,) = (part for part in parts if not isinstance(part, RowwiseSet))
+        if isinstance(other, Groups) and other.overlapping:
+            return CappedOverlapRegion(other.overlaps(sample), sample.mass, limits.alpha)
     if len(rowwise) == 1:
         regions.append(rowwise[0].bind(sample))
     elif limits.budgets:

@@ -73,7 +73,7 @@ class UncertaintySet(Description):
 
     @property
     def treats_rows_alike(self) -> bool:
-        """Whether it sees only the losses, and not whose they are. Of errors it then sees a count."""
+        """Whether it sees only the losses, not whose they are. Of errors it then sees a count."""
         return bool(self.parts) and all(part.treats_rows_alike for part in self.parts)
 
     def cells(self, sample: Sample) -> Partition | None:

@@ -1,9 +1,8 @@
 """Mixtures of groups, of classes, or of the cells where they cross."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-
-import numpy as np
+from functools import cached_property
+from typing import Any
 
 from worstoff.arrays import Floats
 from worstoff.data.partition import Partition
@@ -11,6 +10,7 @@ from worstoff.data.sample import Sample
 from worstoff.errors import InputError
 from worstoff.sets.base import Region, Response, UncertaintySet
 from worstoff.sets.capped import CappedRegion
+from worstoff.sets.overlap import OverlapRegion
 
 
 class CellSet(UncertaintySet):
@@ -60,9 +60,11 @@ class Groups(CellSet):
         if not self.overlapping:
             return super().bind(sample)
         cells = self.cells(sample)
-        apart = Groups(self.by_label).bind(sample.collapsed(cells).once_per_group_column())
-        assert sample.groups is not None
-        return CellRegion(cells, sample.mass, _RepeatedRegion(apart, len(sample.groups.names)))
+        return CellRegion(cells, sample.mass, self.overlaps(sample.collapsed(cells)))
+
+    def overlaps(self, sample: Sample) -> OverlapRegion:
+        copies = sample.once_per_group_column()
+        return OverlapRegion(self.cells(copies), copies.mass, len(sample))
 
     def cells(self, sample: Sample) -> Partition:
         if sample.groups is None:
@@ -97,8 +99,12 @@ class CellRegion:
     """Weights that keep each cell whole. `between` is bound to one row per cell."""
 
     def __init__(self, cells: Partition, mass: Floats, between: Region) -> None:
-        self.cells, self.between = cells, between
+        self.cells, self.mass, self.between = cells, mass, between
         self.share_of_cell = mass / cells.sums(mass)[cells.codes]
+
+    @cached_property
+    def averager(self) -> Any:
+        return self.cells.averager(self.mass)
 
     def means(self, values: Floats) -> Floats:
         return self.cells.sums(self.share_of_cell * values)
@@ -119,15 +125,3 @@ def on_cells(uncertainty: UncertaintySet, sample: Sample, region: Region) -> Cel
     if (cells := uncertainty.cells(sample)) is None:
         return None
     return CellRegion(cells, sample.mass, uncertainty.bind(sample.collapsed(cells)))
-
-
-@dataclass(frozen=True)
-class _RepeatedRegion:
-    """`region` is bound to several copies of the rows, one after another."""
-
-    region: Region
-    copies: int
-
-    def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:
-        worst = self.region.respond(np.tile(losses, self.copies), temperature=temperature)
-        return Response(worst.risk, worst.weights.reshape(self.copies, -1).sum(axis=0))

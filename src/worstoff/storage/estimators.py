@@ -10,10 +10,13 @@ from worstoff.data.labels import read_costs
 from worstoff.errors import ModelFileError, listed
 from worstoff.models.boosting.classifier import RobustBoostingClassifier
 from worstoff.models.boosting.regressor import RobustBoostingRegressor
-from worstoff.models.games.ensemble import GameClassifier, GameRegressor, Risks
+from worstoff.models.games.base import Risks
+from worstoff.models.games.classifier import GameClassifier
 from worstoff.models.games.members import Scoring
+from worstoff.models.games.regressor import GameRegressor
 from worstoff.models.games.stump import DecisionStump
-from worstoff.models.linear.estimators import RobustLinearClassifier, RobustLinearRegressor
+from worstoff.models.linear.classifier import RobustLinearClassifier
+from worstoff.models.linear.regressor import RobustLinearRegressor
 from worstoff.storage import boosting, linear, stump
 from worstoff.storage.archive import Reader, Writer, require, typed
 from worstoff.storage.common import (

@@ -1,47 +1,271 @@
-"""What estimators that wrap a learner share: they read X as the learner does."""
+"""What the two game estimators share: their options, `fit`, and their risks."""
 
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
-from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import check_random_state
 
-from worstoff.data.columns import is_frame, select_columns
-from worstoff.data.features import Encoded, Schema
-from worstoff.models.base import TableEstimator
+from worstoff import losses
+from worstoff.arrays import Floats
+from worstoff.data.columns import check_aligned, finite_numbers
+from worstoff.data.labels import read_labels, with_classes
+from worstoff.data.sample import Sample, public_key, read_sample
+from worstoff.errors import InputError, check_number, warn
+from worstoff.game.certificate import Certificate
+from worstoff.game.corrective import FullyCorrective
+from worstoff.game.play import Solver
+from worstoff.models.base import choose_loss
+from worstoff.models.collapse import vote_is_worse
+from worstoff.models.games.learner import chosen_learner, learners_table, take_rows
+from worstoff.models.games.members import Scoring
+from worstoff.models.games.training import Rules, play_game
+from worstoff.models.games.wrapper import Wrapper
+from worstoff.models.task import Task, read_task
+from worstoff.progress import progress_bars
+from worstoff.sets import UncertaintySet
+
+PARAMETERS = """Each round the adversary weights the rows and the learner fits them. The result
+    is a mixture of the members. The guarantee is for a member drawn at random for each row
+    (`predict_random`), and `predict` is their vote or mean. `risks` measures both.
+
+    Parameters
+    ----------
+    estimator : estimator or pipeline, optional
+        The learner. If its `fit` takes no weights, the rows are resampled. By default it is a
+        plain linear model, which takes any table. A learner that can memorise the rows, such as a
+        deep forest, leaves the adversary nothing to find: regularise it.
+    uncertainty : UncertaintySet or "auto", default "auto"
+        Whom to protect. "auto" is `Groups()` if `fit` gets groups, else a mild `ChiSquareBall`.
+    solver : FullyCorrective, GamePlay, FrankWolfe or GenAdaBoost, optional
+        By default `FullyCorrective()`.
+    loss : str, default "auto"
+    costs : dict, optional
+        For classes: by true label, the factor on a row's loss. Other labels cost 1.
+    max_rounds : int, default 100
+    tol : float, default 1e-3
+        Stop at this gap. For a regression it is a share of the first member's mean loss.
+    early_stopping : False, True or "randomized", default False
+        Hold out rows, and keep the round at which `predict`, or a random member, did best on them.
+    validation_fraction : float, default 0.2
+    n_iter_no_change : int, default 10
+    random_state : int, RandomState or None, default 0
+        For the held-out rows, resampling, and learners that have no seed of their own.
+    verbose : bool, default False
+
+    Attributes
+    ----------
+    estimators_, mixture_ : list, array
+        The members that have a share, and their shares. They predict positions in `classes_`.
+    certificate_ : Certificate
+        On the solver's objective: the randomised ensemble's risk, with a convex learner's penalty.
+    history_ : list of dict
+        Each round's "round", "lower", "upper" and "gap", and any "held_out" risk.
+    risks_ : Risks
+        `.voted`, `.randomized` and `.plain`, the first member's, on the training rows.
+    weights_ : array of shape (rows,)
+        The adversary's final weights: who was hard. A model file leaves them out.
+    group_weights_ : dict
+        Their total in each group, or cell of group and label, as (weight, share of the rows).
+    uncertainty_, loss_, n_iter_
+        The set, the loss, and the round that was kept."""
 
 
-class Wrapper(BaseEstimator):
-    __metadata_request__fit: ClassVar = {"sensitive_features": True, "clusters": True}
+class Risks(NamedTuple):
+    """The set's risk of `predict`, of a random member, and of plain training."""
+
+    voted: float
+    randomized: float
+    plain: float
+
+
+class Game(Wrapper):
+    _losses: ClassVar[tuple[str, ...]]
+    estimators_: list[Any]
+    plain_estimator_: Any
+    mixture_: Floats
+    certificate_: Certificate
+    history_: list[dict[str, float]]
+    risks_: Risks
+    group_weights_: dict[Any, tuple[float, float]]
+    uncertainty_: UncertaintySet
+    loss_: str
+    n_iter_: int
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        uncertainty: UncertaintySet | str = "auto",
+        *,
+        solver: Solver | None = None,
+        loss: str = "auto",
+        costs: Any = None,
+        max_rounds: int = 100,
+        tol: float = 1e-3,
+        early_stopping: bool | str = False,
+        validation_fraction: float = 0.2,
+        n_iter_no_change: int = 10,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.uncertainty = uncertainty
+        self.solver = solver
+        self.loss = loss
+        self.costs = costs
+        self.max_rounds = max_rounds
+        self.tol = tol
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any = None,
+        clusters: Any = None,
+    ) -> Self:
+        """Play the game.
+
+        Parameters
+        ----------
+        X : whatever the learner takes
+        y : column
+        sample_weight : column, optional
+            Each row's share of the population. A row of weight zero counts as absent.
+        sensitive_features : column or table, optional
+            Each row's group. The learner never sees them.
+        clusters : column, optional
+            Rows with the same value are held out together.
+        """
+        rules, estimator = self._rules(), chosen_learner(self)
+        X, table = learners_table(estimator, X)
+        context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
+        task = read_task(self, X, y, table, clusters=clusters, **context)
+        has_odds = hasattr(estimator, "predict_proba")
+        wants_errors = (
+            task.uncertainty.depends_on_label or rules.solver.needs_errors or not has_odds
+        )
+        loss = choose_loss(self.loss, self._losses, wants_errors)
+        if loss == "log_loss" and not has_odds:
+            raise InputError(
+                f"{type(estimator).__name__} gives no probabilities. Use loss='error'."
+            )
+        scoring = Scoring(loss, None if task.classes is None else len(task.classes), task.costs)
+        X = take_rows(X, task.kept)
+        with progress_bars(self.verbose) as progress:
+            result = play_game(estimator, X, task, scoring, rules, progress)
+
+        shared = np.flatnonzero(result.mixture)
+        self.estimators_ = [result.members[index] for index in shared]
+        self.mixture_, self.plain_estimator_ = result.mixture[shared], result.members[0]
+        self.certificate_, self.history_ = result.certificate, result.history
+        self.uncertainty_, self.loss_, self.n_iter_ = task.uncertainty, loss, len(result.mixture)
+        self.scoring_ = scoring
+        self.weights_ = np.zeros(
+            len(task.sample) if sample_weight is None else len(np.asarray(sample_weight))
+        )
+        self.weights_[task.kept] = result.weights
+        self.group_weights_ = _group_weights(task, result.weights)
+        trained = task.sample.take(result.rows), task.targets[result.rows]
+        self.risks_, mean_outputs = self._risks(take_rows(X, result.rows), *trained)
+        self._adopt(task, mean_outputs, *trained)
+        if message := vote_is_worse(*self.risks_, self.uncertainty_):
+            warn(message)
+        return self
+
+    def risks(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> Risks:
+        """The set's risk on these rows: `.voted`, `.randomized`, and `.plain` for comparison."""
+        check_aligned(X=X, y=y, sample_weight=sample_weight, sensitive_features=sensitive_features)
+        X, table = learners_table(self._any_member(), self._read(X))
+        labels = None
+        if self.scoring_.n_classes is not None:
+            labels = with_classes(read_labels(y), self.classes_.tolist(), "y")
+        targets = finite_numbers(y, "y") if labels is None else labels.codes
+        context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
+        sample, kept = read_sample(len(targets), labels=labels, table=table, **context)
+        return self._risks(take_rows(X, kept), sample, targets[kept])[0]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimators_")
 
     def _any_member(self) -> Any:
-        raise NotImplementedError
+        return self.plain_estimator_
 
-    @property
-    def schema_(self) -> Schema:
-        return self._any_member().schema_
+    def _rules(self) -> Rules:
+        check_number("max_rounds", self.max_rounds, 1, whole=True)
+        check_number("tol", self.tol, 0)
+        check_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
+        check_number("n_iter_no_change", self.n_iter_no_change, 1, whole=True)
+        if self.early_stopping not in (False, True, "randomized"):
+            raise InputError(
+                f"early_stopping must be False, True or 'randomized', but got "
+                f"{self.early_stopping!r}."
+            )
+        solver = FullyCorrective() if self.solver is None else self.solver
+        if not isinstance(solver, Solver):
+            raise InputError(
+                f"solver must be FullyCorrective(), GamePlay(), FrankWolfe() or GenAdaBoost(), "
+                f"but got {solver!r}."
+            )
+        return Rules(
+            solver,
+            self.max_rounds,
+            self.tol,
+            self.validation_fraction if self.early_stopping else None,
+            self.early_stopping != "randomized",
+            self.n_iter_no_change,
+            int(check_random_state(self.random_state).randint(2**30)),
+        )
 
-    @property
-    def n_features_in_(self) -> int:
-        return self._any_member().n_features_in_
+    def _outputs(self, X: Any) -> Iterator[tuple[float, Floats]]:
+        for share, member in zip(self.mixture_, self.estimators_, strict=True):
+            yield share, self.scoring_.outputs(member, X)
 
-    @property
-    def feature_names_in_(self) -> NDArray[Any]:
-        return np.asarray(self._any_member().feature_names_in_, dtype=object)
+    def _mean_output(self, X: Any) -> Floats:
+        return np.asarray(sum(share * outputs for share, outputs in self._outputs(self._read(X))))
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        if self.estimator is None or hasattr(self.estimator, "__sklearn_tags__"):
-            learner = TableEstimator() if self.estimator is None else self.estimator
-            tags.input_tags = get_tags(learner).input_tags
-        return tags
+    def _random_output(self, X: Any, random_state: Any) -> Floats:
+        rng, drawn, seen = check_random_state(random_state), None, 0.0
+        for share, outputs in self._outputs(self._read(X)):
+            seen += share
+            if drawn is None:
+                drawn = outputs.copy()
+            else:
+                replaced = rng.random_sample(len(drawn)) < share / seen
+                drawn[replaced] = outputs[replaced]
+        return np.asarray(drawn)
 
-    def _read(self, X: Any) -> Any:
-        check_is_fitted(self)
-        if isinstance(self._any_member(), TableEstimator):
-            return Encoded(self.schema_, self.schema_.encode(X, type(self).__name__))
-        if is_frame(X) and hasattr(self, "feature_names_in_"):
-            return select_columns(X, self.feature_names_in_.tolist())
-        return X
+    def _risks(self, X: Any, sample: Sample, targets: losses.Targets) -> tuple[Risks, Floats]:
+        scoring, mean_outputs, randomized = self.scoring_, np.zeros(()), np.zeros(())
+        for share, outputs in self._outputs(X):
+            mean_outputs = mean_outputs + share * outputs
+            randomized = randomized + share * scoring.losses(outputs, targets)
+        voted = scoring.voted_losses(mean_outputs, targets)
+        plain = scoring.losses(scoring.outputs(self.plain_estimator_, X), targets)
+        region = self.uncertainty_.bind(sample)
+        return Risks(
+            *(region.respond(each).risk for each in (voted, randomized, plain))
+        ), mean_outputs
+
+    def _adopt(self, task: Task, outputs: Floats, sample: Sample, targets: losses.Targets) -> None:
+        """Keep whatever else this kind of estimator needs."""
+
+
+def _group_weights(task: Task, weights: Floats) -> dict[Any, tuple[float, float]]:
+    sample = task.sample
+    parts = task.uncertainty.cells(sample) or sample.groups or sample.labels
+    if parts is None:
+        return {}
+    totals, shares = parts.sums(weights), parts.sums(sample.mass)
+    return {
+        public_key(parts.keys[part]): (float(totals[part]), float(shares[part]))
+        for part in np.argsort(-totals, kind="stable")
+    }

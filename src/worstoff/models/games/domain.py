@@ -18,9 +18,9 @@ from worstoff.data.partition import Partition
 from worstoff.data.sample import public_key
 from worstoff.errors import InputError, check_number, suggestion
 from worstoff.models.base import TableEstimator
-from worstoff.models.games.base import Wrapper
 from worstoff.models.games.learner import Learner, chosen_learner, learners_table, take_rows
 from worstoff.models.games.members import Scoring
+from worstoff.models.games.wrapper import Wrapper
 from worstoff.models.task import read_task
 from worstoff.progress import progress_bars
 

@@ -21,11 +21,9 @@ from worstoff.losses import Targets
 from worstoff.models.base import TableEstimator, choose_loss
 from worstoff.models.games.members import Scoring
 from worstoff.models.games.stump import DecisionStump
-from worstoff.models.linear.estimators import (
-    RobustLinear,
-    RobustLinearClassifier,
-    RobustLinearRegressor,
-)
+from worstoff.models.linear.base import RobustLinear
+from worstoff.models.linear.classifier import RobustLinearClassifier
+from worstoff.models.linear.regressor import RobustLinearRegressor
 from worstoff.sets import Empirical
 
 LEAST_WEIGHT = 1e-10

@@ -75,7 +75,7 @@ class Curvature:
         mass = self.mass
         if isinstance(region, CellRegion):
             cells, means = region.cells, region.means(point.losses)
-            mixture, averager = cells.sums(point.weights), cells.averager(mass)
+            mixture, averager = cells.sums(point.weights), region.averager
             rates = stiffness(region.between, means, mixture, cells.sums(mass), temperature)
         else:
             rates = stiffness(region, point.losses, point.weights, mass, temperature)
@@ -91,10 +91,10 @@ class Curvature:
         """The gradient of each mean of losses that a row of `averager` takes."""
         objective = self.objective
         if objective.costs is not None:
-            averager = averager @ sparse.diags_array(objective.costs)
+            averager = _scaled(averager, objective.costs)
         by_score = [
             objective.through_scores(
-                averager @ sparse.diags_array(slopes) @ self.columns.matrix, averager @ slopes
+                _scaled(averager, slopes) @ self.columns.matrix, averager @ slopes
             )
             for slopes in point.terms.slopes.T
         ]
@@ -145,3 +145,9 @@ class Curvature:
         """High for a row with a rare category or a far-out number, which a sample must not miss."""
         deviations = self.columns.deviations
         return 1 + self.columns.squares(1 / np.where(deviations > 0, deviations, np.inf) ** 2, 1)
+
+
+def _scaled(matrix: Any, factors: Floats) -> Any:
+    """Each column times its factor. A product with a diagonal matrix is ten times slower."""
+    entries = matrix.data * factors[matrix.indices], matrix.indices, matrix.indptr
+    return sparse.csr_array(entries, matrix.shape)

@@ -23,7 +23,7 @@ class Columns:
     """The design matrix, dense or sparse, and its moments."""
 
     def __init__(self, matrix: Any, mass: Floats) -> None:
-        self.matrix, self.mass = matrix, mass
+        self.matrix, self.transposed, self.mass = matrix, matrix.T, mass
         self.means = mass @ matrix
 
     def squares(self, weights: Floats, axis: int) -> Floats:
@@ -109,7 +109,7 @@ class Objective:
         extra = self.penalty(coef)
         slack = float(weights @ terms.slack) if np.ndim(terms.slack) else 0.0
         slopes = weights[:, None] * terms.slopes
-        gradient = self.through_scores(slopes.T @ self.columns.matrix, slopes.sum(axis=0)).T
+        gradient = self.through_scores((self.columns.transposed @ slopes).T, slopes.sum(axis=0)).T
         gradient[:-1] += self.l2 * self.units[:, None] ** 2 * coef
         pushes = None
         if sizes is not None and rank_one is not None:

@@ -20,7 +20,7 @@ from worstoff.optimize import Operator, descend
 from worstoff.progress import Progress
 from worstoff.sets import ChiSquareBall, Empirical, KLBall, Region, UncertaintySet
 
-SHARPENING = 5
+SHARPENING, EASY_STAGE = 5, 6
 MOST_STAGES, MOST_STALLS = 60, 3
 STEPS_BEFORE_SMOOTHING = 30
 MEMORY, REFRESH = 40, 10
@@ -45,6 +45,7 @@ class Solver:
         self.steps, self.max_iter = 0, max_iter
         self.width, self.temperature = 0.3 * unit, 0.0
         self.scale = 1.0
+        self.last_stage: tuple[Floats, float] | None = None
 
     @property
     def allowed(self) -> float:
@@ -55,10 +56,11 @@ class Solver:
         self.scale = first = best.value
         if not isinstance(self.uncertainty, Empirical | KLBall | ChiSquareBall):
             self.temperature = 0.1 * first
-        enough, lower, stalls, before = 1e-4 * first, 0.0, 0, None
+        enough, lower, stalls, start = 1e-4 * first, 0.0, 0, self._smoothed(at)
         for stage in range(1, MOST_STAGES + 1):
-            point, left = self._descend(at, enough)
-            true, at = self._unsmoothed(point.at), point.at
+            steps_before = self.steps
+            point, left = self._descend(start, enough)
+            true = self._unsmoothed(point.at)
             best = min(best, true, key=lambda each: each.value)
             self.scale = max(best.value, 1e-6 * first)
             from_set = float((true.weights - point.weights) @ true.losses)
@@ -75,43 +77,53 @@ class Solver:
                 if is_last or best.value - lower <= self.allowed:
                     break
                 enough /= 10
+            start = point
             if left > enough and not self.temperature and self._is_at_a_kink(point):
                 self.temperature = 0.1 * best.value
+                start = self._smoothed(point.at)
             elif from_set + from_kinks > 0.7 * self.allowed:
-                self.temperature /= SHARPENING if from_set > from_kinks / 8 else 1
-                self.width /= SHARPENING if from_kinks > from_set / 8 else 1
-                at, before = self._ahead(at, before), at
+                start = self._sharpened(point.at, from_set, from_kinks, self.steps - steps_before)
             enough = min(enough, max((from_set + from_kinks) / 30, self.allowed / 4))
         return best.at, Certificate(float(min(lower, best.value)), best.value, exact=True)
+
+    def _sharpened(self, at: Floats, from_set: float, from_kinks: float, steps: int) -> Evaluation:
+        """Smooth less, the more so after an easy stage, and give the next stage's start."""
+        wanted = max(2 * (from_set + from_kinks) / self.allowed, SHARPENING)
+        factor = min(SHARPENING ** (2 if steps <= EASY_STAGE else 1), wanted)
+        self.temperature /= factor if from_set > from_kinks / 8 else 1
+        self.width /= factor if from_kinks > from_set / 8 else 1
+        starts = [at]
+        if self.last_stage is not None:
+            # The solution is often linear in the smoothing, so the last move foretells the next.
+            before, last_factor = self.last_stage
+            starts.append(at + (at - before) * (1 - 1 / factor) / (last_factor - 1))
+        self.last_stage = at, factor
+        return min(map(self._smoothed, starts), key=lambda each: each.value)
+
+    def _smoothed(self, at: Floats) -> Evaluation:
+        return self.objective.evaluate(self.region, self.temperature, self.width, at)
 
     def _unsmoothed(self, at: Floats) -> Evaluation:
         return self.objective.evaluate(self.region, 0.0, 0.0, at)
 
     def _is_at_a_kink(self, point: Evaluation) -> bool:
-        """A ball's risk is smooth without a temperature, except where the worst losses are equal."""
+        """A ball's risk needs no temperature, except where the worst losses are equal."""
         mean = point.weights @ point.losses
         is_even = point.weights @ np.square(point.losses - mean) < (0.1 * mean) ** 2
         return bool(is_even) and not isinstance(self.uncertainty, Empirical)
 
-    def _ahead(self, at: Floats, before: Floats | None) -> Floats:
-        """The solution is often linear in the smoothing, so the last move foretells the next."""
-        if before is None:
-            return at
-        evaluate = partial(self.objective.evaluate, self.region, self.temperature, self.width)
-        return min(at, at + (at - before) / SHARPENING, key=lambda each: evaluate(each).value)
-
-    def _descend(self, at: Floats, enough: float) -> tuple[Evaluation, float]:
+    def _descend(self, start: Evaluation, enough: float) -> tuple[Evaluation, float]:
         most = self.max_iter - self.steps
         if not self.temperature and not isinstance(self.uncertainty, Empirical):
             most = min(most, STEPS_BEFORE_SMOOTHING + self.steps)
-        for point, left in islice(self._path(self.region, self.temperature, at), max(most, 1)):
+        for point, left in islice(self._path(self.region, self.temperature, start), max(most, 1)):
             self.steps += 1
             if left <= enough:
                 return point, left
         return point, left
 
     def _path(
-        self, region: Region, temperature: float, at: Floats
+        self, region: Region, temperature: float, start: Evaluation
     ) -> Iterator[tuple[Evaluation, float]]:
         """Each point of a descent, with what a best response to its weights would gain."""
         evaluate = partial(self.objective.evaluate, region, temperature, self.width)
@@ -124,7 +136,7 @@ class Solver:
             return whole
 
         by_penalty = self.objective.l2 and not self.curvature.is_dense
-        steps = descend(evaluate, evaluate(at), inverse_curvature, memory=MEMORY, refresh=REFRESH)
+        steps = descend(evaluate, start, inverse_curvature, memory=MEMORY, refresh=REFRESH)
         for point, _ in steps:
             yield (
                 point,
@@ -142,14 +154,16 @@ class Solver:
     def _lower_bound(self, point: Evaluation) -> float:
         """No model beats the best response to these weights. No loss is below 0, either."""
         fixed = Empirical().bind(Sample(point.weights))
+        evaluate = partial(self.objective.evaluate, fixed, 0.0, self.width)
+        point = start = evaluate(point.at)
         if self.curvature.is_dense or not self.objective.l2:
             most = 200 if self.curvature.is_dense else self.max_iter
-            for point, left in islice(self._path(fixed, 0.0, point.at), most):  # noqa: B020
+            for point, left in islice(self._path(fixed, 0.0, start), most):
                 if left <= ROUNDING * self.scale:
                     return point.floor - left
         if not self.objective.l2:
             return 0.0
-        # The penalty bounds what the coefficients could gain, once the intercepts are at their best.
+        # The penalty bounds what the coefficients could gain, once the intercepts are right.
         n_scores = self.objective.n_scores
 
         def intercepts_only(point: Evaluation) -> Operator:
@@ -159,8 +173,7 @@ class Solver:
             )
             return lambda gradient: scale * gradient
 
-        evaluate = partial(self.objective.evaluate, fixed, 0.0, self.width)
-        steps = descend(evaluate, evaluate(point.at), intercepts_only, memory=0, refresh=1)
+        steps = descend(evaluate, point, intercepts_only, memory=0, refresh=1)
         for reached, decrement in islice(steps, 200):
             if decrement <= 1e-3 * ROUNDING * self.scale:
                 return reached.floor - self._most_gain(reached)

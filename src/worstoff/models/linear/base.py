@@ -1,4 +1,4 @@
-"""The two linear estimators."""
+"""What the two linear estimators share: their options, `fit`, and their explanations."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,25 +6,20 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.base import clone
 
 from worstoff import losses
 from worstoff.arrays import Floats, as_dense
-from worstoff.data.columns import check_aligned, finite_numbers
 from worstoff.data.design import Design
 from worstoff.data.features import Encoded, read_features
-from worstoff.data.labels import read_labels, with_classes
 from worstoff.errors import InputError, check_number, warn
 from worstoff.game.certificate import Certificate
-from worstoff.models.base import TableEstimator, choose_loss, with_parameters
-from worstoff.models.collapse import even_odds
+from worstoff.models.base import TableEstimator, choose_loss
 from worstoff.models.linear.objective import Columns, Objective
-from worstoff.models.linear.row_losses import MarginLoss, ResidualLoss, RowLoss, SoftmaxLoss
+from worstoff.models.linear.row_losses import RowLoss
 from worstoff.models.linear.smoothing import dual_norm
 from worstoff.models.linear.solver import Solver
-from worstoff.models.rescaling import Rescaling, fit_calibration
 from worstoff.models.task import Task, read_task
 from worstoff.progress import progress_bars
 from worstoff.sets import Empirical, UncertaintySet
@@ -32,7 +27,7 @@ from worstoff.sets.perturbations import Adversarial, Perturbation, Wasserstein, 
 
 USUAL_L2 = 1e-4
 
-_PARAMETERS = """It minimises the set's risk of the loss, plus `l2 / 2` times the sum of the squared
+PARAMETERS = """It minimises the set's risk of the loss, plus `l2 / 2` times the sum of the squared
     coefficients. The intercept is free. Numbers are used as they are, dates in years, and each
     category gets a column. A missing number takes the mean, and a column that marks it.
 
@@ -221,7 +216,7 @@ class RobustLinear(TableEstimator):
 
     def _scores(self, X: Any) -> Floats:
         matrix = self._encode(X)
-        return _squeezed(self.design_.expand(matrix) @ self.coef_.T + self.intercept_)
+        return squeezed(self.design_.expand(matrix) @ self.coef_.T + self.intercept_)
 
     def _set_for_perturbation(self, task: Task, loss: RowLoss) -> UncertaintySet:
         if (perturbation := check_perturbation(self.perturbation)) is not None:
@@ -256,133 +251,6 @@ class RobustLinear(TableEstimator):
         raise NotImplementedError
 
 
-@with_parameters(_PARAMETERS)
-class RobustLinearClassifier(ClassifierMixin, RobustLinear):
-    """Logistic regression or a linear support vector machine, for whoever is worst off.
-
-    `loss` is "log_loss" (which "auto" means; multinomial beyond two classes) or "hinge". Beyond two
-    classes, a perturbation is met through an upper bound on the worst loss.
-
-    {parameters}
-    classes_ : array
-    calibration_ : Rescaling or None
-        With the hinge, `costs`, or a set that depends on the label, the scores are not log odds.
-        `predict_proba` then shifts and stretches them to fit the population given.
-
-    Examples
-    --------
-    >>> import worstoff as wo
-    >>> from sklearn.datasets import load_breast_cancer
-    >>> X, y = load_breast_cancer(return_X_y=True)
-    >>> model = wo.RobustLinearClassifier(wo.CVaR(0.2), l2=0.01, standardize=True).fit(X, y)
-    >>> round(model.certificate_.upper, 3), model.certificate_.gap < 1e-6
-    (0.327, True)
-    """
-
-    _losses = ("log_loss", "hinge")
-    classes_: NDArray[Any]
-    calibration_: Rescaling | None
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The class decided for each row."""
-        decided = losses.decisions(self._scores(X))
-        return self.classes_[decided]
-
-    def decision_function(self, X: Any) -> Floats:
-        """The scores behind `predict`. For two classes, above 0 decides for `classes_[1]`."""
-        return self._scores(X)
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Each class's probability, in the order of `classes_`."""
-        scores = self._scores(X)
-        return losses.probabilities(self.calibration_(scores) if self.calibration_ else scores)
-
-    def predict_attacked(
-        self, X: Any, y: Any, perturbation: Adversarial | None = None
-    ) -> NDArray[Any]:
-        """The class decided once each row is moved to do most harm. The attack is exact.
-
-        By default the perturbation is the one that the model was trained on.
-        """
-        check_aligned(X=X, y=y)
-        scores, n_classes = self._scores(X), len(self.classes_)
-        truth = with_classes(read_labels(y), self.classes_.tolist(), "y").codes
-        if n_classes == 2:
-            pushes: Floats = (1 - 2 * truth) * self._pushes(perturbation, np.ones((1, 1)))
-        else:
-            rivals = (np.eye(n_classes) - own for own in np.eye(n_classes))
-            pushes = np.array([self._pushes(perturbation, each) for each in rivals])[truth]
-        return self.classes_[losses.decisions(scores + pushes)]
-
-    def _row_loss(self, task: Task, name: str, mass: Floats) -> tuple[RowLoss, Floats, float]:
-        assert task.classes is not None
-        n_classes = len(task.classes)
-        start = np.atleast_1d(
-            losses.log_loss(n_classes).best_constant(task.targets, task.sample.mass)
-        )
-        if n_classes == 2:
-            return MarginLoss(name, task.targets), start, 1.0
-        if name == "hinge":
-            raise InputError(f"The hinge loss is for two classes, but y has {n_classes}.")
-        return SoftmaxLoss(task.targets, n_classes), start - start.mean(), 1.0
-
-    def _adopt(self, task: Task, coef: Floats, intercept: Floats, columns: Columns) -> None:
-        assert task.classes is not None
-        self.classes_, self.coef_, self.intercept_ = task.classes, coef.T.copy(), intercept
-        if self.perturbation is not None and len(intercept) > 1:
-            note = "Beyond two classes, the objective is an upper bound on the worst-case loss."
-            self.certificate_ = replace(self.certificate_, note=note)
-        scores = _squeezed(columns.matrix @ coef + intercept)
-        is_skewed = task.costs is not None or self.uncertainty_.depends_on_label
-        self.calibration_ = None
-        if is_skewed or self.loss_ == "hinge":
-            self.calibration_ = fit_calibration(scores, task.targets, task.sample)
-        is_robust = self.perturbation is not None or not isinstance(self.uncertainty_, Empirical)
-        if is_robust and (message := even_odds(scores, self.uncertainty_, self.perturbation)):
-            warn(message)
-
-
-@with_parameters(_PARAMETERS)
-class RobustLinearRegressor(RegressorMixin, RobustLinear):
-    """Linear regression for whoever is worst off.
-
-    `loss` is "squared_error" (which "auto" means), "absolute_error" or "huber".
-
-    {parameters}
-
-    Examples
-    --------
-    >>> import worstoff as wo
-    >>> X, y = [[1], [-1]] * 10, [1, -1] * 9 + [3, -3]
-    >>> model = wo.RobustLinearRegressor().fit(X, y, sensitive_features=[0] * 18 + [1, 1])
-    >>> model.coef_.round(2)
-    array([2.])
-    """
-
-    _losses = ("squared_error", "absolute_error", "huber")
-
-    def predict(self, X: Any) -> Floats:
-        """The value predicted for each row."""
-        return self._scores(X)
-
-    def predict_attacked(self, X: Any, y: Any, perturbation: Adversarial | None = None) -> Floats:
-        """The value predicted once each row is moved to do most harm. The attack is exact.
-
-        By default the perturbation is the one that the model was trained on.
-        """
-        check_aligned(X=X, y=y)
-        values, push = self._scores(X), self._pushes(perturbation, np.ones((1, 1)))
-        return values + np.copysign(push, values - finite_numbers(y, "y"))
-
-    def _row_loss(self, task: Task, name: str, mass: Floats) -> tuple[RowLoss, Floats, float]:
-        simple = losses.SquaredError() if name == "squared_error" else losses.AbsoluteError()
-        start = np.atleast_1d(simple.best_constant(task.targets, mass))
-        unit = float(mass @ np.abs(task.targets - start)) or 1.0
-        return ResidualLoss(name, task.targets, self.huber_delta), start, unit
-
-    def _adopt(self, task: Task, coef: Floats, intercept: Floats, columns: Columns) -> None:
-        self.coef_, self.intercept_ = coef[:, 0].copy(), float(intercept[0])
-
-
-def _squeezed(scores: Floats) -> Floats:
+def squeezed(scores: Floats) -> Floats:
+    """One score per row needs no second axis."""
     return scores[:, 0] if scores.shape[1:] == (1,) else scores

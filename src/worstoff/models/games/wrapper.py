@@ -1,0 +1,47 @@
+"""What estimators that wrap a learner share: they read X as the learner does."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from worstoff.data.columns import is_frame, select_columns
+from worstoff.data.features import Encoded, Schema
+from worstoff.models.base import TableEstimator
+
+
+class Wrapper(BaseEstimator):
+    __metadata_request__fit: ClassVar = {"sensitive_features": True, "clusters": True}
+
+    def _any_member(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def schema_(self) -> Schema:
+        return self._any_member().schema_
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._any_member().n_features_in_
+
+    @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        return np.asarray(self._any_member().feature_names_in_, dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if self.estimator is None or hasattr(self.estimator, "__sklearn_tags__"):
+            learner = TableEstimator() if self.estimator is None else self.estimator
+            tags.input_tags = get_tags(learner).input_tags
+        return tags
+
+    def _read(self, X: Any) -> Any:
+        check_is_fitted(self)
+        if isinstance(self._any_member(), TableEstimator):
+            return Encoded(self.schema_, self.schema_.encode(X, type(self).__name__))
+        if is_frame(X) and hasattr(self, "feature_names_in_"):
+            return select_columns(X, self.feature_names_in_.tolist())
+        return X

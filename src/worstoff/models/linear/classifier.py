@@ -1,0 +1,109 @@
+"""Robust linear models for classes."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+
+from worstoff import losses
+from worstoff.arrays import Floats
+from worstoff.data.columns import check_aligned
+from worstoff.data.labels import read_labels, with_classes
+from worstoff.errors import InputError, warn
+from worstoff.models.base import with_parameters
+from worstoff.models.collapse import even_odds
+from worstoff.models.linear.base import PARAMETERS, RobustLinear, squeezed
+from worstoff.models.linear.objective import Columns
+from worstoff.models.linear.row_losses import MarginLoss, RowLoss, SoftmaxLoss
+from worstoff.models.rescaling import Rescaling, fit_calibration
+from worstoff.models.task import Task
+from worstoff.sets import Empirical
+from worstoff.sets.perturbations import Adversarial
+
+
+@with_parameters(PARAMETERS)
+class RobustLinearClassifier(ClassifierMixin, RobustLinear):
+    """Logistic regression or a linear support vector machine, for whoever is worst off.
+
+    `loss` is "log_loss" (which "auto" means; multinomial beyond two classes) or "hinge". Beyond two
+    classes, a perturbation is met through an upper bound on the worst loss.
+
+    {parameters}
+    classes_ : array
+    calibration_ : Rescaling or None
+        With the hinge, `costs`, or a set that depends on the label, the scores are not log odds.
+        `predict_proba` then shifts and stretches them to fit the population given.
+
+    Examples
+    --------
+    >>> import worstoff as wo
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = wo.RobustLinearClassifier(wo.CVaR(0.2), l2=0.01, standardize=True).fit(X, y)
+    >>> round(model.certificate_.upper, 3), model.certificate_.gap < 1e-6
+    (0.327, True)
+    """
+
+    _losses = ("log_loss", "hinge")
+    classes_: NDArray[Any]
+    calibration_: Rescaling | None
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class decided for each row."""
+        decided = losses.decisions(self._scores(X))
+        return self.classes_[decided]
+
+    def decision_function(self, X: Any) -> Floats:
+        """The scores behind `predict`. For two classes, above 0 decides for `classes_[1]`."""
+        return self._scores(X)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, in the order of `classes_`."""
+        scores = self._scores(X)
+        return losses.probabilities(self.calibration_(scores) if self.calibration_ else scores)
+
+    def predict_attacked(
+        self, X: Any, y: Any, perturbation: Adversarial | None = None
+    ) -> NDArray[Any]:
+        """The class decided once each row is moved to do most harm. The attack is exact.
+
+        By default the perturbation is the one that the model was trained on.
+        """
+        check_aligned(X=X, y=y)
+        scores, n_classes = self._scores(X), len(self.classes_)
+        truth = with_classes(read_labels(y), self.classes_.tolist(), "y").codes
+        if n_classes == 2:
+            pushes: Floats = (1 - 2 * truth) * self._pushes(perturbation, np.ones((1, 1)))
+        else:
+            rivals = (np.eye(n_classes) - own for own in np.eye(n_classes))
+            pushes = np.array([self._pushes(perturbation, each) for each in rivals])[truth]
+        return self.classes_[losses.decisions(scores + pushes)]
+
+    def _row_loss(self, task: Task, name: str, mass: Floats) -> tuple[RowLoss, Floats, float]:
+        assert task.classes is not None
+        n_classes = len(task.classes)
+        start = np.atleast_1d(
+            losses.log_loss(n_classes).best_constant(task.targets, task.sample.mass)
+        )
+        if n_classes == 2:
+            return MarginLoss(name, task.targets), start, 1.0
+        if name == "hinge":
+            raise InputError(f"The hinge loss is for two classes, but y has {n_classes}.")
+        return SoftmaxLoss(task.targets, n_classes), start - start.mean(), 1.0
+
+    def _adopt(self, task: Task, coef: Floats, intercept: Floats, columns: Columns) -> None:
+        assert task.classes is not None
+        self.classes_, self.coef_, self.intercept_ = task.classes, coef.T.copy(), intercept
+        if self.perturbation is not None and len(intercept) > 1:
+            note = "Beyond two classes, the objective is an upper bound on the worst-case loss."
+            self.certificate_ = replace(self.certificate_, note=note)
+        scores = squeezed(columns.matrix @ coef + intercept)
+        is_skewed = task.costs is not None or self.uncertainty_.depends_on_label
+        self.calibration_ = None
+        if is_skewed or self.loss_ == "hinge":
+            self.calibration_ = fit_calibration(scores, task.targets, task.sample)
+        is_robust = self.perturbation is not None or not isinstance(self.uncertainty_, Empirical)
+        if is_robust and (message := even_odds(scores, self.uncertainty_, self.perturbation)):
+            warn(message)

@@ -1,0 +1,97 @@
+"""Every kind of model and set, through `fit`, `audit` and `predict`."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import worstoff as wo
+from worstoff.cli.protect import parse_protect
+
+FIT = "fit loans.csv --target outcome --positive default --groups region --quiet"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("groups & cvar:0.2 | simplex", wo.Groups() & wo.CVaR(0.2) | wo.Simplex()),
+        ("overlapping-by-label", wo.Groups(by_label=True, overlapping=True)),
+        ("TV:0.3|mmd:1", wo.DivergenceBall("total_variation", 0.3) | wo.MMDBall(1)),
+        ("cressie-read:0.2:3", wo.DivergenceBall("cressie_read", 0.2, 3)),
+    ],
+)
+def test_sets_as_words(text, expected):
+    assert parse_protect(text, has_groups=True, is_regression=False) == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "phrase"),
+    [
+        ("--model linear --protect groups-by-label --loss hinge", "No linear model can be better"),
+        ("--model linear --perturb adversarial:0.1:1", "Under the worst attack"),
+        ("--model linear --protect none --perturb wasserstein:0.01", "in standard deviations"),
+        ("--model linear --protect cvar:0.9 --trim 0.01", "no duality gap"),
+        ("--model game --protect groups-by-label --early-stopping", "Hard in training"),
+        ("--model game --learner stump --protect simplex --solver adaboost", "Boostable"),
+        ("--model game --learner boosting --solver second-order --rounds 3", "Estimated gap"),
+        ("--model domain --rounds 4", "Regret per round"),
+        ("--protect 'mmd:0.1&cvar:0.9'", "MMDBall"),
+        ("--protect overlapping-by-label", "overlapping=True"),
+        ("--model linear --protect classes --max-cost 0.02", "Most cost allowed"),
+        ("--model linear --protect kl:1 --environments home", "held-out environment"),
+    ],
+)
+def test_a_model_is_reported_saved_and_used(options, phrase, run, loans):
+    fitted = run(f"{FIT} --test loans.parquet {options} --out m --report r.html --json").json
+    assert phrase in Path("r.html").read_text("utf-8")
+    audited = run("audit loans.csv --target outcome --groups region --model m --json").json
+    assert (audited["metrics"], audited["model"]) == (fitted["metrics"], fitted["model"])
+    written = pl.read_csv(io.StringIO(run("predict m loans.csv").out))
+    assert written["prediction"].to_list() == wo.load("m").predict(loans).tolist()
+
+
+def test_the_cost_of_a_false_negative_follows_the_positive_label(run):
+    usual, wary = (
+        run(f"{FIT} --model linear {each} --json").json
+        for each in ("", "--false-negative-cost 9 --out m")
+    )
+    found = [each["metrics"]["true_positive_rate"]["overall"]["estimate"] for each in (usual, wary)]
+    assert found[1] > found[0] + 0.2
+    assert (wary["focus"], wo.load("m").costs) == ("cost", {"repaid": 1, "default": 9})
+
+
+def test_mixtures_come_from_a_file(run, loans):
+    Path("mixtures.csv").write_text("south,north\n1,0\n1,0\n")
+    run(f"{FIT} --test loans.parquet --model domain --mixtures mixtures.csv --l2 1e-6 --out m")
+    south = loans.filter(region="south").drop("region")
+    own = wo.RobustLinearClassifier(wo.Empirical(), l2=1e-9).fit(
+        south.drop("outcome"), south["outcome"]
+    )
+    np.testing.assert_allclose(
+        wo.load("m").predict_proba(south), own.predict_proba(south), atol=2e-3
+    )
+
+
+def test_a_game_can_draw_its_members(run, loans):
+    run(f"{FIT} --model game --learner stump --protect classes --out m")
+    drawn = pl.read_csv(io.StringIO(run("predict m loans.csv --draw 3").out))["prediction"]
+    assert drawn.to_list() == wo.load("m").predict_random(loans, 3).tolist()
+    assert "needs a model from" in run("predict m loans.csv --contributions", fails=True).err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--solver adaboost", "--solver needs --model game"),
+        ("--model linear --increasing debt", "needs --model boosting"),
+        ("--model linear --perturb adversarial:0.1:3", "--perturb cannot be"),
+        ("--protect groups&", "--protect cannot be"),
+        ("--trim 0.1", "--trim needs a set"),
+        ("--max-cost 2", "write 0.02 for two points"),
+        ("--false-positive-cost 0", "--false-positive-cost must be"),
+    ],
+)
+def test_options_that_do_not_fit_are_named(options, message, run):
+    assert message in run(f"{FIT} {options}", fails=True).err
