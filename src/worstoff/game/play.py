@@ -34,7 +34,8 @@ class Play(ABC):
 
     def __init__(self, arena: Arena) -> None:
         self.arena, self.region = arena, arena.region
-        self.mixture, self.mixed = np.zeros(0), np.zeros(len(arena.sample))
+        self.mixture: Floats = np.zeros(0)
+        self.mixed: Floats = np.zeros(len(arena.sample))
         self.weights = self.region.respond(self.mixed).weights
         self.unit = 1.0
         self.is_over = False
