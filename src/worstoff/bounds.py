@@ -94,7 +94,10 @@ class Boostability:
 
 def is_boosting_game(game: Any) -> bool:
     """Whether a fitted game minimised the worst row's plain error rate."""
-    is_plain = game.costs is None and getattr(game.solver, "objective", "risk") == "risk"
+    is_plain = (
+        not (game.costs or game.early_stopping)
+        and getattr(game.solver, "objective", "risk") == "risk"
+    )
     return game.uncertainty_ == Simplex() and game.loss_ == "error" and is_plain
 
 
@@ -114,7 +117,7 @@ def boostability(game: Any) -> Boostability:
     if not hasattr(game, "risks_") or not is_boosting_game(game):
         raise InputError(
             "Boostability is read from a GameClassifier fitted with uncertainty=Simplex() and "
-            "loss='error', without costs or the second-order objective."
+            "loss='error', without costs, early stopping or the second-order objective."
         )
     certificate, chance = game.certificate_, 1 - 1 / len(game.classes_)
     if certificate.upper < 0.5 - _ROUNDING:
@@ -122,7 +125,9 @@ def boostability(game: Any) -> Boostability:
         return Boostability("yes", f"In every row at least {share} of the vote is right.")
     if certificate.exact and certificate.lower >= chance - _ROUNDING:
         reason = f"Under some weights every member errs on {certificate.lower:.1%} of the rows."
-        return Boostability("no", f"{reason} That is no better than guessing.")
+        return Boostability(
+            "no", f"{reason} That is no better than guessing. {certificate.note}".strip()
+        )
     cause = "the lower one is not proved" if not certificate.exact else "more rounds may settle it"
     if certificate.exact and certificate.lower >= 0.5 - _ROUNDING:
         cause = "beyond two classes a vote can win without a majority"

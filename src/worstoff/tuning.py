@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import indexable
-from sklearn.utils.validation import has_fit_parameter
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.columns import check_aligned
@@ -17,12 +16,12 @@ from worstoff.data.features import read_features
 from worstoff.data.partition import read_groups
 from worstoff.data.sample import Sample
 from worstoff.data.splits import assign_folds
-from worstoff.errors import InputError, WorstoffWarning, check_number, listed
+from worstoff.errors import InputError, WorstoffWarning, check_number, listed, suggestion
 from worstoff.losses import AbsoluteError, Loss, SquaredError, log_loss
 from worstoff.measure.curve import Candidate, Curve
-from worstoff.models.games.learner import take_rows
 from worstoff.models.games.members import Scoring
 from worstoff.models.judge import judge_for
+from worstoff.models.refitting import fit_on_rows, take_rows
 from worstoff.models.task import Task, read_task
 from worstoff.progress import progress_bars
 from worstoff.sets import Blend, ChiSquareBall, Empirical, Groups, UncertaintySet
@@ -31,6 +30,7 @@ from worstoff.stats.jackknife import jackknife_error
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+CONTEXT = ("sensitive_features", "sample_weight", "clusters")
 SIZES = {
     "strength": (0.03, 0.06, 0.1, 0.15, 0.22, 0.3, 0.45, 0.65, 1.0),
     "radius": (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0),
@@ -115,6 +115,11 @@ def tradeoff(
     """
     check_number("n_folds", n_folds, 2, whole=True)
     task = _read(estimator, X, y, context)
+    if getattr(estimator, "perturbation", None) is not None:
+        raise InputError(
+            "The dial varies a set, and cannot weigh a perturbation against it. Leave that out, or "
+            "choose its radius from environments."
+        )
     blended = clone(estimator).set_params(uncertainty=Blend(task.uncertainty))
     folds = assign_folds(task.sample, n_folds, np.random.default_rng(random_state))
     trial = _Trial(X, y, context, task, folds, task.uncertainty, task.sample)
@@ -141,7 +146,8 @@ def choose_radius(
     Parameters
     ----------
     estimator : a boosting, linear or game estimator
-        "auto" stands for a `ChiSquareBall`. A set without a size, such as `Groups()`, is blended;
+        "auto" stands for `Groups()` if there are `sensitive_features`, else for a `ChiSquareBall`.
+        A set without a size, such as `Groups()`, is blended;
         without `sensitive_features`, its groups are the environments.
     X, y
     environments : column or table
@@ -167,12 +173,14 @@ def choose_radius(
     """
     check_number("n_folds", n_folds, 2, whole=True)
     check_aligned(X=X, environments=environments)
-    if context.get("sensitive_features") is None:
+    has_groups = context.get("sensitive_features") is not None
+    if not has_groups:
         context["sensitive_features"] = environments
     task, estimator = _read(estimator, X, y, context), clone(estimator)
     if isinstance(estimator.uncertainty, str):
         moves = getattr(estimator, "perturbation", None)
-        estimator.set_params(uncertainty=ChiSquareBall() if moves is None else Empirical())
+        usual = Groups() if has_groups else ChiSquareBall()
+        estimator.set_params(uncertainty=usual if moves is None or has_groups else Empirical())
     found = [
         name
         for name in estimator.get_params()
@@ -220,6 +228,12 @@ def plain_twin(estimator: Any) -> Any:
 def _read(estimator: Any, X: Any, y: Any, context: dict[str, Any]) -> Task:
     if not hasattr(estimator, "uncertainty"):
         raise InputError(f"estimator must be one with an uncertainty set, but got {estimator!r}.")
+    if isinstance(X, Mapping):
+        raise InputError("X must be a table with a row for each case, but got a dict.")
+    for name in context.keys() - set(CONTEXT):
+        raise InputError(f"There is no argument {name!r}. {suggestion(name, CONTEXT)}")
+    if estimator.uncertainty == Empirical() and getattr(estimator, "perturbation", None) is None:
+        raise InputError("Under Empirical() there is no robustness to choose. Name another set.")
     return read_task(estimator, X, y, cache(partial(read_features, X)), **context)
 
 
@@ -309,15 +323,15 @@ class _Trial:
         losses: dict[str, Floats] = {name: np.zeros(len(rows)) for name in names}
         for fold in np.unique(self.folds):
             train, held = rows[self.folds != fold], self.folds == fold
-            context = {
-                name: _take(value, train)
-                for name, value in self.context.items()
-                if value is not None and has_fit_parameter(model, name)
-            }
+            fitted = clone(model)
+            if task.costs is not None and task.classes is not None:
+                seen = np.unique(task.targets[~held])  # A fold may lack a rare class.
+                fitted.set_params(
+                    costs=dict(zip(task.classes[seen].tolist(), task.costs[seen], strict=True))
+                )
             with warnings.catch_warnings():  # A candidate that collapses shows on the curve.
                 warnings.simplefilter("ignore", WorstoffWarning)
-                fitted = clone(model).set_params(verbose=False)
-                fitted.fit(take_rows(X, train), take_rows(y, train), **context)
+                fit_on_rows(fitted, X, y, train, self.context, quietly=True)
             for name, outputs in zip(
                 names, self._outputs(fitted, take_rows(X, rows[held])), strict=True
             ):
@@ -334,9 +348,3 @@ class _Trial:
         # A fold may lack a rare class.
         probabilities = model.predict_proba(X) @ (model.classes_[:, None] == classes)
         return predictions[:, None] == classes, probabilities
-
-
-def _take(values: Any, rows: Ints) -> Any:
-    if isinstance(values, Mapping):
-        return {name: take_rows(column, rows) for name, column in values.items()}
-    return take_rows(values, rows)

@@ -62,6 +62,12 @@ def test_the_cost_of_a_false_negative_follows_the_positive_label(run):
     assert (wary["focus"], wo.load("m").costs) == ("cost", {"repaid": 1, "default": 9})
 
 
+def test_another_models_decisions_are_audited_by_cost(run):
+    Path("scored.csv").write_text("y,said\n" + "no,yes\nyes,no\nyes,no\nno,no\n" * 5)
+    found = run("audit scored.csv --target y --prediction said --false-negative-cost 3 --json").json
+    assert found["metrics"]["cost"]["overall"]["estimate"] == pytest.approx(7 / 4)
+
+
 def test_mixtures_come_from_a_file(run, loans):
     Path("mixtures.csv").write_text("south,north\n1,0\n1,0\n")
     run(f"{FIT} --test loans.parquet --model domain --mixtures mixtures.csv --l2 1e-6 --out m")
@@ -88,6 +94,8 @@ def test_a_game_can_draw_its_members(run, loans):
         ("--model linear --increasing debt", "needs --model boosting"),
         ("--model linear --perturb adversarial:0.1:3", "--perturb cannot be"),
         ("--protect groups&", "--protect cannot be"),
+        ("--model linear --perturb adversarial:1 --max-cost 0.1", "cannot weigh a perturbation"),
+        ("--protect none --max-cost 0.1", "no robustness to choose"),
         ("--trim 0.1", "--trim needs a set"),
         ("--max-cost 2", "write 0.02 for two points"),
         ("--false-positive-cost 0", "--false-positive-cost must be"),

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -59,3 +60,10 @@ def test_a_bad_mixture_is_named_and_costs_no_round(mixture, message, sites):
     with pytest.raises(wo.InputError, match=message):
         game.play(mixture)
     assert len(game.history_) == 1
+
+
+def test_pandas_mixtures_are_matched_by_name(sites):
+    table = pd.DataFrame({"c": [0.9], "a": [0.1]})
+    game = wo.DomainGame(Ridge()).fit(*sites[:2], sensitive_features=sites[2], mixtures=table)
+    game.play(table.iloc[0])
+    assert [each["mixture"].tolist() for each in game.history_] == [[0.1, 0, 0.9]] * 2

@@ -1,5 +1,6 @@
 """The games against linear programs, textbook AdaBoost, and brute force."""
 
+import pickle
 from itertools import product
 
 import cvxpy as cp
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from definitions import Halves, maximum
+from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
@@ -306,3 +308,27 @@ def test_a_vote_that_loses_the_gain_is_said_to():
 def test_bad_options_are_named(model, message):
     with pytest.raises(wo.InputError, match=message):
         model.fit([[0], [1], [2], [3]], [0, 0, 1, 1])
+
+
+def test_least_squares_that_drops_a_direction_proves_nothing(rng):
+    X = np.column_stack([rng.uniform(0, 3e9, 100), rng.normal(size=100)])
+    certificate = (
+        wo.GameRegressor(LinearRegression(tol=1e-6), wo.Empirical()).fit(X, X[:, 1]).certificate_
+    )
+    assert not certificate.exact or certificate.lower < 1e-9
+
+
+@pytest.mark.parametrize("names", [["a b", "c d"], [0, 1]])
+def test_a_learner_may_rename_its_columns(names, rng):
+    X = pd.DataFrame(rng.normal(size=(200, 2)), columns=names)
+    game = wo.GameClassifier(LGBMClassifier(n_estimators=3, n_jobs=1, verbose=-1), max_rounds=2)
+    assert game.fit(X, X[names[0]] > 0).score(X[names[::-1]], X[names[0]] > 0) > 0.9
+
+
+def test_a_forest_member_forgets_its_rows_weights(rng):
+    def size(n):
+        X = rng.normal(size=(n, 1))
+        game = wo.GameClassifier(RandomForestClassifier(2, max_depth=1), max_rounds=1)
+        return len(pickle.dumps(game.fit(X, X[:, 0] > 0).estimators_))
+
+    assert size(5000) < 1.1 * size(100)

@@ -195,10 +195,11 @@ def test_costs_multiply_the_losses(loss, rng):
 
 @pytest.mark.parametrize("loss", ["log_loss", "hinge", "squared_error"])
 @pytest.mark.parametrize("uncertainty", [wo.Groups(), wo.CVaR(0.6)], ids=repr)
-def test_wide_and_sparse(uncertainty, loss, rng):
+@pytest.mark.parametrize("width", [700, 2600])
+def test_wide_and_sparse(width, uncertainty, loss, rng):
     context = problem_for(loss, rng)
     context["X"] = sparse.hstack(
-        [context["X"], sparse.random_array((N, 700), density=0.02, rng=rng)]
+        [context["X"], sparse.random_array((N, width), density=0.01, rng=rng)]
     ).tocsr()
     assert_optimal(
         fitted(loss, context, uncertainty, l2=0.1), optimum(loss, context, uncertainty, 0.1)
@@ -213,6 +214,15 @@ def test_the_upper_bound_is_the_loss_under_a_real_attack(rng):
     losses = -np.log(expit(signs * model.decision_function(attacked)))
     worst = wo.worst_case(losses, wo.CVaR(0.6), sample_weight=context["sample_weight"])
     assert worst.risk == pytest.approx(model.certificate_.upper)
+
+
+@pytest.mark.parametrize("value", [1, 2020.1, np.nan])
+def test_a_constant_column_changes_nothing_even_with_no_penalty(value, rng):
+    context = problem_for("squared_error", rng)
+    usual = fitted("squared_error", context, wo.CVaR(0.5), l2=0)
+    context["X"] = np.column_stack([context["X"], np.full(N, value)])
+    model = fitted("squared_error", context, wo.CVaR(0.5), l2=0)
+    np.testing.assert_allclose(model.coef_[:5], [*usual.coef_, 0], atol=1e-3)
 
 
 def test_plain_training_is_scikit_learns(rng):

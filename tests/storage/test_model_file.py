@@ -173,6 +173,8 @@ def test_foreign_learners_that_are_unsafe_or_hold_rows_are_refused(rng, tmp_path
 
     with pytest.raises(wo.ModelFileError, match="KNeighborsClassifier holds training rows"):
         wo.save(game_of(make_pipeline(KNeighborsClassifier())), path)
+    with pytest.raises(wo.ModelFileError, match="or a value for each"):
+        wo.save(game_of(RandomForestClassifier(40, oob_score=True)), path)
     with pytest.raises(wo.ModelFileError, match="DomainGame holds its training rows"):
         wo.save(wo.DomainGame(max_rounds=1).fit(X, X[:, 0] > 0), path)
     wo.save(game_of(HistGradientBoostingClassifier(max_iter=2)), path)
@@ -211,7 +213,7 @@ def test_saving_a_loaded_model_gives_the_same_bytes(saved, tmp_path):
     assert (tmp_path / "again").read_bytes() == saved.read_bytes()
 
 
-@pytest.mark.parametrize("kind", ["binary", "multiclass", "regression"])
+@pytest.mark.parametrize("kind", sorted(path.stem for path in VERSION_1.glob("*.model")))
 def test_files_of_format_version_1_still_open(kind):
     """These files are kept for good. Never write them again."""
     expected = json.loads((VERSION_1 / "expected.json").read_text())[kind]

@@ -30,6 +30,8 @@ def audit(
     split_by: options.SplitBy = None,
     weight: options.Weight = None,
     positive: options.Positive = None,
+    false_positive_cost: options.Cost = None,
+    false_negative_cost: options.Cost = None,
     task: options.Task = "auto",
     as_json: options.Json = False,
     encoding: options.Encoding = None,
@@ -57,13 +59,19 @@ def audit(
         classes = classes_of(read_labels(rows.target))
         outputs = _outputs(table, target, classes, score, threshold, prediction, task)
         label = find_label(positive, classes)
-        result = wo.audit(rows.target, **outputs, **rows.context, pos_label=label, task=task)
+        costs = options.read_costs(false_positive_cost, false_negative_cost, classes, label)
+        result = wo.audit(
+            rows.target, costs=costs, **outputs, **rows.context, pos_label=label, task=task
+        )
     else:
         classes = fitted.classes_.tolist() if hasattr(fitted, "classes_") else None
+        if task not in ("auto", "regression" if classes is None else "classification"):
+            raise InputError(f"--task {task} is not what the model was trained for.")
         outcome = table.numbers(target) if classes is None else table.labels(target, classes)
         rows = Rows(table.features_for(fitted.schema_), outcome, *context)
         label = find_label(positive, classes or []) if positive else notes.get("positive_label")
-        result = audit_model(fitted, rows, label)
+        costs = options.read_costs(false_positive_cost, false_negative_cost, classes or [], label)
+        result = audit_model(fitted, rows, label, costs=costs)
     output.write_results(result, fitted, report)
     output.print_results(result, fitted, as_json)
 

@@ -46,8 +46,8 @@ def fit(
     trim: Annotated[
         float | None, number_option("Set aside this share of rows as outliers.")
     ] = None,
-    false_positive_cost: Annotated[float | None, number_option("The default is 1.")] = None,
-    false_negative_cost: Annotated[float | None, number_option("The default is 1.")] = None,
+    false_positive_cost: options.Cost = None,
+    false_negative_cost: options.Cost = None,
     max_cost: Annotated[
         float | None, number_option("The most that the average error may rise; 0.02 is two points.")
     ] = None,
@@ -169,8 +169,11 @@ def fit(
         directions=_directions(
             table.names(increasing), table.names(decreasing), feature_names, upward
         ),
-        costs=_costs(
-            false_positive_cost, false_negative_cost, [] if is_regression else classes[::upward]
+        costs=options.read_costs(
+            false_positive_cost,
+            false_negative_cost,
+            [] if is_regression else classes,
+            positive_label,
         ),
         max_cost=max_cost,
         environments=environments,
@@ -238,18 +241,6 @@ def _directions(
     if both := set(increasing) & set(decreasing):
         raise InputError(f"{listed(both)} cannot be both --increasing and --decreasing.")
     return dict.fromkeys(increasing, upward) | dict.fromkeys(decreasing, -upward) or None
-
-
-def _costs(false_positive: float | None, false_negative: float | None, labels: list[Any]) -> Any:
-    """`labels` has the negative one first."""
-    if false_positive is None and false_negative is None:
-        return None
-    if len(labels) != 2:
-        raise InputError("Costs of false positives and negatives need a target with two labels.")
-    costs = [1.0 if cost is None else cost for cost in (false_positive, false_negative)]
-    for kind, cost in zip(["positive", "negative"], costs, strict=True):
-        check_number(f"--false-{kind}-cost", cost, 0, above=True)
-    return dict(zip(labels, costs, strict=True))
 
 
 def _mixtures(table: "Table", training: "Rows") -> list[dict[Any, float]]:

@@ -38,9 +38,12 @@ class Rows:
         }
 
 
-def audit_model(model: Any, rows: Rows, positive: Any, baseline: Any = None) -> wo.Audit:
+def audit_model(
+    model: Any, rows: Rows, positive: Any, baseline: Any = None, costs: Any = None
+) -> wo.Audit:
     """Audit the model's own decisions, with the focus on what it was trained to protect."""
-    arguments = rows.context | _focus(model, rows)
+    costs = costs or model.costs
+    arguments = rows.context | _focus(model, rows, bool(costs))
     arguments["y_pred"], arguments["y_score"] = outputs = _outputs(model, rows)
     if baseline is not None:
         theirs = outputs if baseline is model else _outputs(baseline, rows)
@@ -49,7 +52,7 @@ def audit_model(model: Any, rows: Rows, positive: Any, baseline: Any = None) -> 
             "plain LightGBM" if hasattr(model, "forest_") else "the same learner, trained plainly"
         )
     if is_classifier(model):
-        arguments |= {"labels": model.classes_, "pos_label": positive, "costs": model.costs}
+        arguments |= {"labels": model.classes_, "pos_label": positive, "costs": costs}
     result = wo.audit(
         rows.target,
         task="classification" if is_classifier(model) else "regression",
@@ -87,25 +90,21 @@ def _outputs(model: Any, rows: Rows) -> tuple[Any, Any]:
     return predictions, model.predict_proba(rows.features) if is_classifier(model) else None
 
 
-def _focus(model: Any, rows: Rows) -> dict[str, Any]:
+def _focus(model: Any, rows: Rows, has_costs: bool) -> dict[str, Any]:
     """The metric that the model aimed at, and the set, unless a table of groups shows its risk."""
     uncertainty = model.uncertainty_
     while isinstance(uncertainty, wo.Blend):
         uncertainty = uncertainty.uncertainty
     metric = {"hinge": "error", "huber": "absolute_error"}.get(model.loss_, model.loss_)
-    if model.costs or uncertainty.depends_on_label:
-        metric = "cost" if model.costs else "error"
+    if has_costs or uncertainty.depends_on_label:
+        metric = "cost" if has_costs else "error"
     if isinstance(uncertainty, wo.Classes):
         return {"focus": f"class_{metric}"}
     is_shown = isinstance(uncertainty, wo.Groups) and not uncertainty.overlapping
-    if is_shown or (rows.groups is None and _needs_groups(uncertainty)):
+    if is_shown or (rows.groups is None and uncertainty.needs_groups):
         return {"focus": f"cell_{metric}" if uncertainty.depends_on_label else metric}
     if isinstance(uncertainty, wo.Empirical) or (
         metric == "error" and uncertainty.treats_rows_alike
     ):
         return {"focus": metric}
     return {"focus": metric, "uncertainty": uncertainty}
-
-
-def _needs_groups(uncertainty: Any) -> bool:
-    return isinstance(uncertainty, wo.Groups) or any(map(_needs_groups, uncertainty.parts))

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from worstoff.errors import InputError, check_number
+
 
 def columns_option(text: str) -> Any:
     return Option(metavar="A,B", help=text, show_default=False)
@@ -40,6 +42,7 @@ Task = Annotated[
     Literal["auto", "classification", "regression"],
     Option(help="Auto takes fractions, or over 20 distinct numbers, for regression."),
 ]
+Cost = Annotated[float | None, number_option("The default is 1.")]
 Report = Annotated[Path | None, file_option("Write the HTML report here.")]
 Json = Annotated[bool, Option("--json", help="Print the results as JSON.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="A text file's encoding.")]
@@ -56,3 +59,17 @@ class Spelling:
     encoding: str | None = None
     decimal: str | None = None
     date_format: str | None = None
+
+
+def read_costs(
+    false_positive: float | None, false_negative: float | None, classes: list[Any], positive: Any
+) -> dict[Any, float] | None:
+    """By true label. Without a `positive` label, it is the later one."""
+    if false_positive is None and false_negative is None:
+        return None
+    if len(classes) != 2:
+        raise InputError("Costs of false positives and negatives need a target with two labels.")
+    costs = [1.0 if cost is None else cost for cost in (false_positive, false_negative)]
+    for kind, cost in zip(["positive", "negative"], costs, strict=True):
+        check_number(f"--false-{kind}-cost", cost, 0, above=True)
+    return dict(zip(classes[:: -1 if positive == classes[0] else 1], costs, strict=True))

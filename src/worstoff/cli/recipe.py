@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from sklearn.utils.validation import has_fit_parameter
-
 import worstoff as wo
 from worstoff.cli.judging import Rows
 from worstoff.cli.protect import parse_perturb
 from worstoff.errors import InputError, check_number
+from worstoff.models.refitting import fit_on_rows
 from worstoff.report.wording import curve_choice
 from worstoff.tuning import plain_twin
 
@@ -73,6 +72,8 @@ class Recipe:
             if getattr(self, name) is not None and self.model not in models:
                 flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
                 raise InputError(f"{flag} needs --model {' or '.join(models)}.")
+        if self.mixtures is not None and self.rounds is not None:
+            raise InputError("--mixtures has a row for each round, so leave --rounds out.")
         if self.trim is not None:
             check_number("--trim", self.trim, 0, 0.5, above=True)
             if self.protect is None:
@@ -186,7 +187,4 @@ class Recipe:
 
 
 def _fitted(estimator: Any, rows: Rows) -> Any:
-    context = {
-        name: value for name, value in rows.context.items() if has_fit_parameter(estimator, name)
-    }
-    return estimator.fit(rows.features, rows.target, **context)
+    return fit_on_rows(estimator, rows.features, rows.target, slice(None), rows.context)

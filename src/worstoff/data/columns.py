@@ -48,11 +48,17 @@ def require_columns(present: Container[str], names: Sequence[str]) -> None:
         )
 
 
+def column_names(table: Any) -> list[Any] | None:
+    return list(nw.from_native(table, eager_only=True).columns) if is_frame(table) else None
+
+
 def select_columns(table: Any, names: list[str]) -> Any:
     """These columns of a data frame, in this order."""
     frame = nw.from_native(table, eager_only=True)
     require_columns(frame.columns, names)
-    return frame.select(names).to_native()
+    return (
+        table[names] if dependencies.is_pandas_dataframe(table) else frame.select(names).to_native()
+    )
 
 
 def as_array(values: Any) -> np.ndarray[Any, Any]:

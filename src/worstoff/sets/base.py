@@ -67,6 +67,10 @@ class UncertaintySet(Description):
         return any(part.depends_on_label for part in self.parts)
 
     @property
+    def needs_groups(self) -> bool:
+        return any(part.needs_groups for part in self.parts)
+
+    @property
     def is_convex(self) -> bool:
         """Whether the weights allowed are the same whatever the losses. A certificate needs it."""
         return all(part.is_convex for part in self.parts)

@@ -73,8 +73,8 @@ class DivergenceBall(RowwiseSet):
     def limits(self) -> Limits:
         check_number("radius", self.radius, 0)
         check_number("power", self.power, -10, 10)
-        if callable(self.divergence):
-            return Limits(budgets=(_checked(Budget(self.divergence, self.radius)),))
+        if callable(self.divergence):  # It may be flat, so a radius of 0 may leave room.
+            return Limits(budgets=(_checked(Budget(self.divergence, max(self.radius, 1e-12))),))
         named = DIVERGENCES | {"cressie_read": partial(cressie_read, power=self.power)}
         if not isinstance(self.divergence, str) or self.divergence not in named:
             hint = suggestion(self.divergence, named)
@@ -102,7 +102,7 @@ def _checked(budget: Budget) -> Budget:
         ) from error
     usual = secants[(RATIOS[1:] > 1e-3) & (RATIOS[1:] < 1e3)]
     if not abs(at_one) < 1e-12 or (np.diff(usual) < -1e-6 * (1 + np.abs(usual[1:]))).any():
-        raise InputError("divergence must be a convex function that is 0 at 1.")
+        raise InputError("divergence must be a finite, convex function that is 0 at 1.")
     return budget
 
 

@@ -56,6 +56,10 @@ class Groups(CellSet):
     def depends_on_label(self) -> bool:
         return bool(self.by_label)
 
+    @property
+    def needs_groups(self) -> bool:
+        return True
+
     def bind(self, sample: Sample) -> Region:
         if not self.overlapping:
             return super().bind(sample)

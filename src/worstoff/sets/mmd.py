@@ -16,6 +16,8 @@ from worstoff.sets.annealing import AnnealedRegion, DualPoint
 from worstoff.sets.base import Region, Response, UncertaintySet
 from worstoff.sets.capped import CappedRegion, stiffness
 
+SMALLEST_RADIUS = 1e-6
+
 
 class MMDBall(UncertaintySet):
     """Weights within a maximum mean discrepancy of the rows: (w - p)' K (w - p) <= radius^2.
@@ -116,7 +118,9 @@ class MMDRegion(AnnealedRegion):
 
     def __init__(self, inner: Region, mass: Floats, embedding: Floats, radius: float) -> None:
         super().__init__(mass, embedding.shape[1])
-        self.inner, self.embedding, self.radius = inner, embedding, radius
+        self.inner, self.embedding, self.radius = inner, embedding, max(radius, SMALLEST_RADIUS)
+        self.covariance = embedding.T * mass @ embedding
+        self.whitener = inverse_of(self.covariance)
 
     def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:
         free = self.inner.respond(losses, temperature=temperature)
@@ -142,9 +146,11 @@ class MMDRegion(AnnealedRegion):
         memory = 0 if isinstance(self.inner, CappedRegion) else 30
         curvature = partial(self._inverse_curvature, losses, temperature)
         steps = descend(evaluate, point, curvature, memory=memory, refresh=1 + memory // 3)
-        enough = temperature * 1e-2 if effort == 0.5 else 1e-13 * temperature + 1e-15
-        for point, decrement in islice(steps, int(100 * effort)):
-            if decrement < enough:
+        is_rough = effort == 0.5
+        for point, decrement in islice(steps, int(200 * effort)):
+            # A small step is not enough: in a narrow ball, it may still be far outside.
+            is_near = np.linalg.norm(point.gradient) < (0.1 if is_rough else 1e-6) * self.radius
+            if is_near and decrement < (temperature * 1e-2 if is_rough else 1e-13):
                 return point, True
         return point, False
 
@@ -158,14 +164,15 @@ class MMDRegion(AnnealedRegion):
         spread = scaled.T @ scaled - np.outer(mean, mean) / (moving.sum() + 1e-300)
         length, identity = _length(point.at), np.eye(len(point.at))
         cone = self.radius / length * (identity - np.outer(point.at, point.at) / length**2)
-        # The damping keeps a step within reach where few rows have any weight.
-        damping = 0.1 * np.linalg.norm(point.gradient) / (length + temperature) * identity
-        return inverse_of(spread + cone + damping)
+        # The damping keeps the change in the losses within reach, where few rows have any weight.
+        pull = math.sqrt(abs(point.gradient @ self.whitener(point.gradient)))
+        damping = 0.1 * pull / (math.sqrt(point.at @ self.covariance @ point.at) + temperature)
+        return inverse_of(spread + cone + damping * self.covariance)
 
     def _feasible(self, weights: Floats) -> Floats:
         """What little the weights overshoot is taken back, towards the masses."""
         length = np.linalg.norm(weights @ self.embedding)
-        share = self.radius / length if length > self.radius + 1e-9 else 1
+        share = self.radius / length if length > self.radius * (1 + 1e-6) else 1
         return self.mass + share * (weights - self.mass)
 
 

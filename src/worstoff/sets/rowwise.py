@@ -36,12 +36,12 @@ class Budget:
 
     def excess(self, ratios: Floats, mass: Floats) -> float:
         """The share by which these ratios overspend."""
-        with np.errstate(over="ignore"):
+        with np.errstate(all="ignore"):
             return min(float(mass @ self.f(np.maximum(ratios, RATIOS[0]))) / self.radius - 1, 1e100)
 
     @cached_property
     def secants(self) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             return np.minimum(
                 np.nan_to_num(np.diff(self.f(RATIOS)) / np.diff(RATIOS), nan=1e100), 1e100
             )

@@ -101,10 +101,12 @@ def _write_game(game: Any, writer: Writer) -> State:
         "mixture": writer.add_array(game.mixture_),
         "risks": list(game.risks_),
         "history": game.history_,
+        "rows": game.n_rows_,
+        "columns": to_json(game.columns_, "the columns"),
         "group_weights": to_json(game.group_weights_, "the groups"),
     }
     if not _is_learner(plain):
-        return state | {"foreign": write_foreign([game.estimator, *members], writer)}
+        return state | {"foreign": write_foreign([game.estimator, *members], game.n_rows_, writer)}
     learner = None if game.estimator is None else _write_learner(clone(game.estimator), writer)
     own = {"learner": learner, "members": [_write_learner(each, writer) for each in members]}
     return write_schema(game.schema_) | state | own
@@ -123,7 +125,8 @@ def _read_game(game: Any, state: State, reader: Reader) -> None:
     for member in members:
         require(is_classifier(member) == is_classifier(game), "a member is of the wrong kind")
         positions(np.asarray(getattr(member, "classes_", [])).tolist(), len(classes or ()))
-    game.plain_estimator_ = members[0]
+    game.plain_estimator_, game.n_rows_ = members[0], typed(state["rows"], int)
+    game.columns_ = state["columns"] and typed(from_json(state["columns"]), list)
     game.estimators_ = [members[index] for index in positions(state["mixed"], len(members))]
     game.mixture_ = reader.array(state["mixture"], (len(game.estimators_),))
     require((game.mixture_ > 0).all() and abs(game.mixture_.sum() - 1) < 1e-6, "odd shares")

@@ -1,25 +1,31 @@
 """Other libraries' estimators, through skops, which builds only the types that are trusted."""
 
-import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from worstoff.errors import ModelFileError
+from worstoff.models.refitting import contents
 from worstoff.storage.archive import Reader, Writer, require, typed
 
 _TREE = "sklearn.tree._tree.Tree"
-_ROW_KEEPERS = ("_fit_X", "support_vectors_", "X_train_", "X_fit_")
+_ROW_KEEPERS = ("_fit_X", "support_vectors_", "X_train_", "X_fit_", "component_indices_")
+_FEWEST_TELLING_ROWS = 50
 
 
-def write_foreign(estimators: list[Any], writer: Writer) -> str:
-    for part, _ in _parts(estimators, math.inf):
-        if any(name in getattr(part, "__dict__", ()) for name in _ROW_KEEPERS):
+def write_foreign(estimators: list[Any], n_rows: int, writer: Writer) -> str:
+    """`n_rows` were fitted. An array of that length, unless it is very short, is about them."""
+    for part in contents(estimators):
+        attributes = vars(part) if isinstance(part, BaseEstimator) else {}
+        lengths = [np.shape(each)[:1] for each in attributes.values() if hasattr(each, "shape")]
+        is_per_row = (n_rows,) in lengths and _FEWEST_TELLING_ROWS <= n_rows != attributes.get(
+            "n_features_in_"
+        )
+        if is_per_row or any(name in attributes for name in _ROW_KEEPERS):
             raise ModelFileError(
-                f"A fitted {type(part).__name__} holds training rows, which a model file never "
-                f"does. Choose another learner, or pickle the model."
+                f"A fitted {type(part).__name__} holds training rows, or a value for each, which a "
+                f"model file never does. Choose another learner, or pickle the model."
             )
     return writer.add_bytes(_skops().dumps(estimators), "skops")
 
@@ -32,15 +38,20 @@ def read_foreign(name: str, reader: Reader) -> list[Any]:
             f"was tampered with. If you trust its source, call load(path, trusted={unknown!r})."
         )
     estimators = typed(skops.loads(content, trusted=trusted), list)
-    for part, n_features in _parts(estimators, math.inf):
-        if f"{type(part).__module__}.{type(part).__name__}" == _TREE:
-            _check_tree(part, n_features)
+    checked = set()
+    for part in contents(estimators):
+        # Whoever checks the width of X must agree with every tree inside it.
+        if isinstance(part, BaseEstimator) and {"estimators_", "tree_"} & vars(part).keys():
+            for tree in filter(_is_tree, contents(part)):
+                _check_tree(tree, part.n_features_in_)
+                checked.add(id(tree))
+    require(checked >= set(map(id, filter(_is_tree, contents(estimators)))), "a tree is astray")
     return estimators
 
 
-def _check_tree(tree: Any, n_features: float) -> None:
+def _check_tree(tree: Any, n_features: int) -> None:
     """scikit-learn follows a tree's indices without looking at them."""
-    require(0 < tree.node_count == tree.capacity and n_features < math.inf, "a tree is misshapen")
+    require(0 < tree.node_count == tree.capacity, "a tree is misshapen")
     splits = np.flatnonzero(tree.children_left != -1)
     for children in tree.children_left[splits], tree.children_right[splits]:
         require(((splits < children) & (children < tree.node_count)).all(), "a tree is misshapen")
@@ -48,22 +59,8 @@ def _check_tree(tree: Any, n_features: float) -> None:
     require(((features >= 0) & (features < n_features)).all(), "a tree splits on no feature")
 
 
-def _parts(value: Any, n_features: float) -> Iterator[tuple[Any, float]]:
-    """Everything inside, each with the fewest features that an estimator around it accepts."""
-    yield value, n_features
-    inside: Any = ()
-    if isinstance(value, BaseEstimator):
-        inside = vars(value).values()
-        if "estimators_" in vars(value) or "tree_" in vars(value):
-            n_features = min(n_features, vars(value).get("n_features_in_", math.inf))
-    elif isinstance(value, dict):
-        inside = value.values()
-    elif isinstance(value, list | tuple):
-        inside = value
-    elif isinstance(value, np.ndarray) and value.dtype == object:
-        inside = value.flat
-    for each in inside:
-        yield from _parts(each, n_features)
+def _is_tree(value: Any) -> bool:
+    return f"{type(value).__module__}.{type(value).__name__}" == _TREE
 
 
 def _skops() -> Any:

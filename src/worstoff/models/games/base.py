@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 
 from worstoff import losses
 from worstoff.arrays import Floats
-from worstoff.data.columns import check_aligned, finite_numbers
+from worstoff.data.columns import check_aligned, column_names, finite_numbers
 from worstoff.data.labels import read_labels, with_classes
 from worstoff.data.sample import Sample, public_key, read_sample
 from worstoff.errors import InputError, check_number, warn
@@ -17,10 +17,11 @@ from worstoff.game.corrective import FullyCorrective
 from worstoff.game.play import Solver
 from worstoff.models.base import choose_loss
 from worstoff.models.collapse import vote_is_worse
-from worstoff.models.games.learner import chosen_learner, learners_table, take_rows
+from worstoff.models.games.learner import chosen_learner, learners_table
 from worstoff.models.games.members import Scoring
 from worstoff.models.games.training import Rules, play_game
 from worstoff.models.games.wrapper import Wrapper
+from worstoff.models.refitting import take_rows
 from worstoff.models.task import Task, read_task
 from worstoff.progress import progress_bars
 from worstoff.sets import UncertaintySet
@@ -62,7 +63,7 @@ PARAMETERS = """Each round the adversary weights the rows and the learner fits t
     history_ : list of dict
         Each round's "round", "lower", "upper" and "gap", and any "held_out" risk.
     risks_ : Risks
-        `.voted`, `.randomized` and `.plain`, the first member's, on the training rows.
+        `.voted`, `.randomized` and `.plain`, the first member's, on the `n_rows_` that were fitted.
     weights_ : array of shape (rows,)
         The adversary's final weights: who was hard. A model file leaves them out.
     group_weights_ : dict
@@ -91,6 +92,7 @@ class Game(Wrapper):
     uncertainty_: UncertaintySet
     loss_: str
     n_iter_: int
+    n_rows_: int
 
     def __init__(
         self,
@@ -144,7 +146,7 @@ class Game(Wrapper):
             Rows with the same value are held out together.
         """
         rules, estimator = self._rules(), chosen_learner(self)
-        X, table = learners_table(estimator, X)
+        columns, (X, table) = column_names(X), learners_table(estimator, X)
         context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
         task = read_task(self, X, y, table, clusters=clusters, **context)
         has_odds = hasattr(estimator, "predict_proba")
@@ -166,13 +168,14 @@ class Game(Wrapper):
         self.mixture_, self.plain_estimator_ = result.mixture[shared], result.members[0]
         self.certificate_, self.history_ = result.certificate, result.history
         self.uncertainty_, self.loss_, self.n_iter_ = task.uncertainty, loss, len(result.mixture)
-        self.scoring_ = scoring
+        self.scoring_, self.columns_ = scoring, columns
         self.weights_ = np.zeros(
             len(task.sample) if sample_weight is None else len(np.asarray(sample_weight))
         )
         self.weights_[task.kept] = result.weights
         self.group_weights_ = _group_weights(task, result.weights)
         trained = task.sample.take(result.rows), task.targets[result.rows]
+        self.n_rows_ = len(trained[0])
         self.risks_, mean_outputs = self._risks(take_rows(X, result.rows), *trained)
         self._adopt(task, mean_outputs, *trained)
         if message := vote_is_worse(*self.risks_, self.uncertainty_):

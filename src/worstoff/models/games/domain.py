@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,14 +13,15 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from worstoff.arrays import Floats
-from worstoff.data.columns import finite_numbers
+from worstoff.data.columns import column_names, finite_numbers, is_frame
 from worstoff.data.partition import Partition
 from worstoff.data.sample import public_key
 from worstoff.errors import InputError, check_number, suggestion
 from worstoff.models.base import TableEstimator
-from worstoff.models.games.learner import Learner, chosen_learner, learners_table, take_rows
+from worstoff.models.games.learner import Learner, chosen_learner, learners_table
 from worstoff.models.games.members import Scoring
 from worstoff.models.games.wrapper import Wrapper
+from worstoff.models.refitting import take_rows
 from worstoff.models.task import read_task
 from worstoff.progress import progress_bars
 
@@ -100,13 +101,14 @@ class DomainGame(Wrapper):
         ----------
         sensitive_features : column or table, optional
             Each row's environment. Without it there is only one.
-        mixtures : list, optional
-            One for each round, as `play` takes it. By default the adversary chooses.
+        mixtures : list or table, optional
+            One for each round, as `play` takes it; or a table with a column for each environment.
+            By default the adversary chooses.
         """
         check_number("max_rounds", self.max_rounds, 0, whole=True)
         check_number("l2", self.l2, 0, above=True)
         estimator = chosen_learner(self)
-        X, table = learners_table(estimator, X)
+        columns, (X, table) = column_names(X), learners_table(estimator, X)
         context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
         task = read_task(self, X, y, table, **context)
         mass, groups = task.sample.mass, task.sample.groups or Partition.whole(len(task.sample))
@@ -120,11 +122,20 @@ class DomainGame(Wrapper):
         self._learner = Learner(
             estimator, take_rows(X, task.kept), task.targets, mass, scoring, seed
         )
+        self.columns_ = columns
         self._averager = groups.averager(mass)
         self.environments_ = [public_key(key) for key in groups.keys]
         self.loss_, self.regret_, self.history_ = scoring.loss, 0.0, list[dict[str, Any]]()
         self.estimator_ = self._leader(groups.sums(mass), self.l2)
 
+        if is_frame(mixtures):
+            shares = {
+                name: finite_numbers(mixtures[name], "mixtures")
+                for name in column_names(mixtures) or ()
+            }
+            mixtures = [
+                dict(zip(shares, row, strict=True)) for row in zip(*shares.values(), strict=True)
+            ]
         mixtures = [None] * self.max_rounds if mixtures is None else list(mixtures)
         with progress_bars(self.verbose) as progress:
             for done, mixture in enumerate(mixtures, 1):
@@ -135,8 +146,8 @@ class DomainGame(Wrapper):
     def play(self, mixture: Any = None) -> dict[str, Any]:
         """Meet one more mixture, refit, and return the round's record.
 
-        A mixture is a dict from environment to share, or a list of shares in the order of
-        `environments_`. None lets the adversary choose.
+        A mixture is a dict or series from environment to share, or a list of shares in the order
+        of `environments_`. None lets the adversary choose.
         """
         check_is_fitted(self)
         losses = self._losses_of(self.estimator_)
@@ -166,6 +177,9 @@ class DomainGame(Wrapper):
                     f"predictions up in classes_."
                 )
             model.classes_ = self.classes_[model.classes_]
+        if hasattr(model, "certificate_"):
+            note = "That is the domain game's last fit, to the mean of its mixtures: no worst case."
+            model.certificate_ = replace(model.certificate_, note=note)
         return model
 
     def predict(self, X: Any) -> Any:
@@ -204,7 +218,8 @@ class DomainGame(Wrapper):
         return self._averager @ self._learner.losses(member)
 
     def _read_mixture(self, mixture: Any) -> Floats:
-        if isinstance(mixture, Mapping):
+        if hasattr(mixture, "items"):
+            mixture = dict(mixture.items())
             for name in mixture.keys() - set(self.environments_):
                 hint = suggestion(name, self.environments_)
                 raise InputError(f"The mixture names {name!r}, not an environment. {hint}")

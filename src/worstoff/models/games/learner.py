@@ -6,11 +6,9 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-import sklearn
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import indexable
 from sklearn.utils.validation import has_fit_parameter
 
 from worstoff.arrays import Floats, Ints
@@ -24,6 +22,7 @@ from worstoff.models.games.stump import DecisionStump
 from worstoff.models.linear.base import RobustLinear
 from worstoff.models.linear.classifier import RobustLinearClassifier
 from worstoff.models.linear.regressor import RobustLinearRegressor
+from worstoff.models.refitting import final_step, fit_on_rows
 from worstoff.sets import Empirical
 
 LEAST_WEIGHT = 1e-10
@@ -57,19 +56,13 @@ def learners_table(estimator: Any, X: Any) -> tuple[Any, Callable[[], Encoded]]:
     return indexable(X)[0], cache(partial(read_features, X))
 
 
-def take_rows(X: Any, rows: Ints | slice) -> Any:
-    if isinstance(rows, slice):
-        return X
-    return X.take(rows) if isinstance(X, Encoded) else _safe_indexing(X, rows)
-
-
 class Learner:
     def __init__(
         self, estimator: Any, X: Any, targets: Targets, mass: Floats, scoring: Scoring, seed: int
     ) -> None:
         self.estimator, self.X, self.targets, self.mass = estimator, X, targets, mass
         self.scoring, self.rng = scoring, np.random.default_rng(seed)
-        self.refit = self._fit_anew
+        self.refit, self.lost_rank = self._fit_anew, False
         if isinstance(estimator, TableEstimator):
             self.refit = estimator.refitter(X, targets, mass)
 
@@ -90,6 +83,8 @@ class Learner:
             return Move(member, losses)
         if isinstance(member, RobustLinear):
             return Move(member, losses + member.penalty_, member.certificate_.gap)
+        # Least squares drops directions that it finds too faint, and so may miss the best fit.
+        self.lost_rank |= getattr(member, "rank_", np.inf) < member.n_features_in_
         # In scikit-learn's terms the penalty is weighed against the sum of the losses.
         strength = getattr(member, "alpha", 0.5 / getattr(member, "C", np.inf)) / len(losses)
         return Move(member, losses + strength * np.square(member.coef_).sum())
@@ -116,15 +111,26 @@ class Learner:
         estimator = self.estimator
         if type(estimator) is DecisionStump:
             return self.scoring.loss == "error"
+        if self.lost_rank:
+            return False
         is_direct = getattr(estimator, "solver", "auto") in ("auto", "cholesky", "svd")
         is_direct = (
             is_direct and not hasattr(self.X, "tocsr") and not getattr(estimator, "positive", False)
         )
         return self.minimises_the_loss and (isinstance(estimator, RobustLinear) or is_direct)
 
+    @property
+    def merges_categories(self) -> bool:
+        table = self.X
+        return isinstance(table, Encoded) and any(
+            np.isnan(table.matrix[:, column]).any()
+            for column, feature in enumerate(table.schema.features)
+            if feature.kind == "category"
+        )
+
     def penalty_options(self, l2: float) -> dict[str, float]:
         """The options that add `l2 / 2` times the squared coefficients to the mean loss."""
-        path, final = _final_step(self.estimator)
+        path, final = final_step(self.estimator)
         if isinstance(final, RobustLinear):
             return {f"{path}l2": l2}
         if isinstance(final, LogisticRegression):
@@ -139,14 +145,11 @@ class Learner:
             if name.endswith("random_state") and value is None
         ]
         member.set_params(**{name: int(self.rng.integers(2**31)) for name in unseeded})
-        path, final = _final_step(member)
-        if not has_fit_parameter(final, "sample_weight"):
-            rows = self._resampled(weights)
-            return member.fit(take_rows(self.X, rows), self.targets[rows])
+        if not has_fit_parameter(final_step(member)[1], "sample_weight"):
+            return fit_on_rows(member, self.X, self.targets, self._resampled(weights), {})
         # Penalties and limits count rows, so the weights must average 1.
-        with sklearn.config_context(enable_metadata_routing=False):
-            member.fit(self.X, self.targets, **{f"{path}sample_weight": weights * len(weights)})
-        return member
+        context = {"sample_weight": weights * len(weights)}
+        return fit_on_rows(member, self.X, self.targets, slice(None), context)
 
     def _resampled(self, weights: Floats) -> Ints:
         """Each row as often as its weight says, to within one. Equal weights draw each row once."""
@@ -157,12 +160,3 @@ class Learner:
             return np.sort(rows)
         classes, firsts = np.unique(self.targets, return_index=True)
         return np.sort(np.append(rows, firsts[~np.isin(classes, self.targets[rows])]))
-
-
-def _final_step(estimator: Any) -> tuple[str, Any]:
-    """The estimator at the end of any pipelines, and the prefix of its parameters."""
-    if not isinstance(estimator, Pipeline):
-        return "", estimator
-    name, step = estimator.steps[-1]
-    path, final = _final_step(step)
-    return f"{name}__{path}", final

@@ -22,7 +22,8 @@ class DecisionStump(ClassifierMixin, TableEstimator):
     """One split, with exactly the least weighted error. A game over stumps is so proved.
 
     It tries every threshold of a number and every subset of a feature's categories, with missing
-    values on either side. In a game the table is sorted once, and a round is one pass over it.
+    values on either side. Categories with under five rows count as missing, so that no stump
+    holds a name. In a game the table is sorted once, and a round is one pass over it.
 
     Attributes
     ----------

@@ -12,9 +12,10 @@ from worstoff.errors import InputError
 from worstoff.game.certificate import Certificate
 from worstoff.game.loop import rounds
 from worstoff.game.play import Arena, Solver
-from worstoff.models.games.learner import Learner, take_rows
+from worstoff.models.games.learner import Learner
 from worstoff.models.games.members import Scoring
 from worstoff.models.judge import judge_for
+from worstoff.models.refitting import take_rows
 from worstoff.models.task import Task
 from worstoff.progress import Progress
 
@@ -89,13 +90,17 @@ def play_game(
 def _certificate(learner: Learner, task: Task, lower: float, upper: float) -> Certificate:
     if not task.uncertainty.is_convex:
         return Certificate.none(upper)
-    if learner.is_exact:
-        return Certificate(lower, upper, exact=True)
-    note = (
+    doubt = (
         f"{type(learner.estimator).__name__} is not known to find the very best answer to the "
-        f"adversary under this loss, so the lower bound and the gap are estimates."
+        f"adversary here, so the lower bound and the gap are estimates."
     )
-    return Certificate(lower, upper, False, note)
+    notes = {
+        doubt: not learner.is_exact,
+        "It covers only the rows that were not held out.": len(learner.mass) < len(task.sample),
+        "A member sees categories with under five rows as one.": learner.merges_categories,
+    }
+    note = " ".join(text for text, applies in notes.items() if applies)
+    return Certificate(lower, upper, learner.is_exact, note)
 
 
 class _Watcher:

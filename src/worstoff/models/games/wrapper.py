@@ -16,6 +16,9 @@ from worstoff.models.base import TableEstimator
 class Wrapper(BaseEstimator):
     __metadata_request__fit: ClassVar = {"sensitive_features": True, "clusters": True}
 
+    columns_: list[Any] | None
+    """As the table had them. A learner may rename its own."""
+
     def _any_member(self) -> Any:
         raise NotImplementedError
 
@@ -29,7 +32,9 @@ class Wrapper(BaseEstimator):
 
     @property
     def feature_names_in_(self) -> NDArray[Any]:
-        return np.asarray(self._any_member().feature_names_in_, dtype=object)
+        if self.columns_ is None:
+            raise AttributeError("The model was fitted on an array, which has no column names.")
+        return np.array(self.columns_, dtype=object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -42,6 +47,6 @@ class Wrapper(BaseEstimator):
         check_is_fitted(self)
         if isinstance(self._any_member(), TableEstimator):
             return Encoded(self.schema_, self.schema_.encode(X, type(self).__name__))
-        if is_frame(X) and hasattr(self, "feature_names_in_"):
-            return select_columns(X, self.feature_names_in_.tolist())
+        if is_frame(X) and self.columns_ is not None:
+            return select_columns(X, self.columns_)
         return X

@@ -163,10 +163,15 @@ class RobustLinear(TableEstimator):
             solver = Solver(objective, uncertainty, task.sample, unit, self.tol, self.max_iter)
             at, certificate = solver.solve(at, progress)
         if uncertainty.is_convex and certificate.gap > 100 * solver.allowed:
+            remedies = {
+                "raise max_iter": solver.steps >= self.max_iter,
+                "set standardize=True": not self.standardize,
+                "raise l2": True,
+            }
             warn(
-                f"Training stopped with a duality gap of {certificate.gap:.2g}, on an "
-                f"objective of {certificate.upper:.4g}. Raise max_iter or l2, or set "
-                f"standardize=True."
+                f"Training stopped with a duality gap of {certificate.gap:.2g}, on an objective of "
+                f"{certificate.upper:.4g}. To close it, "
+                f"{' or '.join(text for text, helps in remedies.items() if helps)}."
             )
 
         coef, intercept = objective.split(at)

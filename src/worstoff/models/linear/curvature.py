@@ -14,8 +14,8 @@ from worstoff.sets.capped import stiffness
 from worstoff.sets.groups import CellRegion
 from worstoff.sets.perturbations import Adversarial
 
-MOST_DENSE_PARAMETERS = 600
-"""Beyond this, only the diagonal is used."""
+MOST_DENSE_PARAMETERS, MOST_DENSE_COLUMNS = 2500, 600
+"""Beyond this many parameters, or entries in a row, only the diagonal is used."""
 ROWS_PER_COLUMN, FEWEST_ROWS = 20, 1500
 
 
@@ -25,6 +25,7 @@ class Curvature:
         self.objective, self.columns = objective, objective.columns
         self.shape = len(self.columns.means) + 1, objective.n_scores
         self.is_dense = self.shape[0] * self.shape[1] <= MOST_DENSE_PARAMETERS
+        self.is_dense &= self.columns.matrix.size <= MOST_DENSE_COLUMNS * len(mass)
         self.rng = np.random.default_rng(0)
 
     def inverses(
@@ -44,13 +45,14 @@ class Curvature:
         objective, n_scores = self.objective, self.shape[1]
         weights = objective.priced(point.weights)
         rows, factors = self._sample(weights * point.terms.bends.sum(axis=1))
-        weights, centred = weights[rows] * factors, self._centred(rows)
+        weights, products = weights[rows] * factors, self.columns.some(rows)
         among_scores, with_push, in_push = point.terms.hessians(rows)
         hessian = np.zeros(self.shape * 2)
         for first, second in zip(*np.triu_indices(n_scores), strict=True):
-            # The sign is one and the same for all rows, and a matrix times itself is fastest.
-            scaled = centred * np.sqrt(weights * np.abs(among_scores[:, first, second]))[:, None]
-            block = scaled.T @ scaled * (1 if first == second else -1)
+            # Within a class every row's sign is plus, and between two it is minus.
+            block = products(weights * np.abs(among_scores[:, first, second])) * (
+                1 if first == second else -1
+            )
             hessian[:, first, :, second] = hessian[:, second, :, first] = block
         if n_scores > 1:  # Moving every class's score alike changes nothing, so hold that still.
             hessian += hessian.trace(axis1=1, axis2=3)[:, None, :, None] / n_scores**2
@@ -66,7 +68,11 @@ class Curvature:
         flat = hessian.reshape(len(point.at), -1)
         if pushes and with_push is not None and isinstance(objective.perturbation, Adversarial):
             slope = objective.through_pushes(pushes.sizes, np.ones(1)).ravel()
-            cross = np.outer((weights * with_push) @ centred, slope)
+            shares = weights * with_push
+            sums = objective.through_scores(
+                shares[None] @ self.columns.matrix[rows], shares.sum(keepdims=True)
+            )
+            cross = np.outer(sums, slope)
             flat += cross + cross.T + weights @ in_push * np.outer(slope, slope)
         return flat + np.diag(self._penalty.ravel())
 
@@ -79,7 +85,9 @@ class Curvature:
             rates = stiffness(region.between, means, mixture, cells.sums(mass), temperature)
         else:
             rates = stiffness(region, point.losses, point.weights, mass, temperature)
-            rows, factors = self._sample(rates * np.square(point.terms.slopes).sum(axis=1))
+            rows, factors = self._sample(
+                rates * np.square(point.terms.slopes).sum(axis=1), 4_000_000 // len(point.at)
+            )
             picks = np.ones(len(rows)), rows, np.arange(len(rows) + 1)
             rates, averager = rates[rows] * factors, sparse.csr_array(picks, (len(rows), len(mass)))
         gradients = self._gradients(point, averager)
@@ -115,21 +123,15 @@ class Curvature:
             diagonal[:-1] += objective.reach[:, None] ** 2 * own
         return diagonal + self._penalty + 1e-30
 
-    def _sample(self, sizes: Floats) -> tuple[Ints, Floats]:
+    def _sample(self, sizes: Floats, most: float = np.inf) -> tuple[Ints, Floats]:
         """Rows drawn by how much they add, and the factors that make sums over them fair."""
-        wanted = max(ROWS_PER_COLUMN * self.shape[0], FEWEST_ROWS)
+        wanted = max(min(ROWS_PER_COLUMN * self.shape[0], most), FEWEST_ROWS)
         if len(sizes) <= wanted:
             return np.arange(len(sizes)), np.ones(len(sizes))
         chances = sizes * self._leverage
         chances *= wanted / (chances.sum() + 1e-300)
         rows = np.flatnonzero(self._draws < chances)
         return rows, 1 / np.minimum(chances[rows], 1)
-
-    def _centred(self, rows: Ints) -> Floats:
-        centred = np.ones((len(rows), self.shape[0]))
-        np.subtract(as_dense(self.columns.matrix[rows]), self.columns.means, out=centred[:, :-1])
-        centred[:, :-1] *= self.columns.deviations > 0
-        return centred
 
     @cached_property
     def _penalty(self) -> Floats:

@@ -4,6 +4,7 @@ The parameters form a matrix with a column per score: the coefficients, then the
 row. That last entry, unlike an intercept, does not move when a feature is far from zero.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from worstoff.arrays import Floats, as_dense
+from worstoff.arrays import Floats, Ints, as_dense
 from worstoff.models.linear.row_losses import RowLoss, RowTerms
 from worstoff.models.linear.smoothing import Rounded, dual_norm, maximum
 from worstoff.optimize import Point
@@ -44,11 +45,35 @@ class Columns:
             )
         return np.concatenate([each @ weights for each in squares])
 
+    def some(self, rows: Ints) -> Callable[[Floats], Floats]:
+        """From weights on these rows to the sums of their centred products. A last column is 1."""
+        part, varies = self.matrix[rows], np.append(self.deviations > 0, True)
+        if not sparse.issparse(part) or part.nnz > part.shape[0] * part.shape[1] / 40:
+            centred = np.column_stack([as_dense(part) - self.means, np.ones(len(rows))]) * varies
+
+            def products(weights: Floats) -> Floats:
+                scaled = centred * np.sqrt(weights)[:, None]  # A matrix times itself is fastest.
+                return scaled.T @ scaled
+
+            return products
+        part, means = (
+            sparse.hstack([part, np.ones((len(rows), 1))], "csr"),
+            np.append(self.means, 0),
+        )
+
+        def sparse_products(weights: Floats) -> Floats:
+            raw = (part.T @ part.multiply(weights[:, None]).tocsr()).toarray()
+            raw -= np.outer(means, raw[-1])
+            return (raw - np.outer(raw[:, -1], means)) * varies * varies[:, None]
+
+        return sparse_products
+
     @cached_property
     def deviations(self) -> Floats:
         """Standard deviations, which are 0 where a column varies only by rounding."""
         deviations = np.sqrt(self.squares(self.mass, 0))
-        return deviations * (deviations > 1e-13 * np.abs(self.means))
+        rounding = 1e-7 if sparse.issparse(self.matrix) else 1e-13
+        return deviations * (deviations > rounding * np.abs(self.means))
 
     @cached_property
     def _sparse_squares(self) -> Any:
@@ -144,7 +169,8 @@ class Objective:
     def through_scores(self, products: Any, totals: Floats) -> Floats:
         """Gradients in one score's parameters, from sums of slope x row and of the slopes."""
         centred = as_dense(products) - np.outer(totals, self.columns.means)
-        return np.column_stack([centred, totals])
+        # In a constant column, what is left is rounding.
+        return np.column_stack([centred * (self.columns.deviations > 0), totals])
 
     def through_pushes(self, sizes: Rounded, pressure: Floats) -> Floats:
         """The gradient of pressure . sizes. Leading axes of `pressure` are kept."""

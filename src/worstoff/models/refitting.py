@@ -1,0 +1,68 @@
+"""Fitting any estimator to some of the rows, as the user passed them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import sklearn
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
+
+from worstoff.arrays import Ints
+from worstoff.data.features import Encoded
+
+
+def take_rows(values: Any, rows: Ints | slice) -> Any:
+    if isinstance(rows, slice):
+        return values
+    if isinstance(values, Encoded):
+        return values.take(rows)
+    if isinstance(values, Mapping):
+        return {name: take_rows(column, rows) for name, column in values.items()}
+    return _safe_indexing(values, rows)
+
+
+def final_step(estimator: Any) -> tuple[str, Any]:
+    """The estimator at the end of any pipelines, and the prefix of its parameters."""
+    if not isinstance(estimator, Pipeline):
+        return "", estimator
+    name, step = estimator.steps[-1]
+    path, final = final_step(step)
+    return f"{name}__{path}", final
+
+
+def fit_on_rows(
+    model: Any, X: Any, y: Any, rows: Ints | slice, context: dict[str, Any], quietly: bool = False
+) -> Any:
+    """Of `context`, such as `sample_weight`, the model gets what its `fit` takes."""
+    path, final = final_step(model)
+    taken = {
+        path + name: take_rows(value, rows)
+        for name, value in context.items()
+        if value is not None and has_fit_parameter(final, name)
+    }
+    if quietly and getattr(final, "verbose", None) is True:
+        final.set_params(verbose=False)
+    with sklearn.config_context(enable_metadata_routing=False):
+        model.fit(take_rows(X, rows), take_rows(y, rows), **taken)
+    # Forests keep their rows' weights, from which each row's group and label could be read.
+    for part in contents(model):
+        if isinstance(part, BaseEstimator) and "_sample_weight" in vars(part):
+            part._sample_weight = None
+    return model
+
+
+def contents(value: Any) -> Iterator[Any]:
+    """The value, and all that is inside its estimators and containers."""
+    yield value
+    inside: Any = ()
+    if isinstance(value, BaseEstimator | dict):
+        inside = (value if isinstance(value, dict) else vars(value)).values()
+    elif isinstance(value, list | tuple):
+        inside = value
+    elif isinstance(value, np.ndarray) and value.dtype == object:
+        inside = value.flat
+    for each in inside:
+        yield from contents(each)
