@@ -218,7 +218,8 @@ def test_files_of_format_version_1_still_open(kind):
     """These files are kept for good. Never write them again."""
     expected = json.loads((VERSION_1 / "expected.json").read_text())[kind]
     found = outputs(wo.load(VERSION_1 / f"{kind}.model"), pl.read_csv(VERSION_1 / "rows.csv"))
-    assert found.pop("predict") == pytest.approx(expected.pop("predict"))
+    for method in {"predict", "predict_random"} & expected.keys():
+        assert found.pop(method) == pytest.approx(expected.pop(method))
     for method, values in expected.items():
         np.testing.assert_allclose(found[method], values, atol=1e-9)
 
