@@ -9,8 +9,13 @@ from .game.corrective import FullyCorrective as FullyCorrective
 from .game.stepwise import FrankWolfe as FrankWolfe
 from .game.stepwise import GamePlay as GamePlay
 from .game.stepwise import GenAdaBoost as GenAdaBoost
+from .measure.custom import CustomMetric as CustomMetric
+from .measure.scorer import robust_scorer as robust_scorer
+from .measure.sufficiency import sufficiency_gap as sufficiency_gap
 from .models.boosting.classifier import RobustBoostingClassifier as RobustBoostingClassifier
 from .models.boosting.regressor import RobustBoostingRegressor as RobustBoostingRegressor
+from .models.calibration.calibrator import GroupCalibrator as GroupCalibrator
+from .models.calibration.classifier import GroupCalibratedClassifier as GroupCalibratedClassifier
 from .models.games.classifier import GameClassifier as GameClassifier
 from .models.games.domain import DomainGame as DomainGame
 from .models.games.regressor import GameRegressor as GameRegressor

@@ -1,21 +1,33 @@
 """`audit`, and the result that it returns."""
 
-from collections.abc import Mapping
+import html
+import warnings
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from worstoff.data.columns import check_aligned
-from worstoff.data.features import read_features
+from worstoff.data.features import Encoded, read_features
 from worstoff.data.labels import classes_of, read_costs
 from worstoff.data.outcomes import read_outcomes, read_truth
 from worstoff.data.sample import public_key, read_sample
-from worstoff.errors import InputError, check_number, suggestion
+from worstoff.errors import InputError, WorstoffWarning, check_number, suggestion
 from worstoff.files import PathLike, replacing
 from worstoff.measure.breakdown import Breakdown
+from worstoff.measure.custom import custom_metrics
 from worstoff.measure.estimates import Comparison, Estimate, Verdict, WorstGroup
 from worstoff.measure.export import as_dict
-from worstoff.measure.measurements import Measurements, measure
+from worstoff.measure.limits import RULES, Limit
+from worstoff.measure.measurements import Measurements, Request, measure
+from worstoff.measure.parity import Disparity
+from worstoff.measure.slices import Slice
+from worstoff.measure.sufficiency import SufficiencyGap
+from worstoff.measure.tail import TailCurve
+from worstoff.models.base import MIN_CATEGORY_ROWS
 from worstoff.sets.base import UncertaintySet, check_set
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Audit:
@@ -26,7 +38,7 @@ class Audit:
 
     @cached_property
     def by_group(self) -> dict[Any, dict[str, Any]]:
-        """For each group, its "rows" and an `Estimate` under each metric's name."""
+        """For each group, its "rows" and a `GroupEstimate` under each metric's name."""
         groups = self.measurements.groups
         metrics = [each for each in self.measurements.model.values() if each.metric.by == "group"]
         return {
@@ -50,6 +62,45 @@ class Audit:
     def risk(self) -> Estimate | None:
         """The focus metric under the worst case of `uncertainty`. None if there was no set."""
         return self.measurements.risk.estimate if self.measurements.risk else None
+
+    @property
+    def flagged(self) -> bool:
+        """Whether any group or slice does worse than chance explains, or `sufficiency` is above 0.
+
+        Where nothing really differs, that happens with a chance of at most 1 - confidence.
+        """
+        return self.measurements.flagged
+
+    @property
+    def sufficiency(self) -> SufficiencyGap | None:
+        """See `sufficiency_gap`. None without groups or scores. Each group's is its "own_gap"."""
+        return self.measurements.calibration.gap
+
+    @property
+    def parity(self) -> dict[str, Disparity]:
+        """For two classes: "demographic_parity_difference", "equalized_odds_ratio" and so on."""
+        return self.measurements.parity
+
+    @property
+    def tail(self) -> TailCurve:
+        """The mean loss of the worst share of the rows, for several shares."""
+        return self.measurements.tail
+
+    @property
+    def slices(self) -> list[Slice]:
+        """Confirmed slices of the features where the model does badly. It needs `X`."""
+        if self.measurements.slices is None:
+            raise InputError("Slices are rules on the features. Pass X to audit.")
+        return self.measurements.slices.confirmed
+
+    @property
+    def limits(self) -> list[Limit]:
+        """Each stated limit, with its figure and whether it `passed`."""
+        return self.measurements.limits
+
+    @property
+    def passed(self) -> bool:
+        return all(each.passed for each in self.limits)
 
     def worst_group(self, metric: str | None = None) -> WorstGroup:
         """The group with the worst value of a metric, by default the focus.
@@ -96,6 +147,20 @@ class Audit:
                 temporary.write_text(page, encoding="utf-8")
         return page
 
+    def plot(self, name: str | None = None) -> "Figure":
+        """A matplotlib figure: "calibration", "tail", or a metric by group; by default the focus."""
+        from worstoff.report.figures import plot, plot_names
+
+        name, names = name or self.measurements.focus, plot_names(self.measurements)
+        if name not in names:
+            raise InputError(f"This audit has no plot {name!r}. {suggestion(name, names)}")
+        return plot(self.measurements, name)
+
+    def _repr_html_(self) -> str:
+        """In a frame, so that the page's styles and a notebook's leave each other alone."""
+        page = html.escape(self.to_html())
+        return f'<iframe sandbox srcdoc="{page}" title="Audit" style="width:100%;height:44rem;border:0"></iframe>'
+
     def __repr__(self) -> str:
         from worstoff.report.text import render_text
 
@@ -128,6 +193,10 @@ def audit(
     uncertainty: UncertaintySet | None = None,
     X: Any = None,
     costs: Any = None,
+    metrics: Any = None,
+    overlapping: bool = False,
+    limits: str | Sequence[str] = (),
+    limit_rule: str = "estimate",
     confidence: float = 0.95,
 ) -> Audit:
     """Measure any model's outputs in each group, on rows that it was not trained on.
@@ -166,10 +235,20 @@ def audit(
         Any set but plain groups or classes. The verdict is then about the focus metric's risk under
         it. For classes the focus is "log_loss" by default, unless the set depends on the label.
     X : table, optional
-        The features, for a set that uses them.
+        The features, in which to look for slices where the model does badly.
     costs : dict, optional
         By true label, the cost of an error; other labels cost 1. Adds the metrics "cost", which is
         then the default focus, "cell_cost" and "class_cost".
+    metrics : dict or list, optional
+        Functions of your own, by name, that take the true labels and the decisions. See
+        `CustomMetric` for one that takes scores.
+    overlapping : bool, default False
+        Make each value of each group column a group, and do not cross them.
+    limits : list of str, optional
+        Such as "error<=0.2", for the worst group; "overall_error<=0.1"; "sufficiency_gap<=0.02"; or
+        "demographic_parity_ratio>=0.8". `passed` says whether all are kept.
+    limit_rule : {"estimate", "proven", "possible"}
+        A limit fails if the estimate, the whole interval, or any of the interval is beyond it.
     confidence : float, default 0.95
 
     Examples
@@ -184,6 +263,8 @@ def audit(
     """
     check_number("threshold", threshold)
     check_number("confidence", confidence, 0.5, 0.9999)
+    if limit_rule not in RULES:
+        raise InputError(f"limit_rule cannot be {limit_rule!r}. {suggestion(limit_rule, RULES)}")
     check_aligned(
         y_true=y_true,
         y_score=y_score,
@@ -203,7 +284,7 @@ def audit(
         sensitive_features=sensitive_features,
         clusters=clusters,
         labels=truth.labels,
-        table=None if X is None else cache(partial(read_features, X)),
+        table=None if X is None else cache(partial(_read_table, X)),
     )
     if costs is not None and truth.labels is None:
         raise InputError("costs are for classes, and cannot serve a regression.")
@@ -217,17 +298,23 @@ def audit(
         notes.append(f"{n_rows - len(sample):,} rows have a weight of zero, and are left out.")
     if y_pred is None and truth.positive is not None:
         notes.append(f"A score of {threshold:g} or more counts as a positive decision.")
-    return Audit(
-        measure(
-            truth,
-            model,
-            baseline,
-            sample,
-            baseline_name=baseline_name,
-            focus=focus,
-            uncertainty=None if uncertainty is None else check_set(uncertainty),
-            costs=read_costs(costs, classes_of(truth.labels)) if costs and truth.labels else None,
-            confidence=confidence,
-            notes=notes,
-        )
+    request = Request(
+        baseline_name,
+        focus,
+        None if uncertainty is None else check_set(uncertainty),
+        read_costs(costs, classes_of(truth.labels)) if costs and truth.labels else None,
+        [] if metrics is None else custom_metrics(metrics, truth),
+        overlapping,
+        X is not None,
+        [limits] if isinstance(limits, str) else list(limits),
+        limit_rule,
+        confidence,
     )
+    return Audit(measure(truth, model, baseline, sample, request, notes))
+
+
+def _read_table(X: Any) -> Encoded:
+    """A rare category is never named in a slice, and a column of no use does no harm here."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", WorstoffWarning)
+        return read_features(X, MIN_CATEGORY_ROWS)

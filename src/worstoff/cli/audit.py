@@ -1,7 +1,7 @@
 """`worstoff audit`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -12,6 +12,8 @@ from worstoff.errors import InputError
 
 if TYPE_CHECKING:
     from worstoff.cli.table import Table
+
+LIMIT_EXCEEDED = 3
 
 
 def audit(
@@ -33,14 +35,32 @@ def audit(
     false_positive_cost: options.Cost = None,
     false_negative_cost: options.Cost = None,
     task: options.Task = "auto",
+    features: Annotated[
+        list[str] | None,
+        options.columns_option("Without --model: columns in which to look for weak slices."),
+    ] = None,
+    overlapping: Annotated[
+        bool, Option("--overlapping", help="Take the group columns one by one, not crossed.")
+    ] = False,
+    limit: Annotated[
+        list[str] | None,
+        Option(
+            metavar="RULE",
+            help="Exit with code 3 unless this holds, as in 'error<=0.2'. Repeatable.",
+        ),
+    ] = None,
+    limit_rule: Annotated[
+        Literal["estimate", "proven", "possible"],
+        Option(help="Fail if the estimate, the whole interval, or any of it is beyond a limit."),
+    ] = "estimate",
     as_json: options.Json = False,
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     date_format: options.DateFormat = None,
-) -> None:
+) -> int:
     """Find who is worst off under a model, on rows that it was not trained on."""
     from worstoff.cli import output
-    from worstoff.cli.judging import Rows, audit_model
+    from worstoff.cli.judging import Rows, audit_model, calibration_columns
     from worstoff.cli.table import Table, find_label
     from worstoff.data.labels import classes_of, read_labels
 
@@ -48,11 +68,17 @@ def audit(
         raise InputError("Say what to audit: either --model, or --score and/or --prediction.")
     if threshold is not None and (score is None or prediction is not None):
         raise InputError("--threshold turns --score into decisions, so it needs --score alone.")
+    if features and model is not None:
+        raise InputError(
+            "With --model, slices are found in its own features. Leave --features out."
+        )
     output.check_outputs([report], [data, model])
     fitted, notes = (None, {}) if model is None else output.open_model(model)
     table = Table(data, options.Spelling(encoding, decimal, date_format), notes.get("decimal"))
     context = table.groups(table.names(groups)), table.weights(weight), table.literal(split_by)
 
+    asked: dict[str, Any] = {"limits": limit or [], "limit_rule": limit_rule}
+    asked |= {"overlapping": True} if overlapping else {}
     classes: Any
     if fitted is None:
         rows = Rows(table.frame, table.labels(target), *context)
@@ -61,19 +87,33 @@ def audit(
         label = find_label(positive, classes)
         costs = options.read_costs(false_positive_cost, false_negative_cost, classes, label)
         result = wo.audit(
-            rows.target, costs=costs, **outputs, **rows.context, pos_label=label, task=task
+            rows.target,
+            costs=costs,
+            X=table.new_features(table.names(features), []) if features else None,
+            **asked,
+            **outputs,
+            **rows.context,
+            pos_label=label,
+            task=task,
         )
     else:
         classes = fitted.classes_.tolist() if hasattr(fitted, "classes_") else None
         if task not in ("auto", "regression" if classes is None else "classification"):
             raise InputError(f"--task {task} is not what the model was trained for.")
         outcome = table.numbers(target) if classes is None else table.labels(target, classes)
-        rows = Rows(table.features_for(fitted.schema_), outcome, *context)
+        rows = Rows(
+            table.features_for(fitted.schema_),
+            outcome,
+            *context,
+            None,
+            table.groups(table.names(calibration_columns(fitted))),
+        )
         label = find_label(positive, classes or []) if positive else notes.get("positive_label")
         costs = options.read_costs(false_positive_cost, false_negative_cost, classes or [], label)
-        result = audit_model(fitted, rows, label, costs=costs)
+        result = audit_model(fitted, rows, label, costs=costs, **asked)
     output.write_results(result, fitted, report)
     output.print_results(result, fitted, as_json)
+    return 0 if result.passed else LIMIT_EXCEEDED
 
 
 def _outputs(

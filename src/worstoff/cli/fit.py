@@ -43,6 +43,13 @@ def fit(
     categories: Annotated[Columns, columns_option("Columns of codes, not of numbers.")] = None,
     increasing: Annotated[Columns, columns_option("May only raise the positive score.")] = None,
     decreasing: Annotated[Columns, columns_option("May only lower the positive score.")] = None,
+    calibrate: Annotated[
+        bool,
+        Option(
+            "--calibrate",
+            help="Correct the probabilities for each group. Predicting then needs the groups.",
+        ),
+    ] = False,
     trim: Annotated[
         float | None, number_option("Set aside this share of rows as outliers.")
     ] = None,
@@ -98,7 +105,7 @@ def fit(
 ) -> None:
     """Train a robust model and a plain one, and audit both on rows that neither has seen."""
     from worstoff.cli import output
-    from worstoff.cli.judging import Rows, audit_model
+    from worstoff.cli.judging import Rows, audit_model, uncalibrated
     from worstoff.cli.recipe import Recipe
     from worstoff.cli.table import Table, find_label
     from worstoff.data.labels import classes_of, is_regression_task, read_labels
@@ -158,6 +165,7 @@ def fit(
         verbose=not quiet,
         protect=None if isinstance(uncertainty, str) else uncertainty,
         trim=trim,
+        calibrate=calibrate or None,
         perturb=perturb,
         loss=loss,
         l2=l2,
@@ -179,7 +187,9 @@ def fit(
         environments=environments,
     )
     trained = recipe.train(training)
-    robust = trained.model.set_params(verbose=False)
+    robust = trained.model
+    robust.set_params(**{name: False for name in robust.get_params() if name.endswith("verbose")})
+    uncalibrated(robust).set_params(verbose=False)
     result = audit_model(robust, testing, positive_label, trained.baseline)
     result.measurements.notes.extend(trained.notes)
 

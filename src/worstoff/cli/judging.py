@@ -8,6 +8,7 @@ from sklearn.base import is_classifier
 
 import worstoff as wo
 from worstoff.arrays import Flags
+from worstoff.models.calibration.classifier import outputs_of
 from worstoff.report.wording import interval, number
 
 
@@ -21,6 +22,7 @@ class Rows:
     weights: pl.Series | None
     clusters: pl.Series | None
     environments: pl.Series | None = None
+    calibration_groups: pl.DataFrame | None = None
 
     def filter(self, kept: Flags) -> "Rows":
         parts: list[Any] = [
@@ -39,14 +41,17 @@ class Rows:
 
 
 def audit_model(
-    model: Any, rows: Rows, positive: Any, baseline: Any = None, costs: Any = None
+    model: Any, rows: Rows, positive: Any, baseline: Any = None, costs: Any = None, **options: Any
 ) -> wo.Audit:
     """Audit the model's own decisions, with the focus on what it was trained to protect."""
+    groups = rows.groups if rows.calibration_groups is None else rows.calibration_groups
+    outputs = outputs_of(model, rows.features, groups)
+    is_own_baseline, model = baseline is model, uncalibrated(model)
     costs = costs or model.costs
-    arguments = rows.context | _focus(model, rows, bool(costs))
-    arguments["y_pred"], arguments["y_score"] = outputs = _outputs(model, rows)
+    arguments = rows.context | _focus(model, rows, bool(costs)) | options
+    arguments["y_pred"], arguments["y_score"] = outputs
     if baseline is not None:
-        theirs = outputs if baseline is model else _outputs(baseline, rows)
+        theirs = outputs if is_own_baseline else outputs_of(baseline, rows.features, None)
         arguments["baseline_pred"], arguments["baseline_score"] = theirs
         arguments["baseline_name"] = (
             "plain LightGBM" if hasattr(model, "forest_") else "the same learner, trained plainly"
@@ -85,9 +90,14 @@ def _under_attack(model: Any, baseline: Any, rows: Rows) -> str:
     )
 
 
-def _outputs(model: Any, rows: Rows) -> tuple[Any, Any]:
-    predictions = model.predict(rows.features)
-    return predictions, model.predict_proba(rows.features) if is_classifier(model) else None
+def uncalibrated(model: Any) -> Any:
+    return model.estimator_ if isinstance(model, wo.GroupCalibratedClassifier) else model
+
+
+def calibration_columns(model: Any) -> list[str]:
+    """The group columns that a model needs in order to predict."""
+    is_calibrated = isinstance(model, wo.GroupCalibratedClassifier)
+    return [each.name for each in model.calibrator_.groups_.columns] if is_calibrated else []
 
 
 def _focus(model: Any, rows: Rows, has_costs: bool) -> dict[str, Any]:
@@ -100,9 +110,9 @@ def _focus(model: Any, rows: Rows, has_costs: bool) -> dict[str, Any]:
         metric = "cost" if has_costs else "error"
     if isinstance(uncertainty, wo.Classes):
         return {"focus": f"class_{metric}"}
-    is_shown = isinstance(uncertainty, wo.Groups) and not uncertainty.overlapping
-    if is_shown or (rows.groups is None and uncertainty.needs_groups):
-        return {"focus": f"cell_{metric}" if uncertainty.depends_on_label else metric}
+    if isinstance(uncertainty, wo.Groups) or (rows.groups is None and uncertainty.needs_groups):
+        focus = f"cell_{metric}" if uncertainty.depends_on_label else metric
+        return {"focus": focus, "overlapping": getattr(uncertainty, "overlapping", False)}
     if isinstance(uncertainty, wo.Empirical) or (
         metric == "error" and uncertainty.treats_rows_alike
     ):

@@ -10,6 +10,7 @@ import polars as pl
 from rich.console import Console
 
 import worstoff as wo
+from worstoff.cli.judging import uncalibrated
 from worstoff.errors import InputError
 from worstoff.files import replacing
 from worstoff.storage import load_with_notes
@@ -33,9 +34,9 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None
 def open_model(path: Path) -> tuple[Any, dict[str, Any]]:
     """A model that knows how its table was read, and its notes."""
     model, notes = load_with_notes(path)
-    if not (hasattr(model, "schema_") and hasattr(model, "uncertainty_")):
+    if not (hasattr(model, "schema_") and hasattr(uncalibrated(model), "uncertainty_")):
         raise InputError(
-            f"{path} holds a lone stump, or another library's learner. Use it from Python."
+            f"{path} holds a lone stump or calibrator, or another library's learner. Use it from Python."
         )
     return model, notes
 

@@ -37,15 +37,19 @@ def predict(
     """Write a prediction, and each class's probability, for every row in order."""
     import polars as pl
 
+    from worstoff.cli.judging import calibration_columns
     from worstoff.cli.output import check_outputs, open_model, write_table
     from worstoff.cli.table import Table
+    from worstoff.models.calibration.classifier import outputs_of
 
     check_outputs([out], [model, data])
     fitted, notes = open_model(model)
     if draw is not None and not hasattr(fitted, "predict_random"):
-        raise InputError("--draw needs a model from --model game.")
+        raise InputError("--draw needs a model from --model game, without --calibrate.")
     if contributions and not hasattr(fitted, "contributions"):
-        raise InputError("--contributions needs a model from --model boosting or linear.")
+        raise InputError(
+            "--contributions needs a model from --model boosting or linear, without --calibrate."
+        )
     table = Table(data, options.Spelling(encoding, decimal, date_format), notes.get("decimal"))
     if table.empty_rows:
         warn(
@@ -54,13 +58,18 @@ def predict(
     copied = {name: table.column(name) for name in table.names(keep)}
     features = table.features_for(fitted.schema_)
 
-    predictions = (
-        fitted.predict(features) if draw is None else fitted.predict_random(features, draw)
-    )
+    if draw is None:
+        groups = table.groups(table.names(calibration_columns(fitted)))
+        predictions, probabilities = outputs_of(fitted, features, groups)
+    else:
+        predictions, probabilities = (
+            fitted.predict_random(features, draw),
+            outputs_of(fitted, features, None)[1],
+        )
     columns = {"prediction": predictions.tolist() if predictions.dtype == object else predictions}
-    if hasattr(fitted, "classes_"):
+    if probabilities is not None:
         names = [f"probability_{label}" for label in fitted.classes_]
-        columns |= zip(names, fitted.predict_proba(features).T, strict=True)
+        columns |= zip(names, probabilities.T, strict=True)
     if contributions:
         columns |= _contributions(fitted, features, predictions)
     if clash := copied.keys() & columns.keys():

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 import worstoff as wo
-from worstoff.cli.judging import Rows
+from worstoff.cli.judging import Rows, uncalibrated
 from worstoff.cli.protect import parse_perturb
 from worstoff.errors import InputError, check_number
 from worstoff.models.refitting import fit_on_rows
@@ -26,7 +26,7 @@ _APPLIES_TO = {
     "directions": ["boosting"],
     **{
         name: ["boosting", "linear", "game"]
-        for name in ("protect", "trim", "loss", "costs", "max_cost", "environments")
+        for name in ("protect", "calibrate", "trim", "loss", "costs", "max_cost", "environments")
     },
 }
 _CURVE = (
@@ -54,6 +54,7 @@ class Recipe:
     verbose: bool
     protect: Any
     trim: float | None
+    calibrate: bool | None
     perturb: str | None
     loss: str | None
     l2: float | None
@@ -82,6 +83,8 @@ class Recipe:
             check_number("--max-cost", self.max_cost, 0)
             if self.max_cost >= 1 and not (self.is_regression or self.costs):
                 raise InputError("--max-cost is a share of the rows: write 0.02 for two points.")
+        if self.is_regression and self.calibrate:
+            raise InputError("--calibrate corrects probabilities, so it needs classes.")
         if self.is_regression and self.learner == "stump":
             raise InputError("--learner stump needs classes. Choose linear or boosting.")
 
@@ -99,8 +102,12 @@ class Recipe:
             estimator = curve.choose(self.max_cost)
             notes.append(curve_choice(curve.curve, self.max_cost))
             figures[_CURVE] = partial(curve.plot, self.max_cost)
+        if self.calibrate:
+            estimator = wo.GroupCalibratedClassifier(
+                estimator, random_state=self.seed, verbose=self.verbose
+            )
         model = _fitted(estimator, rows)
-        return Trained(model, self._baseline(model, rows), notes, figures)
+        return Trained(model, self._baseline(uncalibrated(model), rows), notes, figures)
 
     def _estimator(self) -> Any:
         uncertainty: Any = self.protect or "auto"

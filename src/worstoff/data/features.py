@@ -61,7 +61,7 @@ class Feature:
 
     def encode_categories(self, codes: Any, levels: list[Any]) -> Floats:
         """Each row's position among the categories, or NaN if it is none of them."""
-        return np.array([self._position(_text(level)) for level in levels])[codes]
+        return np.array([self._position(category_text(level)) for level in levels])[codes]
 
     def _position(self, text: str | None) -> float:
         if text in self._by_text:
@@ -185,7 +185,7 @@ def _read_column(name: str, column: Column, min_category_rows: int) -> tuple[Fea
             f"Column {name!r} is of next to no use: it is read as categories, and its values "
             f"hardly repeat. Leave it out if it is an identifier or free text, or make it numbers."
         )
-    categories = dict.fromkeys(_text(levels[index]) for index in np.flatnonzero(common))
+    categories = dict.fromkeys(category_text(levels[index]) for index in np.flatnonzero(common))
     feature = Feature(name, kind, tuple(categories))
     return feature, feature.encode_categories(codes, levels)
 
@@ -210,7 +210,7 @@ def _kind_of_values(values: list[Any]) -> Kind:
     return "category"
 
 
-def _text(level: Any) -> str | None:
+def category_text(level: Any) -> str | None:
     return None if level is None else str(whole_if_possible(level))
 
 

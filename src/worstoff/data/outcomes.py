@@ -1,6 +1,6 @@
 """What happened and what a model said would, from the arguments of an audit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,9 +41,19 @@ class Outcomes:
     scores: Floats | None = None
     are_probabilities: bool = False
 
+    def take(self, rows: Ints) -> "Outcomes":
+        scores = None if self.scores is None else self.scores[rows]
+        return replace(
+            self, actual=self.actual[rows], predicted=self.predicted[rows], scores=scores
+        )
+
+    def same_scores(self, other: "Outcomes") -> bool:
+        if self.scores is None and other.scores is None:
+            return np.array_equal(self.predicted, other.predicted)
+        return np.array_equal(np.asarray(self.scores), np.asarray(other.scores))
+
     def same_outputs(self, other: "Outcomes") -> bool:
-        same_scores = np.array_equal(np.asarray(self.scores), np.asarray(other.scores))
-        return same_scores and np.array_equal(self.predicted, other.predicted)
+        return self.same_scores(other) and np.array_equal(self.predicted, other.predicted)
 
 
 def read_truth(
@@ -85,18 +95,39 @@ def read_outcomes(
     scores, are_probabilities = None, False
     if y_score is not None:
         scores = _read_scores(y_score, classes, score_name)[kept]
-        are_probabilities = bool(scores.min() >= 0 and scores.max() <= 1)
-        if scores.ndim == 2:
-            # The slack allows for probabilities that were rounded when saved.
-            are_probabilities &= np.allclose(scores.sum(axis=1), 1, rtol=0, atol=0.02)
-            scores = scores if truth.positive is None else scores[:, truth.positive]
+        are_probabilities = _are_probabilities(scores)
+        if scores.ndim == 2 and truth.positive is not None:
+            scores = scores[:, truth.positive]
     if y_pred is not None:
         predicted = with_classes(read_labels(y_pred, pred_name), classes, pred_name).codes[kept]
     elif truth.positive is None:
         predicted = np.argmax(np.asarray(scores), axis=1)
     else:
         predicted = np.where(np.asarray(scores) >= threshold, truth.positive, 1 - truth.positive)
-    return Outcomes(truth.values[kept], predicted, truth.positive, scores, are_probabilities)
+    narrow = np.min_scalar_type(-len(classes))
+    return Outcomes(
+        truth.values[kept].astype(narrow),
+        predicted.astype(narrow),
+        truth.positive,
+        scores,
+        are_probabilities,
+    )
+
+
+def read_probabilities(y_score: Any, classes: list[Any]) -> Floats:
+    """The second class's alone, or a column for each."""
+    scores = _read_scores(y_score, classes, "y_score")
+    if not _are_probabilities(scores):
+        raise InputError(
+            "y_score must hold probabilities: from 0 to 1, and adding up to 1 in a row."
+        )
+    return scores
+
+
+def _are_probabilities(scores: Floats) -> bool:
+    # The slack allows for probabilities that were rounded when saved.
+    add_up = scores.ndim == 1 or np.allclose(scores.sum(axis=1), 1, rtol=0, atol=0.02)
+    return bool(add_up and scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1)
 
 
 def _is_regression(seen: list[Any], predicted: list[Any], y_score: Any) -> bool:

@@ -60,6 +60,15 @@ class Partition:
         keys = [self.keys[pair // width] + other.keys[pair % width] for pair in kept.tolist()]
         return Partition(codes, keys, self.names + other.names)
 
+    def units_of(self, clusters: "Partition") -> tuple["Partition", "Partition"]:
+        """The rows by cluster within each part, and those units by part. Units have no names."""
+        codes, pairs = renumber(
+            self.codes * len(clusters) + clusters.codes, len(self) * len(clusters)
+        )
+        return Partition(codes, [()] * len(pairs), ()), Partition(
+            pairs // len(clusters), self.keys, self.names
+        )
+
     def join(self, other: "Partition") -> "Partition":
         """The smallest parts that split no part of either. Their keys are only numbers."""
         size = len(self) + len(other)
@@ -83,7 +92,9 @@ class Partition:
             np.array([position.setdefault((name, key[at]), len(position)) for key in self.keys])
             for at, name in enumerate(self.names)
         ]
-        return Partition(np.stack(codes)[:, self.codes].ravel(), list(position), ("name", "value"))
+        return Partition(
+            np.stack(codes)[:, self.codes].ravel(), list(position), ("column", "group")
+        )
 
     @classmethod
     def whole(cls, n_rows: int) -> "Partition":
@@ -107,7 +118,7 @@ def read_groups(values: Any, argument: str = "sensitive_features") -> Partition:
             f"{argument} takes a column's values, not its name: pass table[{values!r}]."
         )
     partition = None
-    for name, column in _group_columns(values, argument).items():
+    for name, column in group_columns(values, argument).items():
         codes, levels = factorize(column, f"Column {name!r} of {argument}")
         single = Partition(codes, [(whole_if_possible(level),) for level in levels], (name,))
         partition = single if partition is None else partition.cross(single)
@@ -116,7 +127,7 @@ def read_groups(values: Any, argument: str = "sensitive_features") -> Partition:
     return partition
 
 
-def _group_columns(values: Any, argument: str) -> dict[str, Any]:
+def group_columns(values: Any, argument: str) -> dict[str, Any]:
     if is_frame(values):
         return named_columns(values, argument)
     if isinstance(values, Mapping):

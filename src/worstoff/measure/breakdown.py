@@ -1,17 +1,17 @@
 """One metric of one model: by group, overall, and for the worst group."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from worstoff.arrays import Floats, Ints
+from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.outcomes import Outcomes
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample, public_key
-from worstoff.measure.estimates import Estimate, WorstGroup
+from worstoff.measure.estimates import Estimate, GroupEstimate, WorstGroup
 from worstoff.measure.metrics import Metric
 from worstoff.stats.means import Means, means_by_part
 from worstoff.stats.pooling import shrink
@@ -33,10 +33,7 @@ class Readings:
 
     @cached_property
     def overall(self) -> Estimate:
-        whole = Partition.whole(len(self.values))
-        means = means_by_part(self.values, whole, self.sample, self.limits)
-        low, high = means.bounds(self.miss)
-        return Estimate(float(means.mean[0]), float(low[0]), float(high[0]))
+        return _estimate(means_by_part(self.values, None, self.sample, self.limits), self.miss)
 
 
 @dataclass(frozen=True)
@@ -53,52 +50,76 @@ class Breakdown:
     estimate: Floats
     low: Floats
     high: Floats
+    shrunk: Floats
+    joint_low: Floats
+    joint_high: Floats
+    flagged: Flags
     ranking: Ints
     overall: Estimate
     worst: WorstGroup
     reason: str
 
-    def at(self, part: int) -> Estimate:
-        if self.rows[part] == 0:
-            return Estimate.undefined(self.reason)
-        return Estimate(float(self.estimate[part]), float(self.low[part]), float(self.high[part]))
+    def at(self, part: int) -> GroupEstimate:
+        arrays = self.estimate, self.low, self.high, self.shrunk, self.joint_low, self.joint_high
+        estimate, low, high, *more = (float(each[part]) for each in arrays)
+        reason = None if self.rows[part] else self.reason
+        return GroupEstimate(estimate, low, high, reason, *more, flagged=bool(self.flagged[part]))  # type: ignore[misc]
 
 
 def break_down(
-    metric: Metric, outcomes: Outcomes, parts: Partition, sample: Sample, miss: float
+    metric: Metric,
+    outcomes: Outcomes,
+    parts: Partition,
+    sample: Sample,
+    miss: float,
+    flag_level: float,
 ) -> tuple[Breakdown, Readings | None]:
-    """Also gives the readings behind it, for a comparison, unless the metric is undefined."""
+    """Also gives the readings behind a mean, for a comparison.
+
+    Where no part is worse than the rest, one is flagged with a chance of at most `flag_level`.
+    """
     if obstacle := metric.obstacle(outcomes):
-        return _undefined(metric, parts, obstacle), None
-    readings = _take_readings(metric, outcomes, parts, sample, miss)
-    reason = metric.among.if_none if metric.among else "there are no rows"
-    if len(readings.values) == 0:
-        return _undefined(metric, parts, reason), None
-    means, rows = readings.by_part, readings.parts.counts
-    low, high = means.bounds(miss)
-    worst, ranking = find_worst(means, readings.parts, np.flatnonzero(rows), metric.direction, miss)
-    breakdown = Breakdown(
-        metric,
-        parts.keys,
-        parts.names,
-        rows,
-        means.mean,
-        low,
-        high,
-        ranking,
-        readings.overall,
-        worst,
-        reason,
-    )
-    return breakdown, readings
+        return undefined(metric, parts, obstacle), None
+    readings = None
+    if metric.summarise:
+        means = metric.summarise(outcomes, parts, sample)
+        whole = (
+            means
+            if len(parts) == 1
+            else metric.summarise(outcomes, Partition.whole(len(sample)), sample)
+        )
+        overall, rows = _estimate(whole, miss), parts.counts * ~np.isnan(means.mean)
+        if math.isnan(overall.estimate):
+            return undefined(metric, parts, metric.if_undefined), None
+    else:
+        readings = _take_readings(metric, outcomes, parts, sample, miss)
+        if len(readings.values) == 0:
+            return undefined(metric, parts, metric.if_undefined), None
+        means, overall, rows = readings.by_part, readings.overall, readings.parts.counts
+    found = replace(undefined(metric, parts, metric.if_undefined), rows=rows, overall=overall)
+    if not len(among := np.flatnonzero(rows)):
+        return found, None
+
+    sign = metric.direction or 1
+    ranked = Ranked(means.take(among).times(sign), miss)
+    found.estimate[among], found.shrunk[among] = means.mean[among], sign * ranked.shrunk
+    found.low[among], found.high[among] = sign * np.array(ranked.own[::sign])
+    found.joint_low[among], found.joint_high[among] = sign * np.array(ranked.joint[::sign])
+    if metric.by == "group" and metric.direction:
+        suspects = np.flatnonzero(ranked.joint[0] > sign * overall.estimate)
+        strict = ranked.badness.take(suspects).bounds(flag_level / len(among))[0]
+        found.flagged[among[suspects]] = strict > sign * overall.estimate
+    worst = ranked.worst(parts.keys, rows, among, sign)
+    worst = replace(worst, stands_out=worst.stands_out or bool(found.flagged.any()))
+    return replace(found, worst=worst, ranking=among[ranked.order]), readings
 
 
 def _take_readings(
     metric: Metric, outcomes: Outcomes, parts: Partition, sample: Sample, miss: float
 ) -> Readings:
-    values = metric.values(outcomes)
+    values = metric.losses(outcomes)
     if metric.among:
-        rows = np.flatnonzero(metric.among.pick(outcomes))
+        rows = metric.among(outcomes)
         values, parts = values[rows], parts.take(rows)
         sample = Sample(sample.mass, clusters=sample.clusters).take(rows)
     # A loss with no bound is assumed to reach, in any group, the largest value seen in all.
@@ -107,42 +128,54 @@ def _take_readings(
     return Readings(values, parts, sample, limits, miss)
 
 
-def find_worst(
-    means: Means, parts: Partition, among: Ints, direction: int, miss: float
-) -> tuple[WorstGroup, Ints]:
-    """The worst of some parts, and all of those parts from worst to best.
+class Ranked:
+    """Means for which higher is worse, from the worst down.
 
     The highest true mean is above every part's lower bound if those hold all at once
     (Bonferroni), and below its own part's upper bound, which needs no such correction.
     """
-    sign = direction or 1
-    badness = means.take(among).times(sign)
-    pooled = shrink(badness)
-    joint_low, joint_high = badness.bounds(miss / len(among))
-    # Corrections well within the noise would only make the figures differ from the table's.
-    if (np.square(pooled - badness.mean) <= 0.1 * badness.variance).all():
-        pooled = badness.mean
-    # Pooling assumes that the parts are alike, which an outlier's own rows refute.
-    pooled = np.where(pooled < joint_low, badness.mean, pooled)
-    order = np.lexsort((-badness.mean, -pooled))
-    low, high = joint_low.max(), badness.bounds(miss)[1].max()
-    part = among[order[0]]
-    worst = WorstGroup(
-        public_key(parts.keys[part]),
-        float(sign * np.clip(pooled[order[0]], low, high)),
-        float(min(sign * low, sign * high)),
-        float(max(sign * low, sign * high)),
-        observed=float(means.mean[part]),
-        rows=int(parts.counts[part]),
-        stands_out=bool(low > joint_high.min()),
-    )
-    return worst, among[order]
+
+    def __init__(self, badness: Means, miss: float) -> None:
+        self.badness, self.own = badness, badness.bounds(miss)
+        self.joint = badness.bounds(miss / len(badness.mean))
+        pooled = shrink(badness)
+        # Corrections well within the noise would only make the figures differ from the table's.
+        if (np.square(pooled - badness.mean) <= 0.1 * badness.variance).all():
+            pooled = badness.mean
+        # Pooling assumes that the parts are alike, which an outlier's own rows refute.
+        is_outlier = (pooled < self.joint[0]) | (pooled > self.joint[1])
+        self.shrunk = np.where(is_outlier, badness.mean, pooled)
+        self.order = np.lexsort((-badness.mean, -self.shrunk))
+
+    def worst(self, keys: list[tuple[Any, ...]], rows: Ints, among: Ints, sign: int) -> WorstGroup:
+        """`among` are the means' positions in `keys` and `rows`."""
+        low, high, first = self.joint[0].max(), self.own[1].max(), self.order[0]
+        return WorstGroup(
+            public_key(keys[among[first]]),
+            float(sign * np.clip(self.shrunk[first], low, high)),
+            float(min(sign * low, sign * high)),
+            float(max(sign * low, sign * high)),
+            observed=float(sign * self.badness.mean[first]),
+            rows=int(rows[among[first]]),
+            stands_out=bool(low > self.joint[1].min()),
+        )
 
 
-def _undefined(metric: Metric, parts: Partition, reason: str) -> Breakdown:
-    rows, blank = np.zeros(len(parts), dtype=np.intp), np.full(len(parts), np.nan)
-    worst = WorstGroup(None, math.nan, math.nan, math.nan, math.nan, 0, False, reason)
-    overall = Estimate.undefined(reason)
+def _estimate(means: Means, miss: float) -> Estimate:
+    return Estimate(*(float(each[0]) for each in (means.mean, *means.bounds(miss))))
+
+
+def undefined(metric: Metric, parts: Partition, reason: str) -> Breakdown:
+    rows = np.zeros(len(parts), dtype=np.intp)
     return Breakdown(
-        metric, parts.keys, parts.names, rows, blank, blank, blank, rows[:0], overall, worst, reason
+        metric,
+        parts.keys,
+        parts.names,
+        rows,
+        *(np.full(len(parts), np.nan) for _ in range(6)),  # type: ignore[arg-type]
+        flagged=np.zeros(len(parts), dtype=bool),
+        ranking=rows[:0],
+        overall=Estimate.undefined(reason),
+        worst=WorstGroup(None, math.nan, math.nan, math.nan, math.nan, 0, False, reason),
+        reason=reason,
     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from worstoff.arrays import Floats
-from worstoff.measure.breakdown import Readings, find_worst
+from worstoff.measure.breakdown import Ranked, Readings
 from worstoff.measure.estimates import Comparison, change
 from worstoff.stats.means import Means
 
@@ -41,7 +41,8 @@ def compare(model: Readings, baseline: Readings, direction: int, is_rate: bool) 
     fall = _largest_rise(second, first, gaps.times(-1), miss / len(among), add_noise)
     low, high = (-fall, rise) if direction > 0 else (-rise, fall)
     before, after = (
-        find_worst(means, model.parts, among, direction, miss)[0] for means in (theirs, ours)
+        Ranked(badness, miss).worst(model.parts.keys, model.parts.counts, among, direction)
+        for badness in (second, first)
     )
     return Comparison(
         change(before, after, low, high, direction), overall, len(present) - len(among)

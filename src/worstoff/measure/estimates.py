@@ -22,6 +22,26 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class GroupEstimate(Estimate):
+    """One group's value. `estimate`, `low` and `high` are from its own rows alone.
+
+    Attributes
+    ----------
+    shrunk : float
+        The value, drawn towards the other groups' as far as its noise warrants.
+    joint_low, joint_high : float
+        An interval that holds for all groups at once.
+    flagged : bool
+        Whether it is worse than all rows together, allowing for every group and metric tested.
+    """
+
+    shrunk: float = math.nan
+    joint_low: float = math.nan
+    joint_high: float = math.nan
+    flagged: bool = False
+
+
+@dataclass(frozen=True)
 class WorstGroup:
     """Who is worst off.
 

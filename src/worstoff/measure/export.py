@@ -8,6 +8,7 @@ import numpy as np
 
 from worstoff.data.sample import public_key
 from worstoff.measure.breakdown import Breakdown
+from worstoff.measure.calibration import Calibration
 from worstoff.measure.measurements import Measurements
 from worstoff.sets import UncertaintySet
 
@@ -27,10 +28,41 @@ def as_dict(measured: Measurements) -> dict[str, Any]:
             "metrics": {name: _metric(each) for name, each in measured.model.items()},
             "baseline_metrics": {name: _metric(each) for name, each in measured.baseline.items()},
             "comparisons": measured.comparisons,
+            "sufficiency_gap": _gap(measured.calibration),
+            "baseline_sufficiency_gap": _gap(measured.baseline_calibration),
+            "calibration_curves": _curves(measured),
+            "parity": measured.parity,
+            "baseline_parity": measured.baseline_parity,
+            "tail": measured.tail,
+            "baseline_tail": measured.baseline_tail,
+            "slices": measured.slices,
+            "limits": measured.limits,
+            "flagged": measured.flagged,
             "risk": measured.risk,
             "notes": measured.notes,
         }
     )
+
+
+def _gap(calibration: Calibration | None) -> dict[str, float] | None:
+    """Each group's own is among the metrics."""
+    gap = calibration and calibration.gap
+    return {name: value for name, value in vars(gap).items() if name != "by_group"} if gap else None
+
+
+def _curves(measured: Measurements) -> dict[str, Any] | None:
+    if (pictures := measured.calibration.pictures) is None:
+        return None
+    groups = [
+        {"group": public_key(measured.groups.keys[part]), **vars(band)}
+        for part, band in pictures.groups.items()
+    ]
+    label = (
+        measured.positive_label
+        if pictures.label is None
+        else (measured.classes or [])[pictures.label]
+    )
+    return {"label": label, "all_rows": pictures.pooled, "groups": groups}
 
 
 def _metric(breakdown: Breakdown) -> dict[str, Any]:

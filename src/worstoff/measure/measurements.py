@@ -1,21 +1,25 @@
 """Everything that an audit finds, computed once so that it can be rendered in many ways."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.labels import classes_of
 from worstoff.data.outcomes import Outcomes, Truth
-from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.errors import InputError, suggestion
-from worstoff.measure.breakdown import Breakdown, break_down
-from worstoff.measure.comparison import compare
+from worstoff.measure.breakdown import Breakdown
+from worstoff.measure.calibration import Calibration
 from worstoff.measure.estimates import Change, Comparison, Estimate
+from worstoff.measure.grouping import SHARES_OF_DOUBT, by_group
+from worstoff.measure.limits import Limit, check_limit
 from worstoff.measure.metrics import Metric, metrics_for
+from worstoff.measure.parity import Disparity, disparities
 from worstoff.measure.risk import compare_risks, estimate_risk
+from worstoff.measure.slices import Slices, find_slices
+from worstoff.measure.tail import TailCurve, tail_curve
 from worstoff.sets import UncertaintySet
 from worstoff.sets.groups import CellSet
 
@@ -40,6 +44,7 @@ class Measurements:
     n_rows: int
     n_clusters: int | None
     weighted: bool
+    overlapping: bool
     confidence: float
     classes: list[Any] | None
     positive_label: Any
@@ -49,13 +54,49 @@ class Measurements:
     baseline_name: str | None
     same_as_baseline: bool
     comparisons: dict[str, Comparison]
+    calibration: Calibration
+    baseline_calibration: Calibration | None
+    parity: dict[str, Disparity]
+    baseline_parity: dict[str, Disparity]
+    tail: TailCurve
+    baseline_tail: TailCurve | None
+    slices: Slices | None
     risk: SetRisk | None
+    limits: list[Limit]
+    limit_rule: str
     notes: list[str]
 
     @property
     def groups(self) -> Breakdown:
         """The first metric, which counts every row of every group."""
         return next(iter(self.model.values()))
+
+    @property
+    def figures(self) -> dict[str, tuple[Any, int]]:
+        """What a limit can name, each with the direction in which it gets worse."""
+        figures: dict[str, tuple[Any, int]] = {}
+        for name, each in self.model.items():
+            figures[f"overall_{name}"] = each.overall, 0
+            if each.metric.direction:
+                figures[name] = each.worst, each.metric.direction
+        figures |= {
+            name: (each, -1 if name.endswith("ratio") else 1) for name, each in self.parity.items()
+        }
+        if "own_gap" in self.model:
+            figures["sufficiency_gap"] = self.model["own_gap"].overall, 1
+        return figures | ({"risk": (self.risk.estimate, 1)} if self.risk else {})
+
+    @property
+    def flagged(self) -> bool:
+        """Whether any group or slice is flagged, or the scores' meaning differs by group."""
+        gap = self.model.get("own_gap")
+        is_found = bool(gap and gap.worst.stands_out) or bool(self.slices and self.slices.confirmed)
+        return is_found or any(each.flagged.any() for each in self.model.values())
+
+    def rival(self, metric: str) -> Breakdown | None:
+        """The baseline's breakdown, if there is one and it is not the model's own."""
+        theirs = self.baseline.get(metric)
+        return None if theirs is self.model[metric] else theirs
 
     def worst_parts(self, metric: str, most: int) -> Ints:
         """The model's worst parts, in order, with room made for the baseline's few worst."""
@@ -72,59 +113,107 @@ class Measurements:
         return self.comparisons[self.focus].worst if self.focus in self.comparisons else None
 
 
+@dataclass(frozen=True)
+class Request:
+    """What the user asked of an audit, checked."""
+
+    baseline_name: str | None
+    focus: str | None
+    uncertainty: UncertaintySet | None
+    costs: Floats | None
+    own_metrics: list[Metric]
+    overlapping: bool
+    finds_slices: bool
+    limits: list[str]
+    limit_rule: str
+    confidence: float
+
+
 def measure(
     truth: Truth,
     model: Outcomes,
     baseline: Outcomes | None,
     sample: Sample,
-    *,
-    baseline_name: str | None,
-    focus: str | None,
-    uncertainty: UncertaintySet | None,
-    costs: Floats | None,
-    confidence: float,
+    request: Request,
     notes: list[str],
 ) -> Measurements:
-    miss = (1 - confidence) / 2
-    parts = {"group": sample.groups or Partition.whole(len(sample))}
-    if sample.labels is not None:
-        parts["class"] = sample.labels.without_empty()
-        parts["cell"] = parts["group"].cross(sample.labels)
-    metrics = metrics_for(truth, costs)
-    if costs is not None:
-        focus = focus or "cost"
+    miss, uncertainty = (1 - request.confidence) / 2, request.uncertainty
+    metrics = metrics_for(truth, request.costs)
+    for own in request.own_metrics:
+        if own.name in {*metrics, "calibration_error", "own_gap", "calibration", "tail"}:
+            raise InputError(f"The name {own.name!r} is taken. Give your metric another.")
+        metrics[own.name] = own
+    focus = request.focus or ("cost" if request.costs is not None else None)
     if uncertainty and truth.labels is not None:
         focus = focus or ("error" if uncertainty.depends_on_label else "log_loss")
     focused = _focus(metrics, focus, model, baseline)
-
-    ours, theirs, comparisons = {}, {}, {}
-    for name, metric in metrics.items():
-        ours[name], new = break_down(metric, model, parts[metric.by], sample, miss)
-        if baseline:
-            theirs[name], old = break_down(metric, baseline, parts[metric.by], sample, miss)
-            if metric.comparable and new and old:
-                comparisons[name] = compare(new, old, metric.direction, metric.is_rate)
+    is_same = baseline is not None and model.same_outputs(baseline)
+    grouped = by_group(metrics, model, baseline, sample, request.overlapping, miss)
 
     classes = None if truth.labels is None else classes_of(truth.labels)
-    return Measurements(
+    tail, their_tail = (each and _tail(metrics, each, sample, miss) for each in (model, baseline))
+    measured = Measurements(
         n_rows=len(sample),
         n_clusters=None
         if sample.clusters is None
         else int(np.count_nonzero(sample.clusters.counts)),
         weighted=bool(np.ptp(sample.mass) > 0),
-        confidence=confidence,
+        overlapping=grouped.overlapping,
+        confidence=request.confidence,
         classes=classes,
         positive_label=None
         if classes is None or truth.positive is None
         else classes[truth.positive],
         focus=focused.name,
-        model=ours,
-        baseline=theirs,
-        baseline_name=baseline_name,
-        same_as_baseline=baseline is not None and model.same_outputs(baseline),
-        comparisons=comparisons,
+        model=grouped.model,
+        baseline=grouped.baseline,
+        baseline_name=request.baseline_name,
+        same_as_baseline=is_same,
+        comparisons=grouped.comparisons,
+        calibration=grouped.calibration,
+        baseline_calibration=grouped.baseline_calibration,
+        parity=_parity(grouped.model),
+        baseline_parity=_parity(grouped.baseline),
+        tail=cast(TailCurve, tail),
+        baseline_tail=their_tail,
+        slices=_slices(metrics, focused, model, sample, miss) if request.finds_slices else None,
         risk=_risk(uncertainty, focused, model, baseline, sample, miss) if uncertainty else None,
+        limits=[],
+        limit_rule=request.limit_rule,
         notes=notes + _oddities(model, classes, "model") + _oddities(baseline, classes, "baseline"),
+    )
+    measured.limits.extend(
+        check_limit(each, measured.figures, request.limit_rule) for each in request.limits
+    )
+    return measured
+
+
+def _parity(breakdowns: dict[str, Breakdown]) -> dict[str, Disparity]:
+    rates = breakdowns.get("selection_rate")
+    return disparities(breakdowns) if rates and len(rates.keys) > 1 else {}
+
+
+def _tail(metrics: dict[str, Metric], outcomes: Outcomes, sample: Sample, miss: float) -> TailCurve:
+    names = "log_loss", "squared_error", "error"
+    metric = next(
+        metrics[name] for name in names if name in metrics and not metrics[name].obstacle(outcomes)
+    )
+    return tail_curve(metric.name, metric.losses(outcomes), sample, miss)
+
+
+def _slices(
+    metrics: dict[str, Metric], focused: Metric, model: Outcomes, sample: Sample, miss: float
+) -> Slices:
+    """They are for the focus over all rows, or else for the first metric."""
+    is_plain = focused.by == "group" and focused.among is None
+    metric = focused if is_plain else next(iter(metrics.values()))
+    residuals = None
+    if sample.labels is None:
+        residuals = model.actual - model.predicted
+    elif model.are_probabilities and model.positive is not None:
+        residuals = (model.actual == model.positive) - np.asarray(model.scores)
+    return find_slices(
+        metric.name, metric.losses(model), residuals, sample, SHARES_OF_DOUBT["slices"] * 2 * miss
     )
 
 
@@ -157,10 +246,10 @@ def _risk(
             f"Under {uncertainty!r}, {metric.name!r} only rises and falls with its overall value. "
             f"Leave uncertainty out, or choose a focus such as 'log_loss'."
         )
-    losses = metric.values(model)
+    losses = metric.losses(model)
     if baseline is None:
         return SetRisk(uncertainty, estimate_risk(uncertainty, sample, losses, miss), None)
-    change = compare_risks(uncertainty, sample, losses, metric.values(baseline), miss)
+    change = compare_risks(uncertainty, sample, losses, metric.losses(baseline), miss)
     after = change.model
     return SetRisk(uncertainty, Estimate(after.estimate, after.low, after.high), change)
 

@@ -1,4 +1,4 @@
-"""The metrics. Each is the mean of a per-row value, over some of the rows of a part."""
+"""The metrics. Most are the mean of a per-row value, over some of the rows of a part."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,42 +8,45 @@ import numpy as np
 
 from worstoff.arrays import Flags, Floats
 from worstoff.data.outcomes import Outcomes, Truth
+from worstoff.data.partition import Partition
+from worstoff.data.sample import Sample
 from worstoff.losses import SMALLEST_PROBABILITY
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The rows that a metric counts, and why it is undefined where there are none."""
-
-    pick: Callable[[Outcomes], Flags]
-    if_none: str
+from worstoff.measure.ranking import auc_by_part
+from worstoff.stats.means import Means
 
 
 @dataclass(frozen=True)
 class Metric:
-    """`direction` is 1 if higher is worse, -1 if lower is, and 0 if neither.
+    """The mean of `values` over the rows that `among` picks, or else whatever `summarise` gives.
 
-    A metric is `comparable` if it measures quality, on the same rows for any model.
+    `direction` is 1 if higher is worse, -1 if lower is, and 0 if neither. A metric is `comparable`
+    if it is a mean that measures quality, on the same rows for any model.
     """
 
     name: str
     title: str
     meaning: str
-    values: Callable[[Outcomes], Floats]
+    values: Callable[[Outcomes], Floats] | None = None
+    summarise: Callable[[Outcomes, Partition, Sample], Means] | None = None
     direction: int = 1
     is_rate: bool = False
     by: Literal["group", "cell", "class"] = "group"
-    among: Rows | None = None
-    needs_probabilities: bool = False
+    among: Callable[[Outcomes], Flags] | None = None
+    if_undefined: str = "there are no rows"
+    needs: Literal["scores", "probabilities"] | None = None
     comparable: bool = True
+
+    def losses(self, outcomes: Outcomes) -> Floats:
+        assert self.values is not None
+        return self.values(outcomes)
 
     def obstacle(self, outcomes: Outcomes) -> str | None:
         """Why the metric is undefined for this model, if it is."""
-        if not self.needs_probabilities or outcomes.are_probabilities:
-            return None
-        return (
-            "there are no scores" if outcomes.scores is None else "the scores are not probabilities"
-        )
+        if self.needs and outcomes.scores is None:
+            return "there are no scores"
+        if self.needs == "probabilities" and not outcomes.are_probabilities:
+            return "the scores are not probabilities"
+        return None
 
 
 def _wrong(outcomes: Outcomes) -> Floats:
@@ -79,10 +82,6 @@ def _residual(outcomes: Outcomes) -> Floats:
     return outcomes.predicted - outcomes.actual
 
 
-_POSITIVES = Rows(lambda rows: rows.actual == rows.positive, "no row has the positive label")
-_NEGATIVES = Rows(lambda rows: rows.actual != rows.positive, "every row has the positive label")
-_SELECTED = Rows(lambda rows: rows.predicted == rows.positive, "no row is predicted positive")
-
 _ANY_CLASSES = (
     Metric("error", "error rate", "the share of rows decided wrongly", _wrong, is_rate=True),
     Metric(
@@ -106,17 +105,27 @@ _ANY_CLASSES = (
         "log loss",
         "minus the logarithm of the probability given to the true label; lower is better",
         _log_loss,
-        needs_probabilities=True,
+        needs="probabilities",
     ),
     Metric(
         "brier_score",
         "Brier score",
         "the squared error of the probabilities; lower is better",
         _brier_score,
-        needs_probabilities=True,
+        needs="probabilities",
     ),
 )
 _TWO_CLASSES = (
+    Metric(
+        "auc",
+        "AUC",
+        "the chance that a positive row has a higher score than a negative one; 0.5 is guessing",
+        summarise=auc_by_part,
+        direction=-1,
+        if_undefined="the rows have only one label",
+        needs="scores",
+        comparable=False,
+    ),
     Metric(
         "true_positive_rate",
         "true-positive rate",
@@ -124,7 +133,8 @@ _TWO_CLASSES = (
         _right,
         direction=-1,
         is_rate=True,
-        among=_POSITIVES,
+        among=lambda rows: rows.actual == rows.positive,
+        if_undefined="no row has the positive label",
     ),
     Metric(
         "false_positive_rate",
@@ -132,7 +142,8 @@ _TWO_CLASSES = (
         "the share of negative rows that are predicted positive",
         _wrong,
         is_rate=True,
-        among=_NEGATIVES,
+        among=lambda rows: rows.actual != rows.positive,
+        if_undefined="every row has the positive label",
     ),
     Metric(
         "precision",
@@ -141,7 +152,8 @@ _TWO_CLASSES = (
         _right,
         direction=-1,
         is_rate=True,
-        among=_SELECTED,
+        among=lambda rows: rows.predicted == rows.positive,
+        if_undefined="no row is predicted positive",
         comparable=False,
     ),
     Metric(

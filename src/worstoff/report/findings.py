@@ -8,6 +8,7 @@ from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.estimates import Change, WorstGroup
 from worstoff.measure.measurements import Measurements
 from worstoff.measure.metrics import Metric
+from worstoff.report.diagnosis import diagnosis, limit_findings
 from worstoff.report.model import account_of
 from worstoff.report.wording import (
     counted,
@@ -34,6 +35,8 @@ def scope(measured: Measurements) -> str:
     groups = measured.groups
     if groups.names:
         columns = " and ".join(map(printable, groups.names))
+        if measured.overlapping:
+            columns = " or ".join(map(printable, dict.fromkeys(key[0] for key in groups.keys)))
         text += f", in {counted(len(groups.keys), 'group')} by {columns}"
     text += "."
     if measured.positive_label is not None:
@@ -48,6 +51,8 @@ def scope(measured: Measurements) -> str:
 def findings(measured: Measurements, model: Any) -> list[Finding]:
     """The most important first. `model` is the fitted estimator, or None."""
     found = _changes(measured) if measured.baseline else _levels(measured)
+    found = [Finding(*each) for each in limit_findings(measured)] + found
+    found += [Finding(*each) for each in diagnosis(measured)]
     if model is not None:
         found += [Finding(*each) for each in account_of(model).findings]
     return found + [Finding("Note", printable(note)) for note in measured.notes]

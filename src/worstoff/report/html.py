@@ -7,13 +7,23 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.comparison import FEWEST_COMPARED_ROWS
+from worstoff.measure.limits import RULES
 from worstoff.measure.measurements import Measurements
 from worstoff.report import plots
+from worstoff.report.figures import plot
 from worstoff.report.findings import findings, leading_breakdowns, scope
 from worstoff.report.model import account_of
 from worstoff.report.model_plots import convergence_plot
-from worstoff.report.tables import breakdown_table, comparison_table, group_table
+from worstoff.report.tables import (
+    Table,
+    breakdown_table,
+    comparison_table,
+    group_tables,
+    parity_table,
+    slice_table,
+)
 
 MOST_ROWS = 50
 
@@ -28,19 +38,18 @@ _TEMPLATES = jinja2.Environment(
 
 def render_html(measured: Measurements, model: Any, figures: Mapping[str, Any]) -> str:
     """`model` is the fitted estimator, or None."""
-    rivals = {} if measured.same_as_baseline else measured.baseline
-    sections = [
-        (
-            breakdown_table(measured, breakdown, plots.MOST_BARS),
-            plots.interval_plot(
-                breakdown,
-                rivals.get(breakdown.metric.name),
-                measured.worst_parts(breakdown.metric.name, plots.MOST_BARS),
-            ),
-        )
-        for breakdown in leading_breakdowns(measured)
-    ]
-    drawn = {}
+    leading = leading_breakdowns(measured)
+    gaps = measured.model.get("own_gap")
+
+    def drawing(name: str) -> str:
+        return plots.as_svg(plot(measured, name))
+
+    def section(breakdown: Breakdown) -> tuple[Table, str]:
+        return breakdown_table(measured, breakdown, plots.MOST_BARS), drawing(breakdown.metric.name)
+
+    drawn, account = {}, None if model is None else account_of(model)
+    told = findings(measured, model)
+    model = getattr(model, "estimator_", model) if hasattr(model, "calibrator_") else model
     if getattr(model, "history_", None):
         drawn["How the game converged on the training rows."] = convergence_plot(model)
     if np.any(getattr(model, "feature_importances_", 0)):
@@ -54,11 +63,19 @@ def render_html(measured: Measurements, model: Any, figures: Mapping[str, Any]) 
     return _TEMPLATES.get_template("report.html").render(
         measured=measured,
         scope=scope(measured),
-        findings=findings(measured, model),
-        sections=[(table, plots.as_svg(plot)) for table, plot in sections],
-        comparison=comparison_table(measured) if rivals and measured.comparisons else None,
-        groups=group_table(measured, MOST_ROWS),
-        account=None if model is None else account_of(model),
+        findings=told,
+        sections=[section(each) for each in leading],
+        calibration=measured.calibration.pictures and drawing("calibration"),
+        gaps=section(gaps) if gaps and gaps.worst.stands_out else None,
+        tail=drawing("tail") if len(measured.tail.shares) > 1 else None,
+        parity=parity_table(measured) if measured.parity else None,
+        slices=slice_table(measured) if measured.slices and measured.slices.confirmed else None,
+        comparison=comparison_table(measured)
+        if measured.comparisons and not measured.same_as_baseline
+        else None,
+        groups=group_tables(measured, MOST_ROWS),
+        limit_rule=RULES[measured.limit_rule],
+        account=account,
         features=None if features is None else list(features),
         figures={caption: plots.as_svg(each) for caption, each in {**figures, **drawn}.items()},
         fewest_compared_rows=FEWEST_COMPARED_ROWS,

@@ -7,6 +7,7 @@ from worstoff import bounds
 from worstoff.errors import printable
 from worstoff.game.certificate import Certificate
 from worstoff.game.corrective import FullyCorrective
+from worstoff.models.calibration.classifier import GroupCalibratedClassifier
 from worstoff.models.games.base import Game
 from worstoff.models.linear.base import RobustLinear
 from worstoff.report.wording import counted, short_name
@@ -27,6 +28,10 @@ class Account:
 
 
 def account_of(model: Any) -> Account:
+    if isinstance(model, GroupCalibratedClassifier):
+        return _calibrated(model)
+    if not hasattr(model, "uncertainty_"):
+        return Account(f"A {type(model).__name__}.", [])
     tell = (
         _game
         if isinstance(model, Game)
@@ -44,6 +49,21 @@ def account_of(model: Any) -> Account:
         )
     findings = [(lead, printable(text)) for lead, text in own.findings]
     return Account(printable(own.paragraph.replace("{aim}", aim)), findings, facts | own.facts)
+
+
+def _calibrated(model: GroupCalibratedClassifier) -> Account:
+    base, calibrator = account_of(model.estimator_), model.calibrator_
+    names = [each.name for each in calibrator.groups_.columns]
+    finding = (
+        "Calibration changed nothing",
+        "Out of fold, no correction to the scores was warranted.",
+    )
+    if calibrator.changes_scores_:
+        by_group = any(table.any() for each in calibrator.adjustments_ for table in each.effects)
+        whose = f"for each {printable(' and '.join(names))}" if by_group else "alike for all groups"
+        finding = "Calibrated", f"The probabilities are corrected {whose}, from out-of-fold scores."
+    facts = {"calibrated_by": names, "calibration_changes_scores": calibrator.changes_scores_}
+    return Account(base.paragraph, [*base.findings, finding], base.facts | facts)
 
 
 def _boosting(model: Any) -> Account:

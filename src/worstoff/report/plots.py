@@ -76,7 +76,7 @@ def interval_plot(model: Breakdown, baseline: Breakdown | None, shown: Ints) -> 
     if model.metric.is_rate:
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.set_xlim(0, min(axes.get_xlim()[1], 1.02))
-    axes.set_xlabel(capitalised(model.metric.title))
+    axes.set_xlabel(capitalised(printable(model.metric.title)))
     return figure
 
 
@@ -93,12 +93,12 @@ def importance_plot(names: Sequence[str], importances: Floats) -> Figure:
 def _named_rows(names: list[str], row_height: float) -> tuple[Figure, Any]:
     figure = Figure(figsize=(8, 0.9 + row_height * len(names)), layout="constrained")
     axes = figure.subplots()
-    axes.set_yticks(range(len(names)), [_shortened(name) for name in names])
+    axes.set_yticks(range(len(names)), [shortened(name) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     return figure, axes
 
 
-def _shortened(name: str) -> str:
+def shortened(name: str, longest: int = LONGEST_NAME) -> str:
     """Cut from the middle: long names often differ only at the end."""
-    half = LONGEST_NAME // 2
-    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
+    half = longest // 2
+    return name if len(name) <= longest else f"{name[:half]}…{name[-half:]}"

@@ -1,6 +1,6 @@
 """The tables of an audit, as text that any renderer can lay out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from worstoff.measure.curve import Curve
 from worstoff.measure.estimates import Change, Estimate
 from worstoff.measure.measurements import Measurements
 from worstoff.measure.metrics import Metric
+from worstoff.measure.parity import Disparity
 from worstoff.report.wording import (
     capitalised,
     counted,
@@ -21,6 +22,8 @@ from worstoff.report.wording import (
     signed,
     signed_interval,
 )
+
+MOST_COLUMNS = 6
 
 
 @dataclass(frozen=True)
@@ -43,27 +46,93 @@ def breakdown_table(measured: Measurements, breakdown: Breakdown, most: int) -> 
     """One metric in each part, worst first, beside the baseline."""
     metric = breakdown.metric
     columns = {capitalised(metric.title): breakdown}
-    if measured.baseline and not measured.same_as_baseline:
-        columns = {"Baseline": measured.baseline[metric.name], "Model": breakdown}
+    if rival := measured.rival(metric.name):
+        columns = {"Baseline": rival, "Model": breakdown}
     return _by_part(
         f"{capitalised(metric.title)} by {metric.by}", measured, breakdown, columns, most
     )
 
 
-def group_table(measured: Measurements, most: int) -> Table:
-    """Every metric in each group."""
-    columns = {
-        capitalised(each.metric.title): each
-        for each in measured.model.values()
-        if each.metric.by == "group"
-        and not (each.metric.needs_probabilities and each.overall.reason)
+def group_tables(measured: Measurements, most: int) -> list[Table]:
+    """Every metric in each group, a few to a table so that a page can hold them."""
+    shown = [each for each in measured.model.values() if each.metric.by == "group"]
+    missing = [each for each in shown if each.metric.needs and each.overall.reason]
+    kinds = {
+        "Decisions, by group": [each for each in shown if not each.metric.needs],
+        "Scores, by group": [
+            each for each in shown if each.metric.needs and not each.overall.reason
+        ],
     }
-    table = _by_part("Every metric, by group", measured, measured.groups, columns, most)
-    log_loss = measured.model.get("log_loss")
-    if log_loss is None or not log_loss.overall.reason:
-        return table
-    undefined = f"Log loss and the Brier score are undefined, because {log_loss.reason}."
-    return Table(table.title, table.header, table.rows, f"{table.footnote} {undefined}".strip())
+    tables = [
+        _by_part(
+            title if measured.classes else "Every metric, by group",
+            measured,
+            measured.groups,
+            {
+                capitalised(printable(each.metric.title)): each
+                for each in breakdowns[start : start + MOST_COLUMNS]
+            },
+            most,
+        )
+        for title, breakdowns in kinds.items()
+        for start in range(0, len(breakdowns), MOST_COLUMNS)
+    ]
+    if missing:
+        titles = ", ".join(printable(each.metric.title) for each in missing)
+        footnote = f"{tables[-1].footnote} Undefined, because {missing[0].reason}: {titles}."
+        tables[-1] = replace(tables[-1], footnote=footnote.strip())
+    return tables
+
+
+def parity_table(measured: Measurements) -> Table:
+    def entry(name: str, found: Disparity) -> Entry:
+        if found.reason:
+            return Entry("undefined", found.reason)
+        scale, form = (1, "{:.2f}") if name.endswith("ratio") else (100, "{:.1f}")
+        estimate, low, high = (
+            form.format(scale * each) for each in (found.estimate, found.low, found.high)
+        )
+        return Entry(estimate, f"{low} to {high}")
+
+    columns = {"Model": measured.parity}
+    if measured.rival("selection_rate"):
+        columns = {"Baseline": measured.baseline_parity} | columns
+    rows = [
+        [Entry(capitalised(name.replace("_", " ").replace("equalized", "equalised")))]
+        + [entry(name, each[name]) for each in columns.values()]
+        for name in measured.parity
+    ]
+    footnote = (
+        "Demographic parity compares the groups' shares of positive decisions, and equalised odds "
+        "their true-positive or false-positive rates, whichever lie further apart. A difference is "
+        "the highest less the lowest, in percentage points; a ratio is the lowest over the highest."
+    )
+    return Table("Parity between the groups", ["Measure", *columns], rows, footnote)
+
+
+def slice_table(measured: Measurements) -> Table:
+    assert measured.slices is not None
+    loss, gap = (
+        measured.model[name].metric for name in (measured.slices.metric, "calibration_error")
+    )
+    rows = []
+    for each in measured.slices.confirmed:
+        if each.kind == "loss":
+            figures = [
+                Entry(capitalised(loss.title)),
+                _entry(each.value, loss),
+                Entry(number(each.elsewhere, loss)),
+            ]
+        else:
+            value = Entry(signed(each.value.estimate, gap), signed_interval(each.value, gap))
+            figures = [Entry("Outcome less score"), value, Entry(signed(each.elsewhere, gap))]
+        rows.append([Entry(printable(each.rule)), Entry(f"{each.share:.1%}"), *figures])
+    footnote = (
+        f"The search proposed {counted(measured.slices.tested, 'slice')}. These held up on rows that "
+        f"it had not seen, and the figures are from those rows."
+    )
+    header = ["Rows where", "Share of rows", "Measure", "There", "Elsewhere"]
+    return Table("Slices where the model does badly", header, rows, footnote)
 
 
 def comparison_table(measured: Measurements) -> Table:
@@ -102,11 +171,14 @@ def _by_part(
         for part in shown
     ]
     if lead.names:
+        copies = measured.groups.rows.sum() // measured.n_rows  # Of each row, where groups overlap.
         overall = [_entry(each.overall, each.metric) for each in columns.values()]
-        rows.append([Entry("all rows"), Entry(f"{lead.rows.sum():,}"), *overall])
+        rows.append([Entry("all rows"), Entry(f"{lead.rows.sum() // copies:,}"), *overall])
     footnote = ""
     if (lead.metric.direction * np.diff(lead.estimate[shown]) > 0).any():
         footnote = "The order allows for chance, so a small group may rank below its figure."
+    if any(each.flagged[shown].any() for each in columns.values()):
+        footnote += " * Worse than all rows together, by more than chance."
     if len(lead.ranking) > most:
         total = counted(len(lead.ranking), lead.metric.by)
         footnote += f" The worst {most} of {total} are shown; the JSON output has them all."
@@ -117,7 +189,8 @@ def _by_part(
 def _entry(estimate: Estimate, metric: Metric) -> Entry:
     if estimate.reason:
         return Entry("undefined", estimate.reason)
-    return Entry(number(estimate.estimate, metric), interval(estimate, metric))
+    mark = " *" if getattr(estimate, "flagged", False) else ""
+    return Entry(number(estimate.estimate, metric) + mark, interval(estimate, metric))
 
 
 def curve_table(curve: Curve) -> Table:

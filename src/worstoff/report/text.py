@@ -10,7 +10,7 @@ from rich.text import Text
 
 from worstoff.measure.measurements import Measurements
 from worstoff.report.findings import findings, leading_breakdowns, scope
-from worstoff.report.tables import Table, breakdown_table
+from worstoff.report.tables import Table, breakdown_table, slice_table
 
 MOST_ROWS = 12
 
@@ -22,6 +22,8 @@ def summary(measured: Measurements, model: Any = None) -> Group:
         parts.append(Text.assemble((f"{finding.lead}. ", "bold"), finding.text))
     for breakdown in leading_breakdowns(measured):
         parts += [Text(), *_drawn(breakdown_table(measured, breakdown, MOST_ROWS))]
+    if measured.slices and measured.slices.confirmed:
+        parts += [Text(), *_drawn(slice_table(measured))]
     return Group(*parts)
 
 

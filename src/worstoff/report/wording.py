@@ -1,5 +1,6 @@
 """How numbers and users' names are written."""
 
+from dataclasses import replace
 from typing import Any
 
 from worstoff.errors import printable
@@ -23,6 +24,11 @@ def short_name(key: tuple[Any, ...]) -> str:
 
 def full_name(group: Any, breakdown: Breakdown) -> str:
     """Such as "sex: Female, income: >50K"."""
+    if breakdown.names[:2] == ("column", "group"):  # Overlapping groups carry their column.
+        return full_name(
+            group[1:] if group[2:] else group[1],
+            replace(breakdown, names=(group[0], *breakdown.names[2:])),
+        )
     key = (group,) if len(breakdown.names) == 1 else group
     pairs = zip(breakdown.names, key, strict=True)
     return (
@@ -34,6 +40,11 @@ def number(value: float, metric: Metric) -> str:
     if metric.is_rate:
         return f"{value:.1%}"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.4g}".rstrip(".")
+
+
+def points(value: float, metric: Metric, with_unit: bool = True) -> str:
+    """A distance. Between rates it is in percentage points."""
+    return f"{100 * value:.1f}{' points' * with_unit}" if metric.is_rate else f"{value:.3g}"
 
 
 def signed(value: float, metric: Metric) -> str:

@@ -11,14 +11,16 @@ from worstoff.data.splits import assign_folds
 BLOCKS = 20
 
 
-def jackknife_error(statistic: Callable[[Flags], float], sample: Sample) -> tuple[float, int]:
+def jackknife_error(
+    statistic: Callable[[Flags], float], sample: Sample, most_blocks: int = BLOCKS
+) -> tuple[float, int]:
     """The standard error and its degrees of freedom.
 
     `statistic` gets a mask of the rows to use. Clusters are left out whole.
     """
     # Blocks that were balanced by class would hide the noise in the classes' shares.
     unstratified = Sample(sample.mass, clusters=sample.clusters)
-    blocks = assign_folds(unstratified, BLOCKS, np.random.default_rng(0))
+    blocks = assign_folds(unstratified, most_blocks, np.random.default_rng(0))
     n_blocks = int(blocks.max()) + 1
     if n_blocks < 2:
         return np.inf, 0

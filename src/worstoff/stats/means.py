@@ -1,12 +1,12 @@
 """Weighted means by part, with intervals that hold for small and skewed samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betaincinv
 
 from worstoff.arrays import Floats, Ints
-from worstoff.data.partition import Partition, renumber
+from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 
 
@@ -30,11 +30,13 @@ class Means:
     limits: tuple[float, float]
 
     def take(self, parts: Ints) -> "Means":
-        return Means(self.mean[parts], self.variance[parts], self.size[parts], self.limits)
+        return replace(
+            self, mean=self.mean[parts], variance=self.variance[parts], size=self.size[parts]
+        )
 
     def times(self, sign: int) -> "Means":
         least, greatest = sorted(sign * limit for limit in self.limits)
-        return Means(sign * self.mean, self.variance, self.size, (least, greatest))
+        return replace(self, mean=sign * self.mean, limits=(least, greatest))
 
     def bounds(self, miss: float) -> tuple[Floats, Floats]:
         """Lower and upper bounds, each of which misses the true mean with chance `miss`.
@@ -62,24 +64,38 @@ def _lower_bound(mean: Floats, variance: Floats, size: Floats, miss: float) -> F
         centre = size * mean / (size + 1)
         spread = size * (size * variance + mean**2) / (size + 1) - centre**2
         strength = centre * (1 - centre) * (size + 2) / spread - 1
-        bound = betaincinv(centre * strength, (1 - centre) * strength, miss)
+        bound = _beta_quantiles(centre * strength, (1 - centre) * strength, miss)
     return np.minimum(np.nan_to_num(bound), mean)
 
 
+def _beta_quantiles(first: Floats, second: Floats, chance: float) -> Floats:
+    """Each is slow, and many groups' rates have the same counts, so each is found only once."""
+    with np.errstate(invalid="ignore"):
+        rounded = np.round(np.log(first), 10) + 1j * np.round(np.log(second), 10)
+    _, some, back = np.unique(rounded, return_index=True, return_inverse=True)
+    return betaincinv(first[some], second[some], chance)[back]
+
+
 def means_by_part(
-    values: Floats, parts: Partition, sample: Sample, limits: tuple[float, float]
+    values: Floats, parts: Partition | None, sample: Sample, limits: tuple[float, float]
 ) -> Means:
-    """The rows of a cluster count as one unit in each part that they fall in."""
+    """The rows of a cluster count as one unit in each part that they fall in. None is one part."""
     mass, totals = sample.mass, sample.mass * values
     if sample.clusters is not None:
-        n_clusters = len(sample.clusters)
-        pairs = parts.codes * n_clusters + sample.clusters.codes
-        unit_of_row, units = renumber(pairs, len(parts) * n_clusters)
-        mass, totals = (np.bincount(unit_of_row, each).astype(float) for each in (mass, totals))
-        parts = Partition(units // n_clusters, parts.keys, parts.names)
-    part_mass = parts.sums(mass)
+        units = sample.clusters
+        if parts is not None:
+            units, parts = parts.units_of(units)
+        mass, totals = units.sums(mass), units.sums(totals)
+
+    def sums(each: Floats) -> Floats:
+        return each.sum(keepdims=True) if parts is None else parts.sums(each)
+
+    part_mass = sums(mass)
     with np.errstate(invalid="ignore"):
-        mean = np.clip(parts.sums(totals) / part_mass, *limits)
-        variance = parts.sums(np.square(totals - mass * mean[parts.codes])) / part_mass**2
-        size = part_mass**2 / parts.sums(mass * mass)
+        mean = np.clip(sums(totals) / part_mass, *limits)
+        expected = np.full(len(mass), mean[0]) if parts is None else mean[parts.codes]
+        expected *= mass
+        totals -= expected
+        variance = sums(np.square(totals, out=totals)) / part_mass**2
+        size = part_mass**2 / sums(np.square(mass, out=expected))
     return Means(mean, variance, size, limits)

@@ -22,12 +22,12 @@ def write_schema(schema: Schema) -> State:
 
 
 def read_schema(state: State) -> Schema:
-    features = tuple(_read_feature(feature) for feature in typed(state["features"], list))
+    features = tuple(read_feature(feature) for feature in typed(state["features"], list))
     require(0 < len({feature.name for feature in features}) == len(features), "odd column names")
     return Schema(features, typed(state["named_columns"], bool))
 
 
-def _read_feature(saved: State) -> Feature:
+def read_feature(saved: State) -> Feature:
     require(saved["kind"] in get_args(Kind), "a column is of an unknown kind")
     categories = (None if each is None else typed(each, str) for each in saved["categories"])
     return Feature(typed(saved["name"], str), saved["kind"], tuple(categories))
@@ -44,13 +44,17 @@ def write_aim(model: Any) -> State:
 
 def read_aim(model: Any, state: State) -> None:
     if is_classifier(model):
-        classes = typed(from_json(state["classes"]), list)
-        require(1 < len(set(classes)) == len(classes), "the classes are not distinct")
-        model.classes_ = class_array(classes)
+        model.classes_ = read_classes(state)
     if hasattr(model, "uncertainty"):
         model.uncertainty_ = check_set(from_json(state["uncertainty"]))
         model.loss_, model.n_iter_ = typed(state["loss"], str), typed(state["rounds"], int)
         require(model.loss_ in model._losses, "the loss is unknown")
+
+
+def read_classes(state: State) -> Any:
+    classes = typed(from_json(state["classes"]), list)
+    require(1 < len(set(classes)) == len(classes), "the classes are not distinct")
+    return class_array(classes)
 
 
 def score_shape(model: Any) -> tuple[int, ...]:

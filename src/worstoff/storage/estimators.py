@@ -1,4 +1,4 @@
-"""Any of our estimators, to and from the manifest. A game holds others as its members."""
+"""Any of our estimators, to and from the manifest. A game or a calibrated model holds others."""
 
 from typing import Any
 
@@ -10,6 +10,8 @@ from worstoff.data.labels import read_costs
 from worstoff.errors import ModelFileError, listed
 from worstoff.models.boosting.classifier import RobustBoostingClassifier
 from worstoff.models.boosting.regressor import RobustBoostingRegressor
+from worstoff.models.calibration.calibrator import GroupCalibrator
+from worstoff.models.calibration.classifier import GroupCalibratedClassifier
 from worstoff.models.games.base import Risks
 from worstoff.models.games.classifier import GameClassifier
 from worstoff.models.games.members import Scoring
@@ -17,7 +19,7 @@ from worstoff.models.games.regressor import GameRegressor
 from worstoff.models.games.stump import DecisionStump
 from worstoff.models.linear.classifier import RobustLinearClassifier
 from worstoff.models.linear.regressor import RobustLinearRegressor
-from worstoff.storage import boosting, linear, stump
+from worstoff.storage import boosting, calibration, linear, stump
 from worstoff.storage.archive import Reader, Writer, require, typed
 from worstoff.storage.common import (
     State,
@@ -41,7 +43,9 @@ _LEARNERS: dict[str, tuple[Any, Any]] = {
     "RobustLinearRegressor": (RobustLinearRegressor, linear),
     "DecisionStump": (DecisionStump, stump),
 }
-_GAMES = {"GameClassifier": GameClassifier, "GameRegressor": GameRegressor}
+_WRAPPERS = {
+    kind.__name__: kind for kind in (GameClassifier, GameRegressor, GroupCalibratedClassifier)
+}
 
 
 def write_model(model: Any, writer: Writer) -> State:
@@ -52,20 +56,54 @@ def write_model(model: Any, writer: Writer) -> State:
     name = type(model).__name__
     if name == "DomainGame":
         raise ModelFileError("A DomainGame holds its training rows. Save its current_model().")
-    if type(model) is not _GAMES.get(name):
-        raise ModelFileError(
-            f"A {name} cannot be saved. A model file holds {listed(_LEARNERS | _GAMES)}."
-        )
-    options = to_json(model.get_params(deep=False) | {"estimator": None}, "the options")
-    return {"model": name, "options": options, "state": _write_game(model, writer)}
+    if type(model) is GroupCalibrator:
+        return {"model": name, "state": calibration.write_state(model, writer)}
+    if type(model) is not _WRAPPERS.get(name):
+        kinds = listed([*_LEARNERS, *_WRAPPERS, "GroupCalibrator"], most=10)
+        raise ModelFileError(f"A {name} cannot be saved. A model file holds {kinds}.")
+    write = _write_calibrated if type(model) is GroupCalibratedClassifier else _write_game
+    state = {"rows": model.n_rows_, "columns": to_json(model.columns_, "the columns")}
+    return {"model": name, "options": _options(model), "state": state | write(model, writer)}
 
 
 def read_model(saved: State, reader: Reader) -> Any:
-    if saved["model"] not in _GAMES:
-        return _read_learner(saved, read_schema(saved["state"]), reader)
-    model = _GAMES[saved["model"]](**from_json(saved["options"]))
-    _read_game(model, saved["state"], reader)
+    name, state = saved["model"], saved["state"]
+    if name in _LEARNERS:
+        return _read_learner(saved, read_schema(state), reader)
+    if name == "GroupCalibrator":
+        calibration.read_state(model := GroupCalibrator(), state, reader)
+        return model
+    model = _WRAPPERS[name](**from_json(saved["options"]))
+    model.n_rows_ = typed(state["rows"], int)
+    model.columns_ = state["columns"] and typed(from_json(state["columns"]), list)
+    read = _read_calibrated if type(model) is GroupCalibratedClassifier else _read_game
+    read(model, state, reader)
     return model
+
+
+def _options(wrapper: Any) -> Any:
+    """Its estimator is saved with its state."""
+    return to_json(wrapper.get_params(deep=False) | {"estimator": None}, "the options")
+
+
+def _write_calibrated(model: Any, writer: Writer) -> State:
+    state: State = {"calibrator": calibration.write_state(model.calibrator_, writer)}
+    inner = model.estimator_
+    if _is_learner(inner) or type(inner) is GameClassifier:
+        return state | {"inner": write_model(inner, writer), "is_default": model.estimator is None}
+    return state | {"foreign": write_foreign([model.estimator, inner], model.n_rows_, writer)}
+
+
+def _read_calibrated(model: Any, state: State, reader: Reader) -> None:
+    calibration.read_state(calibrator := GroupCalibrator(), state["calibrator"], reader)
+    model.calibrator_, model.classes_ = calibrator, calibrator.classes_
+    if "foreign" in state:
+        model.estimator, model.estimator_ = read_foreign(state["foreign"], reader)
+    else:
+        require(state["inner"]["model"] != "GroupCalibratedClassifier", "it holds itself")
+        model.estimator_ = read_model(state["inner"], reader)
+        model.estimator = None if state["is_default"] else clone(model.estimator_)
+    require(set(model.estimator_.classes_) <= set(model.classes_), "the classes disagree")
 
 
 def _is_learner(model: Any) -> bool:
@@ -101,8 +139,6 @@ def _write_game(game: Any, writer: Writer) -> State:
         "mixture": writer.add_array(game.mixture_),
         "risks": list(game.risks_),
         "history": game.history_,
-        "rows": game.n_rows_,
-        "columns": to_json(game.columns_, "the columns"),
         "group_weights": to_json(game.group_weights_, "the groups"),
     }
     if not _is_learner(plain):
@@ -125,8 +161,7 @@ def _read_game(game: Any, state: State, reader: Reader) -> None:
     for member in members:
         require(is_classifier(member) == is_classifier(game), "a member is of the wrong kind")
         positions(np.asarray(getattr(member, "classes_", [])).tolist(), len(classes or ()))
-    game.plain_estimator_, game.n_rows_ = members[0], typed(state["rows"], int)
-    game.columns_ = state["columns"] and typed(from_json(state["columns"]), list)
+    game.plain_estimator_ = members[0]
     game.estimators_ = [members[index] for index in positions(state["mixed"], len(members))]
     game.mixture_ = reader.array(state["mixture"], (len(game.estimators_),))
     require((game.mixture_ > 0).all() and abs(game.mixture_.sum() - 1) < 1e-6, "odd shares")

@@ -68,7 +68,7 @@ def _skops() -> Any:
         import skops.io
     except ImportError:
         raise ModelFileError(
-            "A game over another library's learner is saved and opened with skops. Install "
+            "A model that wraps another library's learner is saved and opened with skops. Install "
             "worstoff[skops]."
         ) from None
     return skops.io

@@ -1,0 +1,130 @@
+"""The sufficiency gap and the calibration error, as parts of an audit."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from worstoff.data.outcomes import Outcomes
+from worstoff.data.partition import Partition
+from worstoff.data.sample import Sample, public_key
+from worstoff.measure.breakdown import Breakdown, undefined
+from worstoff.measure.curves import Pictures
+from worstoff.measure.estimates import WorstGroup
+from worstoff.measure.metrics import Metric
+from worstoff.measure.sufficiency import Posterior, Sufficiency, SufficiencyGap, measure_sufficiency
+
+MOST_CLASSES = 20
+MANY_GROUPS = 5_000
+"""From here on, the test gets only as many permutations as its level needs."""
+
+CALIBRATION_ERROR = Metric(
+    "calibration_error",
+    "calibration error",
+    "the mean distance between a score and the outcome that really goes with it in that group",
+    needs="probabilities",
+    comparable=False,
+)
+OWN_GAP = Metric(
+    "own_gap",
+    "sufficiency gap",
+    "the mean distance between the outcome that goes with a score in that group, and in all rows",
+    needs="scores",
+    comparable=False,
+)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`gap` and `pictures` are None where they are undefined."""
+
+    breakdowns: dict[str, Breakdown]
+    gap: SufficiencyGap | None = None
+    pictures: Pictures | None = None
+
+
+def measure_calibration(
+    outcomes: Outcomes, groups: Partition, sample: Sample, miss: float, level: float
+) -> Calibration:
+    """`level` is that of the tests by which a lower bound may leave zero."""
+    is_quantity = sample.labels is None
+    metrics = [CALIBRATION_ERROR, OWN_GAP] if len(groups) > 1 else [CALIBRATION_ERROR]
+    metrics = [
+        replace(each, needs=None if is_quantity else each.needs, is_rate=not is_quantity)
+        for each in metrics
+    ]
+    obstacles = [each.obstacle(outcomes) for each in metrics]
+    if len(sample.labels or ()) > MOST_CLASSES:
+        obstacles = [f"there are more than {MOST_CLASSES} classes"] * len(metrics)
+    breakdowns = {
+        each.name: undefined(each, groups, why or "")
+        for each, why in zip(metrics, obstacles, strict=True)
+    }
+    if all(obstacles):
+        return Calibration(breakdowns)
+    found = measure_sufficiency(
+        outcomes,
+        groups,
+        sample,
+        miss,
+        n_permutations=math.ceil((3 if len(groups) < MANY_GROUPS else 1) / level),
+    )
+    differs = found.p_value <= level
+    for metric, obstacle in zip(metrics, obstacles, strict=True):
+        if not obstacle:
+            is_error = metric.name == CALIBRATION_ERROR.name
+            is_shown = differs or (is_error and found.pooled_p_value <= level)
+            posterior = found.errors if is_error else found.gaps
+            breakdowns[metric.name] = _breakdown(
+                breakdowns[metric.name], posterior, found, groups, miss, is_shown, differs
+            )
+    return Calibration(
+        breakdowns, found.gap(miss, level) if len(groups) > 1 else None, found.pictures
+    )
+
+
+def _breakdown(
+    blank: Breakdown,
+    posterior: Posterior,
+    found: Sufficiency,
+    groups: Partition,
+    miss: float,
+    is_shown: bool,
+    differs: bool,
+) -> Breakdown:
+    """These have no raw value worth showing, so the estimate is the shrunk one."""
+    centre, low, high = posterior.summary(miss)
+    # Too few draws reach so far into the tails, so the bounds are stretched as a normal's would be.
+    stretch = ndtri(miss / len(groups)) / ndtri(miss)
+    joint_low, joint_high = (
+        np.maximum(centre - stretch * (centre - low), 0),
+        centre + stretch * (high - centre),
+    )
+    ranking = np.argsort(
+        -posterior.usual.mean(axis=1) - 1e-6 * posterior.open.mean(axis=1), kind="stable"
+    )
+    first, most = ranking[0], Posterior(posterior.usual.max(axis=0), posterior.open.max(axis=0))
+    _, least, greatest = most.summary(miss)
+    worst = WorstGroup(
+        public_key(groups.keys[first]),
+        float(centre[first]),
+        float(min(least, joint_low.max(), centre[first]) * is_shown),
+        float(max(greatest, high.max())),
+        observed=float(centre[first]),
+        rows=int(groups.counts[first]),
+        stands_out=differs,
+    )
+    return replace(
+        blank,
+        rows=groups.counts,
+        estimate=centre,
+        low=low * is_shown,
+        high=high,
+        shrunk=centre,
+        joint_low=joint_low * is_shown,
+        joint_high=joint_high,
+        ranking=ranking,
+        overall=posterior.overall(found.group_mass, miss, is_shown),
+        worst=worst,
+    )

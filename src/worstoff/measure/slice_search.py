@@ -1,0 +1,150 @@
+"""A beam search for a few readable conditions under which some value is high."""
+
+import datetime
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from worstoff.arrays import Flags, Floats, Ints, as_dense
+from worstoff.data.features import Encoded, Feature
+
+N_CUTS, MOST_CATEGORIES = 15, 30
+BEAM, DEPTH = 8, 3
+FEWEST_ROWS = 20
+WORTH_A_CONDITION = 1.1
+"""One more condition must raise the evidence by this factor, and by one standard error."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    column: int
+    relation: Literal["<=", ">", "is", "missing"]
+    value: float = 0.0
+
+    def holds(self, table: Encoded) -> Flags:
+        values = as_dense(table.matrix[:, [self.column]])[:, 0].astype(np.float64, copy=False)
+        if self.relation == "missing":
+            return np.isnan(values)
+        compare = {"<=": np.less_equal, ">": np.greater, "is": np.equal}[self.relation]
+        return compare(values, self.value)
+
+    def text(self, feature: Feature) -> str:
+        if self.relation == "missing":
+            return f"{feature.name} is {'rare' if feature.kind == 'category' else 'missing'}"
+        value: object = f"{self.value:.12g}"
+        if feature.categories:
+            value = feature.categories[int(self.value)] or "missing"
+        elif feature.kind == "date":
+            moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=self.value)
+            value = moment.isoformat(" ").removesuffix(" 00:00:00")
+        return f"{feature.name} {self.relation} {value}"
+
+
+class SliceSearch:
+    """Each column is cut into a few bins, so a slice's refinements cost one histogram a column."""
+
+    def __init__(self, table: Encoded, mass: Floats) -> None:
+        self.table, self.mass = table, mass
+        self.codes: list[Ints] = []
+        self.members: list[Floats] = []
+        self.conditions: list[Condition] = []
+        for column, feature in enumerate(table.schema.features):
+            values = as_dense(table.matrix[:, [column]])[:, 0].astype(np.float64)
+            self._add_column(column, values, bool(feature.categories))
+
+    def best(self, values: Floats, most: int) -> list[list[Condition]]:
+        """The strongest slices, of which no two are mostly the same rows."""
+        centred = values - self.mass @ values
+        totals = self.mass * centred / (np.sqrt(self.mass @ centred**2) or 1)
+        beam: list[_Slice] = [_Slice(0.0, [], np.ones(len(values), dtype=bool))]
+        found = []
+        for _ in range(DEPTH):
+            beam = _diverse(
+                [each for parent in beam for each in self._refinements(parent, totals)], BEAM, 0.8
+            )
+            found += beam
+        return [each.conditions for each in _diverse(found, most, 0.4)]
+
+    def _add_column(self, column: int, values: Floats, is_category: bool) -> None:
+        missing, known = np.isnan(values), values[np.isfinite(values)]
+        if is_category:
+            counts = np.bincount(known.astype(np.intp))
+            cuts = np.sort(np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]).astype(float)
+        else:
+            cuts = _round_cuts(known)
+        codes, bins = np.searchsorted(cuts, values), np.arange(len(cuts) + 2)
+        if is_category:
+            codes[~np.isin(values, cuts)] = len(cuts)
+        codes[missing] = len(cuts) + 1
+        members, conditions = [bins == len(cuts) + 1], [Condition(column, "missing")]
+        for at, cut in enumerate(cuts.tolist()):
+            members += (
+                [bins == at] if is_category else [bins <= at, (bins > at) & (bins <= len(cuts))]
+            )
+            conditions += (
+                [Condition(column, "is", cut)]
+                if is_category
+                else [Condition(column, "<=", cut), Condition(column, ">", cut)]
+            )
+        self.codes.append(codes.astype(np.int8))
+        self.members.append(np.array(members, dtype=float))
+        self.conditions += conditions
+
+    def _refinements(self, parent: "_Slice", totals: Floats) -> list["_Slice"]:
+        rows = np.flatnonzero(parent.rows)
+        mass, sums = self.mass[rows], []
+        weights = [totals[rows], mass, mass * mass]
+        for codes, members in zip(self.codes, self.members, strict=True):
+            own = codes[rows].astype(np.intp)
+            sums.append(
+                members
+                @ np.transpose([np.bincount(own, each, members.shape[1]) for each in weights])
+            )
+        total, share, squares = np.concatenate(sums).T
+        is_usable = (share**2 >= (FEWEST_ROWS - 1e-6) * squares) & (share > 0) & (share < 0.6)
+        scores = is_usable * total / np.sqrt(squares * np.abs(1 - share) + 1e-300)
+        best = [
+            each
+            for each in np.argsort(-scores)[: 2 * BEAM]
+            if scores[each] > WORTH_A_CONDITION * parent.score + 1
+        ]
+        return [parent.narrowed(self.conditions[each], scores[each], self.table) for each in best]
+
+
+@dataclass(frozen=True)
+class _Slice:
+    score: float
+    conditions: list[Condition]
+    rows: Flags
+
+    def narrowed(self, condition: Condition, score: float, table: Encoded) -> "_Slice":
+        """A tighter bound on a column replaces the looser one."""
+        kept = [
+            each
+            for each in self.conditions
+            if (each.column, each.relation) != (condition.column, condition.relation)
+        ]
+        return _Slice(score, [*kept, condition], self.rows & condition.holds(table))
+
+
+def _diverse(slices: list[_Slice], most: int, overlap: float) -> list[_Slice]:
+    kept: list[_Slice] = []
+    for each in sorted(slices, key=lambda each: -each.score):
+        shared = (
+            np.count_nonzero(each.rows & other.rows) / np.count_nonzero(each.rows | other.rows)
+            for other in kept
+        )
+        if len(kept) < most and all(share < overlap for share in shared):
+            kept.append(each)
+    return kept
+
+
+def _round_cuts(values: Floats) -> Floats:
+    """Near the quantiles, in three digits of the spread, so that a rule is short and is nobody's value."""
+    distinct = np.unique(values)
+    if len(distinct) <= N_CUTS + 1:
+        return distinct[:-1]
+    cuts = np.quantile(values, np.arange(1, N_CUTS + 1) / (N_CUTS + 1), method="lower")
+    spread = float(np.ptp(cuts) or np.ptp(distinct))
+    return np.unique(np.round(cuts, 2 - int(np.floor(np.log10(spread)))))

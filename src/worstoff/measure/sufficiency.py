@@ -1,0 +1,225 @@
+"""Whether a score means the same in every group, and whether it means what it says."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from worstoff.arrays import Floats
+from worstoff.data.columns import check_aligned
+from worstoff.data.outcomes import Outcomes, read_outcomes, read_truth
+from worstoff.data.partition import Partition
+from worstoff.data.sample import Sample, public_key, read_sample
+from worstoff.errors import InputError, check_number
+from worstoff.measure.curves import GroupCurves, Pictures
+from worstoff.measure.estimates import Estimate
+from worstoff.measure.score_table import ScoreTable, quantile_bins, width_bins
+
+SHAPE_DOUBT = 0.35
+"""If the groups' spread has a shape that is not in the catalogue, all their estimates err together.
+This share of one group's uncertainty is added to the interval for that."""
+MOST_DRAWS, FEWEST_DRAWS = 200, 20
+
+
+@dataclass(frozen=True)
+class SufficiencyGap:
+    """The mean over rows of |E[y | score] - E[y | score, group]|.
+
+    Attributes
+    ----------
+    estimate, low, high : float
+        By partial pooling. `low` is 0 unless the permutation test rejects.
+    p_value : float
+        Of that test, for the hypothesis that the score means the same in every group.
+    binned : float
+        The usual estimate, from the mean outcome in each bin and group. It is for comparison with
+        papers: in small groups it is mostly noise.
+    noise_floor : float
+        What `binned` would be if the true gap were 0.
+    by_group : dict
+        Each group's own gap, as an `Estimate`.
+    """
+
+    estimate: float
+    low: float
+    high: float
+    p_value: float
+    binned: float
+    noise_floor: float
+    by_group: dict[Any, Estimate] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Draws of a quantity in each group: an array of (groups, draws).
+
+    The `open` draws leave it open whether the groups differ at all, and give the upper bounds.
+    """
+
+    usual: Floats
+    open: Floats
+
+    def summary(self, miss: float) -> tuple[Floats, Floats, Floats]:
+        centre = np.median(self.usual, axis=-1)
+        low, high = (
+            np.quantile(self.usual, miss, axis=-1),
+            np.quantile(self.open, 1 - miss, axis=-1),
+        )
+        return centre, low, np.maximum(high, centre)
+
+    def overall(self, group_mass: Floats, miss: float, is_shown: bool) -> Estimate:
+        """`is_shown` says that a test has ruled out zero."""
+        centre, low, high = Posterior(group_mass @ self.usual, group_mass @ self.open).summary(miss)
+        doubt = SHAPE_DOUBT * group_mass @ self.open.std(axis=1)
+        low = max(centre - np.hypot(centre - low, doubt), 0) if is_shown else 0
+        return Estimate(float(centre), float(low), float(centre + np.hypot(high - centre, doubt)))
+
+
+@dataclass(frozen=True)
+class Sufficiency:
+    """For one model. Beyond two classes it is the mean over classes, each against the rest."""
+
+    gaps: Posterior
+    errors: Posterior
+    group_mass: Floats
+    p_value: float
+    pooled_p_value: float
+    binned: float
+    noise_floor: float
+    pictures: Pictures
+
+    def gap(self, miss: float, level: float) -> SufficiencyGap:
+        found = self.gaps.overall(self.group_mass, miss, self.p_value <= level)
+        return SufficiencyGap(
+            found.estimate, found.low, found.high, self.p_value, self.binned, self.noise_floor
+        )
+
+
+def measure_sufficiency(
+    outcomes: Outcomes,
+    groups: Partition,
+    sample: Sample,
+    miss: float,
+    n_bins: int = 10,
+    n_permutations: int = 199,
+    seed: int = 0,
+) -> Sufficiency:
+    rng, pairs = np.random.default_rng(seed), _one_against_the_rest(outcomes)
+    n_draws = int(np.clip(500_000 // len(groups), FEWEST_DRAWS, MOST_DRAWS))
+    summed, tests, pictures = np.zeros((4, len(groups), n_draws)), [], []
+    for position, (hit, scores) in enumerate(pairs):
+        values = outcomes.actual if hit is None else (outcomes.actual == hit).astype(np.float64)
+        binned = _binned(values, scores, groups, sample, n_bins, outcomes.are_probabilities, rng)
+        curves = GroupCurves(values, scores, groups, sample, is_binary=hit is not None)
+        p_value = curves.p_value((n_permutations + 1) * len(pairs) - 1, rng)
+        usual = curves.draws(n_draws, 0.0, rng)
+        wary = usual if curves.surely_differ else curves.draws(n_draws, 1.0, rng)
+        summed += [usual.gaps, wary.gaps, usual.errors, wary.errors]
+        tests.append([p_value, curves.pooled_p_value, *binned])
+        pictures.append(curves.pictures(usual, wary, position if len(pairs) > 1 else None, miss))
+    summed /= len(pairs)
+    p_value, pooled_p_value = np.minimum(len(pairs) * np.min(tests, axis=0)[:2], 1).tolist()
+    return Sufficiency(
+        Posterior(*summed[:2]),
+        Posterior(*summed[2:]),
+        curves.group_mass,
+        p_value,
+        pooled_p_value,
+        *np.mean(tests, axis=0)[2:].tolist(),
+        max(pictures, key=lambda each: each.gap),
+    )
+
+
+def _one_against_the_rest(outcomes: Outcomes) -> list[tuple[int | None, Floats]]:
+    """Each score, and the class that it is for: None for a quantity."""
+    if outcomes.scores is None:
+        return [(None, outcomes.predicted)]
+    if outcomes.scores.ndim == 1:
+        return [(outcomes.positive, outcomes.scores)]
+    return list(enumerate(outcomes.scores.T))
+
+
+def _binned(
+    values: Floats,
+    scores: Floats,
+    groups: Partition,
+    sample: Sample,
+    n_bins: int,
+    are_probabilities: bool,
+    rng: np.random.Generator,
+) -> tuple[float, float]:
+    table = ScoreTable(
+        groups, (width_bins if are_probabilities else quantile_bins)(scores, n_bins), sample.mass
+    )
+    centred = values - table.bin_means(values)[table.bins]
+    floor = sum(np.abs(batch).sum() for batch in table.shuffled_totals(centred, 20, rng)) / 20
+    return float(np.abs(table.totals(centred)).sum()), float(floor)
+
+
+def sufficiency_gap(
+    y_true: Any,
+    y_score: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    clusters: Any = None,
+    pos_label: Any = None,
+    labels: Any = None,
+    task: str = "auto",
+    n_bins: int = 10,
+    n_permutations: int = 999,
+    confidence: float = 0.95,
+    random_state: int = 0,
+) -> SufficiencyGap:
+    """How much the meaning of a score depends on the group.
+
+    A score is sufficient if, among rows with the same score, the group says nothing more about
+    the outcome. The gap is the mean over rows of |E[y | score] - E[y | score, group]|: for two
+    classes, 0.03 is three points of probability. It is estimated by partial pooling, so that small
+    groups' noise is not counted as a gap.
+
+    Parameters
+    ----------
+    y_true, y_score, sensitive_features, sample_weight, clusters, pos_label, labels, task
+        As for `audit`. The score need not be a probability. Beyond two classes, the gap is the mean
+        over classes, each against the rest. For a regression, `y_score` holds the predictions.
+    n_bins : int, default 10
+        For `binned` alone: equally wide for probabilities, and otherwise equally full.
+    n_permutations : int, default 999
+    confidence : float, default 0.95
+    random_state : int, default 0
+
+    Examples
+    --------
+    A perfect score, in 200 groups of 100 rows:
+
+    >>> import numpy as np, worstoff as wo
+    >>> rng = np.random.default_rng(0)
+    >>> score = rng.random(20_000)
+    >>> y, group = rng.random(20_000) < score, np.arange(20_000) % 200
+    >>> gap = wo.sufficiency_gap(y, score, sensitive_features=group)
+    >>> round(gap.estimate, 2), gap.low, round(gap.binned, 1), round(gap.noise_floor, 1)
+    (0.0, 0.0, 0.1, 0.1)
+    """
+    check_number("n_bins", n_bins, 1, 1000, whole=True)
+    check_number("n_permutations", n_permutations, 19, whole=True)
+    check_number("confidence", confidence, 0.5, 0.9999)
+    context = {
+        "sensitive_features": sensitive_features,
+        "sample_weight": sample_weight,
+        "clusters": clusters,
+    }
+    check_aligned(y_true=y_true, y_score=y_score, **context)
+    truth = read_truth(y_true, y_score, None, task, labels, pos_label)
+    sample, kept = read_sample(len(truth.values), **context)
+    if (groups := sample.groups) is None:
+        raise InputError("The sufficiency gap needs each row's group. Pass sensitive_features.")
+    outcomes = read_outcomes(truth, y_score, None, 0.5, "y", kept)
+    miss = (1 - confidence) / 2
+    found = measure_sufficiency(
+        outcomes, groups, sample, miss, n_bins, n_permutations, random_state
+    )
+    gap, (centre, low, high) = found.gap(miss, 2 * miss), found.gaps.summary(miss)
+    own = map(Estimate, centre.tolist(), (low * (gap.low > 0)).tolist(), high.tolist())
+    gap.by_group.update(zip(map(public_key, groups.keys), own, strict=True))
+    return gap

@@ -1,0 +1,1 @@
+"""Scores made to mean the same in every group."""

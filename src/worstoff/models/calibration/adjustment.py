@@ -1,0 +1,133 @@
+"""A correction to the log odds of one class: a curve for all rows, and each group's deviation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri
+
+from worstoff.arrays import Floats, Ints
+from worstoff.data.partition import Partition
+from worstoff.data.sample import Sample
+from worstoff.losses import BinaryLogLoss, Targets
+from worstoff.stats.design_effect import design_effect
+from worstoff.stats.deviations import Evidence, learn_spreads, posterior_means
+
+N_TERMS = 3
+"""A shift, a tilt and a bend."""
+LARGEST_LOG_ODDS = 12.0
+MOST_SWEEPS, SETTLED, LONGEST_STEP = 8, 0.02, 1.5
+_LOSS = BinaryLogLoss()
+
+
+def log_odds(chances: Floats) -> Floats:
+    """Scores of exactly 0 and 1 stay finite."""
+    with np.errstate(divide="ignore"):
+        return np.clip(np.log(chances) - np.log1p(-chances), -LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """The log odds z gain terms(z) . (shared + the row's group's row of each table of `effects`).
+
+    The terms are polynomials, with the coefficients in `basis`, of z kept within `limits`.
+    """
+
+    limits: Floats
+    basis: Floats
+    shared: Floats
+    effects: list[Floats]
+
+    @property
+    def changes_nothing(self) -> bool:
+        return not (self.shared.any() or any(each.any() for each in self.effects))
+
+    def __call__(self, scores: Floats, codes: list[Ints]) -> Floats:
+        """A code of -1 is a group that was never seen, and gets only the shared curve."""
+        coefficients = self.shared + sum(
+            (
+                each[own] * (own >= 0)[:, None]
+                for each, own in zip(self.effects, codes, strict=True)
+                if each.any()
+            ),
+            np.zeros(len(self.shared)),
+        )
+        return scores + (_terms(scores, self.limits) @ self.basis * coefficients).sum(axis=1)
+
+
+def fit_adjustment(
+    scores: Floats, hits: Targets, divisions: list[Partition], sample: Sample
+) -> Adjustment:
+    """Backfitting: each division in turn is pooled, on the quadratic that fits the loss there."""
+    weights = sample.mass / (sample.mass @ sample.mass)  # They add up to the effective rows.
+    limits = np.quantile(scores, [0.005, 0.995])
+    powers = _terms(scores, limits)
+    basis = _orthonormal(powers, sample.mass * (_LOSS.newton_terms(scores, hits)[1] + 0.01))
+    terms = np.ascontiguousarray((powers @ basis).T)
+    whole, fitted = Partition.whole(len(scores)), scores.copy()
+    residuals = -_LOSS.slopes(scores, hits)
+    inflations = [design_effect(residuals, each, sample) for each in (whole, *divisions)]
+    effects = [np.zeros((len(each), N_TERMS)) for each in (whole, *divisions)]
+    for _ in range(MOST_SWEEPS):
+        moved = 0.0
+        for parts, own, inflation in zip((whole, *divisions), effects, inflations, strict=True):
+            slopes, bends = _LOSS.newton_terms(fitted, hits)
+            # The floor keeps a step finite where the scores claim certainty and are wrong.
+            evidence = _evidence(
+                parts,
+                terms,
+                weights * slopes / inflation,
+                weights * np.maximum(bends, 0.002) / inflation,
+                own,
+            )
+            aim = (
+                _if_evident(evidence)
+                if parts is whole
+                else posterior_means(evidence, learn_spreads(evidence))
+            )
+            step = aim - own
+            step /= np.maximum(np.abs(step).sum(axis=1, keepdims=True) * 2 / LONGEST_STEP, 1)
+            own += step
+            for term, each in zip(terms, step.T, strict=True):
+                if each.any():
+                    fitted += term * each[parts.codes]
+            moved = max(
+                moved, float(np.sqrt(parts.counts @ np.square(step).sum(axis=1) / len(scores)))
+            )
+        if moved < SETTLED:
+            break
+    return Adjustment(limits, basis, effects[0][0], effects[1:])
+
+
+def _terms(scores: Floats, limits: Floats) -> Floats:
+    kept = np.clip(scores, *limits) - limits.mean()
+    return np.column_stack([np.ones(len(kept)), kept, kept * kept])
+
+
+def _orthonormal(powers: Floats, weights: Floats) -> Floats:
+    """Combinations of the powers, about each of which one row has information 1. Or zero."""
+    products, basis = powers.T * weights @ powers, np.eye(N_TERMS)
+    for index in range(N_TERMS):
+        basis[:, index] -= basis[:, :index] @ (basis[:, :index].T @ products[:, index])
+        square = basis[:, index] @ products @ basis[:, index]
+        basis[:, index] *= square**-0.5 if square > 1e-9 * products[index, index] + 1e-12 else 0
+    return basis
+
+
+def _evidence(
+    parts: Partition, terms: Floats, slopes: Floats, bends: Floats, now: Floats
+) -> Evidence:
+    information = np.empty((len(parts), N_TERMS, N_TERMS))
+    for first, second in zip(*np.triu_indices(N_TERMS), strict=True):
+        information[:, first, second] = information[:, second, first] = parts.sums(
+            bends * terms[first] * terms[second]
+        )
+    gradient = np.column_stack([parts.sums(slopes * term) for term in terms])
+    return Evidence((information @ now[..., None])[..., 0] - gradient, information)
+
+
+def _if_evident(evidence: Evidence) -> Floats:
+    """The shared curve, shrunk by the share of it that chance could explain."""
+    scores = evidence.scores[0]
+    best = np.linalg.solve(evidence.information[0] + 1e-6 * np.eye(N_TERMS), scores)
+    strength = float(best @ scores)
+    return best[None] * (1 - N_TERMS / strength if strength > chdtri(N_TERMS, 0.01) else 0)

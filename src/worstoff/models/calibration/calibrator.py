@@ -1,0 +1,126 @@
+"""The calibrator for scores that exist already."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from worstoff.arrays import Floats
+from worstoff.data.columns import check_aligned
+from worstoff.data.known_groups import KnownGroups
+from worstoff.data.labels import class_array, classes_of
+from worstoff.data.outcomes import read_probabilities, read_truth
+from worstoff.data.sample import Sample, read_sample
+from worstoff.losses import Targets, probabilities
+from worstoff.models.calibration.adjustment import Adjustment, fit_adjustment, log_odds
+
+
+class GroupCalibrator(BaseEstimator):
+    """Make existing probabilities mean the same in every group, by partial pooling.
+
+    Each group's log odds get a shift, a tilt and a bend, as far as its own rows and the spread
+    among all groups warrant. Where nothing helps, the scores come back exactly as they were. With
+    several group columns, each has its own effects, and so have their combinations.
+
+    Fit it on scores for rows that the model was **not trained on**. `GroupCalibratedClassifier`
+    sees to that.
+
+    Attributes
+    ----------
+    classes_ : array
+    changes_scores_ : bool
+    groups_ : KnownGroups
+
+    Examples
+    --------
+    A score of one half is too low in group "a":
+
+    >>> import worstoff as wo
+    >>> y, group = [1] * 80 + [0] * 20 + [1] * 50 + [0] * 50, ["a"] * 100 + ["b"] * 100
+    >>> calibrator = wo.GroupCalibrator().fit([0.5] * 200, y, sensitive_features=group)
+    >>> calibrator.transform([0.5, 0.5], sensitive_features=["a", "b"]).round(1)
+    array([0.8, 0.5])
+    """
+
+    classes_: NDArray[Any]
+    groups_: KnownGroups
+    adjustments_: list[Adjustment]
+
+    def fit(
+        self,
+        y_score: Any,
+        y_true: Any,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any = None,
+        clusters: Any = None,
+        labels: Any = None,
+    ) -> Self:
+        """Learn the corrections.
+
+        Parameters
+        ----------
+        y_score : column or table
+            The probability of the later of two labels, or a column for each class in sorted order.
+        y_true, sample_weight, sensitive_features, clusters, labels
+            As for `audit`. Without groups, only the curve that all rows share is learnt.
+        """
+        context = {
+            "sample_weight": sample_weight,
+            "sensitive_features": sensitive_features,
+            "clusters": clusters,
+        }
+        check_aligned(y_score=y_score, y_true=y_true, **context)
+        truth = read_truth(y_true, y_score, None, "classification", labels, None)
+        assert truth.labels is not None
+        classes = classes_of(truth.labels)
+        sample, kept = read_sample(len(truth.values), **context)
+        scores = read_probabilities(y_score, classes)[kept]
+        return self.fit_arrays(scores, truth.values[kept], class_array(classes), sample)
+
+    def fit_arrays(
+        self, scores: Floats, targets: Targets, classes: NDArray[Any], sample: Sample
+    ) -> Self:
+        """The same for checked arrays. `targets` are positions in `classes`."""
+        self.groups_, divisions = KnownGroups.of(sample.groups)
+        self.classes_ = classes
+        self.adjustments_ = [
+            fit_adjustment(log_odds(chances), (targets == label).astype(np.int8), divisions, sample)
+            for label, chances in _by_class(scores)
+        ]
+        return self
+
+    @property
+    def changes_scores_(self) -> bool:
+        return not all(each.changes_nothing for each in self.adjustments_)
+
+    def transform(self, y_score: Any, *, sensitive_features: Any = None) -> Floats:
+        """The calibrated scores, in the shape given. A new group gets only the shared curve."""
+        check_is_fitted(self)
+        check_aligned(y_score=y_score, sensitive_features=sensitive_features)
+        scores = read_probabilities(y_score, self.classes_.tolist())
+        codes = self.groups_.codes(sensitive_features, len(scores))
+        if not self.changes_scores_:
+            return scores
+        moved = [
+            probabilities(adjustment(log_odds(chances), codes))
+            for adjustment, (_, chances) in zip(self.adjustments_, _by_class(scores), strict=True)
+        ]
+        if len(moved) == 1:
+            return moved[0][:, 1] if scores.ndim == 1 else moved[0]
+        each_alone = np.column_stack([each[:, 1] for each in moved])
+        return each_alone / each_alone.sum(axis=1, keepdims=True)
+
+    def predict_proba(self, y_score: Any, *, sensitive_features: Any = None) -> Floats:
+        """The same, always with a column for each class."""
+        scores = self.transform(y_score, sensitive_features=sensitive_features)
+        return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
+
+
+def _by_class(scores: Floats) -> list[tuple[int, Floats]]:
+    """Each class is calibrated against the rest. Of two, the second will do."""
+    if scores.ndim == 1:
+        return [(1, scores)]
+    return list(enumerate(scores.T))[1 if scores.shape[1] == 2 else 0 :]

@@ -1,0 +1,165 @@
+"""Any classifier, with probabilities that mean the same in every group."""
+
+import inspect
+import warnings
+from functools import cache, partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, clone, is_classifier
+from sklearn.utils import check_random_state, indexable
+
+from worstoff.arrays import Floats, Ints
+from worstoff.data.columns import as_column, column_names
+from worstoff.data.features import read_features
+from worstoff.data.splits import assign_folds
+from worstoff.errors import InputError, WorstoffWarning, check_number
+from worstoff.models.boosting.classifier import RobustBoostingClassifier
+from worstoff.models.calibration.calibrator import GroupCalibrator
+from worstoff.models.games.wrapper import Wrapper
+from worstoff.models.refitting import fit_on_rows, take_rows
+from worstoff.models.task import Task, read_task
+from worstoff.progress import progress_bars
+from worstoff.sets import Empirical
+
+
+class GroupCalibratedClassifier(ClassifierMixin, Wrapper):
+    """A classifier whose probabilities are corrected for each group, by a `GroupCalibrator`.
+
+    The corrections are learnt from out-of-fold scores, so a model that memorises its rows is not
+    believed. The classifier itself is then fitted on all rows.
+
+    **It uses each row's group to predict.** Whether that is allowed depends on your field and its
+    law. A group that it never saw, or no groups at all, gets the shared model.
+
+    Parameters
+    ----------
+    estimator : classifier with predict_proba, optional
+        By default, plain boosting. It gets the groups, weights and clusters if its `fit` takes them.
+    cv : int, default 5
+    random_state : int, RandomState or None, default 0
+    verbose : bool, default False
+
+    Attributes
+    ----------
+    estimator_ : classifier
+    calibrator_ : GroupCalibrator
+    classes_ : array
+
+    Examples
+    --------
+    >>> import numpy as np, worstoff as wo
+    >>> rng = np.random.default_rng(0)
+    >>> X, shop = rng.normal(size=(4000, 1)), np.arange(4000) % 20
+    >>> y = X[:, 0] + (shop - 10) / 5 > rng.logistic(size=4000)
+    >>> model = wo.GroupCalibratedClassifier().fit(X, y, sensitive_features=shop)
+    >>> model.predict([[0.0], [0.0]], sensitive_features=[0, 19])
+    array([False,  True])
+    """
+
+    __metadata_request__predict: ClassVar = {"sensitive_features": True}
+    __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
+
+    estimator_: Any
+    calibrator_: GroupCalibrator
+    classes_: NDArray[Any]
+
+    def __init__(
+        self, estimator: Any = None, *, cv: int = 5, random_state: Any = 0, verbose: bool = False
+    ) -> None:
+        self.estimator = estimator
+        self.cv = cv
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any = None,
+        clusters: Any = None,
+    ) -> Self:
+        """Fit the classifier `cv` + 1 times. Rows of one cluster stay in one fold."""
+        check_number("cv", self.cv, 2, whole=True)
+        estimator = (
+            RobustBoostingClassifier(Empirical()) if self.estimator is None else self.estimator
+        )
+        if not (hasattr(estimator, "predict_proba") and is_classifier(estimator)):
+            raise InputError(
+                f"estimator must be a classifier with predict_proba, but got {estimator!r}."
+            )
+        context = {
+            "sample_weight": sample_weight,
+            "sensitive_features": sensitive_features,
+            "clusters": clusters,
+        }
+        task = read_task(self, X, y, cache(partial(read_features, X)), **context)
+        assert task.classes is not None
+        columns, (X, y) = column_names(X), indexable(X, as_column(y, "y"))
+        fitted = fit_on_rows(clone(estimator), X, y, slice(None), context)
+        scores, is_scored = self._out_of_fold(estimator, X, y, task, context)
+        self.calibrator_ = GroupCalibrator().fit_arrays(
+            scores[is_scored], task.targets[is_scored], task.classes, task.sample.take(is_scored)
+        )
+        self.classes_, self.estimator_, self.columns_ = task.classes, fitted, columns
+        self.n_rows_ = len(y)
+        return self
+
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> Floats:
+        """Each class's probability, in the order of `classes_`."""
+        table = self._read(X)
+        scores = _in_all_classes(self.estimator_, table, self.classes_)
+        return self.calibrator_.predict_proba(scores, sensitive_features=sensitive_features)
+
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> NDArray[Any]:
+        """The likeliest class. A classifier whose decisions a set or costs have shaped keeps them."""
+        table = self._read(X)
+        uncertainty = getattr(self.estimator_, "uncertainty_", Empirical())
+        if uncertainty.depends_on_label or getattr(self.estimator_, "costs", None):
+            return self.estimator_.predict(table)
+        return self.classes_[
+            self.predict_proba(table, sensitive_features=sensitive_features).argmax(axis=1)
+        ]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse &= self.estimator is not None
+        return tags
+
+    def _any_member(self) -> Any:
+        return self.estimator_
+
+    def _out_of_fold(
+        self, estimator: Any, X: Any, y: Any, task: Task, context: dict[str, Any]
+    ) -> tuple[Floats, Ints]:
+        """The scores, and which rows have one: a fold that holds all of a class has none."""
+        assert task.classes is not None
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**30))
+        folds, rows = assign_folds(task.sample, self.cv, rng), np.arange(len(y))[task.kept]
+        scores = np.full((len(rows), len(task.classes)), np.nan)
+        with progress_bars(self.verbose) as progress, warnings.catch_warnings():
+            warnings.simplefilter("ignore", WorstoffWarning)  # The fit on all rows has said it.
+            for fold in np.unique(folds):
+                held = folds == fold
+                if len(np.unique(task.targets[~held])) > 1:
+                    model = fit_on_rows(clone(estimator), X, y, rows[~held], context, quietly=True)
+                    scores[held] = _in_all_classes(model, take_rows(X, rows[held]), task.classes)
+                progress("Folds", fold + 1, self.cv)
+        if np.isnan(scores).all():
+            raise InputError("There are too few rows or clusters to score any out of fold.")
+        return scores, np.flatnonzero(~np.isnan(scores[:, 0]))
+
+
+def _in_all_classes(model: Any, X: Any, classes: NDArray[Any]) -> Floats:
+    return model.predict_proba(X) @ (np.asarray(model.classes_)[:, None] == classes)
+
+
+def outputs_of(model: Any, X: Any, sensitive_features: Any) -> tuple[Any, Floats | None]:
+    """Any model's predictions and probabilities. It gets the groups only if it asks for them."""
+    asks = "sensitive_features" in inspect.signature(model.predict).parameters
+    groups = {"sensitive_features": sensitive_features} if asks else {}
+    has_odds = hasattr(model, "predict_proba")
+    return model.predict(X, **groups), model.predict_proba(X, **groups) if has_odds else None

@@ -1,0 +1,130 @@
+"""Findings beyond the focus: flagged groups, the meaning of scores, parity, slices and limits."""
+
+import math
+
+import numpy as np
+
+from worstoff.errors import printable
+from worstoff.measure.limits import Limit
+from worstoff.measure.measurements import Measurements
+from worstoff.measure.slices import Slice
+from worstoff.report.wording import counted, interval, number, points, short_name
+
+MOST_NAMED = 3
+
+Sentences = list[tuple[str, str]]
+
+
+def limit_findings(measured: Measurements) -> Sentences:
+    def told(limit: Limit) -> tuple[str, str]:
+        found = f"The figure is {limit.estimate:.4g} ({limit.low:.4g} to {limit.high:.4g})."
+        if math.isnan(limit.estimate):
+            found = f"The figure is undefined, because {limit.reason}."
+        return f"Limit {'kept' if limit.passed else 'exceeded'}", printable(
+            f"{limit.text}. {found}"
+        )
+
+    return [told(each) for each in sorted(measured.limits, key=lambda each: each.passed)]
+
+
+def diagnosis(measured: Measurements) -> Sentences:
+    return _flags(measured) + _meaning(measured) + _parity(measured) + _slices(measured)
+
+
+def _flags(measured: Measurements) -> Sentences:
+    groups = measured.groups
+    if len(groups.keys) < 2:
+        return []
+    flagged = [each for each in measured.model.values() if each.flagged.any()]
+    if not flagged:
+        text = "No group does worse than all rows together by more than chance, on any measure."
+        return [("No group is flagged", f"{text} A small group's trouble could go unseen.")]
+    counts = np.sum([each.flagged for each in flagged], axis=0)
+    order = groups.ranking[np.argsort(-counts[groups.ranking], kind="stable")][
+        : np.count_nonzero(counts)
+    ]
+    named = [
+        f"{short_name(groups.keys[part])} ({', '.join(printable(each.metric.title) for each in flagged if each.flagged[part])})"
+        for part in order[:MOST_NAMED]
+    ]
+    more = f"; and {len(order) - MOST_NAMED:,} more" if len(order) > MOST_NAMED else ""
+    text = f"Worse than all rows together, by more than chance: {'; '.join(named)}{more}."
+    return [(f"{counted(len(order), 'group')} flagged", text)]
+
+
+def _meaning(measured: Measurements) -> Sentences:
+    found, what = [], "score" if measured.classes else "prediction"
+    if gap := measured.calibration.gap:
+        own = measured.model["own_gap"]
+        metric, unit = own.metric, " of probability" if measured.classes else ""
+        if gap.low > 0 or own.worst.stands_out:
+            lead = f"A {what} means different things in different groups"
+            text = (
+                f"Among rows with the same {what}, a group's outcomes differ from everyone's by "
+                f"{points(gap.estimate, metric)}{unit} on average ({points(gap.low, metric, False)} to "
+                f"{points(gap.high, metric, False)}). The most is for {short_name(own.keys[own.ranking[0]])}: "
+                f"{points(own.worst.estimate, metric)}."
+            )
+        else:
+            lead = f"No sign that a {what}'s meaning depends on the group"
+            text = f"Any such gap is at most about {points(gap.high, metric)}{unit} on average."
+        theirs = measured.baseline_calibration and measured.baseline_calibration.gap
+        if theirs and theirs is not gap:
+            text += f" For the baseline it is {points(theirs.estimate, metric)}."
+        found.append((lead, text))
+    error = measured.model["calibration_error"]
+    if error.overall.low > (gap.high if gap else 0):
+        text = (
+            f"On average a {what} is {points(error.overall.estimate, error.metric)} from the outcome "
+            f"that really goes with it."
+        )
+        found.append((f"The {what}s are miscalibrated", text))
+    return found
+
+
+def _parity(measured: Measurements) -> Sentences:
+    difference = measured.parity.get("demographic_parity_difference")
+    if difference is None or not difference.low > 0:
+        return []
+    rates, ratio = measured.model["selection_rate"], measured.parity["demographic_parity_ratio"]
+    ends = (
+        f"{number(rates.shrunk[part], rates.metric)} for {short_name(rates.keys[part])}"
+        for part in rates.ranking[[0, -1]]
+    )
+    text = (
+        f"The share predicted positive runs from {' to '.join(ends)}: a ratio of "
+        f"{ratio.estimate:.2f} ({ratio.low:.2f} to {ratio.high:.2f}). The groups' true rates may "
+        f"differ too."
+    )
+    return [("Decisions differ by group", text)]
+
+
+def _slices(measured: Measurements) -> Sentences:
+    if measured.slices is None:
+        return []
+    if not measured.slices.confirmed:
+        return [
+            (
+                "No weak slice",
+                "No rule on the features picked out rows that do worse on fresh rows too.",
+            )
+        ]
+    firsts = {each.kind: each for each in reversed(measured.slices.confirmed)}
+    return [_slice(measured, each) for each in reversed(firsts.values())]
+
+
+def _slice(measured: Measurements, found: Slice) -> tuple[str, str]:
+    assert measured.slices is not None
+    where = f"Where {printable(found.rule)} ({found.share:.1%} of the rows),"
+    if found.kind == "loss":
+        metric = measured.model[measured.slices.metric].metric
+        return "Weak slice", (
+            f"{where} the {metric.title} is {number(found.value.estimate, metric)} "
+            f"({interval(found.value, metric)}), against {number(found.elsewhere, metric)} elsewhere."
+        )
+    size = points(abs(found.value.estimate), measured.model["calibration_error"].metric)
+    what = "scores" if measured.classes else "predictions"
+    return (
+        "Miscalibrated slice",
+        f"{where} the {what} are {size} {found.kind.removeprefix('score ')}.",
+    )

@@ -1,0 +1,200 @@
+"""Partial pooling of curves: each group's deviation, given what all the groups show of their spread.
+
+A group's deviation has a few coefficients (a shift, a tilt, a bend, ...). Across groups, each
+coefficient is zero throughout, or else follows one of a catalogue of shapes at an unknown scale.
+All of those are weighed by their evidence, so nothing is optimised and nothing fails to converge.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from worstoff.arrays import Floats
+
+USUAL_SCALE = 0.1
+"""Of the half-Cauchy prior on a coefficient's spread, in standard deviations of one row's noise."""
+N_SCALES = 24
+
+
+def _shape(share: float, apart: float, wider: float) -> list[list[float]]:
+    """Two normals, with a mean of 0 and a variance of 1 in all.
+
+    The second has this `share`, lies `apart` from the first, and is `wider`, in the first's units.
+    """
+    shares = np.array([1 - share, share])
+    means, variances = np.array([-share, 1 - share]) * apart, np.array([1, wider**2])
+    total = shares @ (means**2 + variances)
+    return [shares.tolist(), (means / np.sqrt(total)).tolist(), (variances / total).tolist()]
+
+
+_CATALOGUE = [
+    (8.0, _shape(0.5, 0, 1)),  # Normal.
+    (1.0, _shape(0.3, 0, 2.5)),  # Heavy tails.
+    *[(0.5, _shape(share, 0, 20)) for share in (0.03, 0.1, 0.3)],  # A few are off, either way.
+    (0.7, _shape(0.5, 2.2, 1)),  # Flat.
+    (0.7, _shape(0.5, 12, 1)),  # Two camps.
+    *[(0.7, _shape(0.25, side * 2.5, 2)) for side in (-1, 1)],  # Skewed.
+    *[  # A few are off, the same way.
+        (0.35, _shape(share, side * 30, 5)) for share in (0.01, 0.04, 0.1, 0.25) for side in (-1, 1)
+    ],
+]
+_ODDS = np.array([odds for odds, _ in _CATALOGUE])
+_SHARES, _MEANS, _VARIANCES = np.array([shape for _, shape in _CATALOGUE]).transpose(1, 0, 2)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Group g's coefficients c have the log likelihood scores[g] . c - c' information[g] c / 2."""
+
+    scores: Floats
+    information: Floats
+
+    def about(self, index: int, variances: Floats) -> tuple[Floats, Floats]:
+        """The same of one coefficient, where the others are normal with these variances."""
+        others = np.where(np.arange(len(variances)) == index, 0, variances)
+        if not others.any():
+            return self.scores[:, index], self.information[:, index, index]
+        both = np.stack([self.scores, self.information[:, :, index]], axis=-1)
+        solved = np.linalg.solve(np.eye(len(others)) + self.information * others, both)
+        return solved[:, index, 0], np.maximum(solved[:, index, 1], 0)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How one coefficient may be spread: `chances` over (shape, scale), if it is not all zero."""
+
+    scales: Floats
+    chances: Floats
+    log_bayes_factor: float
+    chance_of_any: float
+
+    @property
+    def variance(self) -> float:
+        return self.chance_of_any * float(self.chances.sum(axis=0) @ self.scales**2)
+
+    def priors(self, quantiles: Floats, chance_of_any: float) -> tuple[Floats, Floats, Floats]:
+        """The two normals' shares, means and variances at each quantile, from narrow to wide."""
+        within = (quantiles - (1 - chance_of_any)) / max(chance_of_any, 1e-300)
+        cumulative = np.cumsum(self.chances.T)
+        scale, shape = np.divmod(np.searchsorted(cumulative[:-1], within), len(self.chances))
+        scales = np.where(within > 0, self.scales[scale], 0)[:, None]
+        return _SHARES[shape], scales * _MEANS[shape], scales**2 * _VARIANCES[shape]
+
+
+def learn_spreads(evidence: Evidence) -> list[Spread]:
+    """One for each coefficient. The later, more wiggly ones are less likely to be there at all."""
+    n_coefficients = evidence.scores.shape[1]
+    variances, spreads = np.zeros(n_coefficients), {}
+    for _ in range(2):
+        for index in range(n_coefficients):
+            spreads[index] = _learn(*evidence.about(index, variances), odds=0.6 * 0.5**index)
+            variances[index] = spreads[index].variance
+    return list(spreads.values())
+
+
+def _learn(scores: Floats, information: Floats, odds: float) -> Spread:
+    scores, information, counts = _merged(scores, information)
+    # A normal shape shows where the plausible scales lie.
+    rough = np.geomspace(1e-4, 30, 120)
+    fit = counts @ _log_ratio(scores[:, None], information[:, None], np.zeros(1), rough**2)
+    plausible = rough[fit > fit.max() - 8]
+    edges = np.linspace(0.7 * plausible[0], 1.5 * plausible[-1], N_SCALES + 1)
+    scales = (edges[1:] + edges[:-1]) / 2
+
+    means, variances = _MEANS.T[..., None] * scales, _VARIANCES.T[..., None] * scales**2
+    first, second = (
+        _log_ratio(scores[:, None, None], information[:, None, None], *normal)
+        + np.log(share)[:, None]
+        for share, *normal in zip(_SHARES.T, means, variances, strict=True)
+    )
+    either = np.maximum(first, second) + np.log1p(np.exp(-np.minimum(np.abs(first - second), 40)))
+    prior = np.outer(_ODDS / _ODDS.sum(), np.diff(np.arctan(edges / USUAL_SCALE)) * 2 / np.pi)
+    logs = np.tensordot(counts, either, 1) + np.log(prior)
+    chances = np.exp(np.maximum(logs - logs.max(), -600))
+    log_factor = float(logs.max() + np.log(chances.sum()))
+    chance_of_any = 1 / (1 + np.exp(-max(log_factor, -600)) / odds)
+    return Spread(scales, chances / chances.sum(), log_factor, float(chance_of_any))
+
+
+def _merged(scores: Floats, information: Floats) -> tuple[Floats, Floats, Floats]:
+    """Groups that say nearly the same, as one with a count. Time then hardly grows with groups."""
+    known = information > 1e-9
+    roots = np.sqrt(information[known])
+    standard = scores[known] / roots
+    keys = np.round(20 * np.arcsinh(standard / 2)) * 1000 + np.round(8 * np.log(roots))
+    _, kind, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    roots, sizes = (np.sqrt(np.bincount(kind, each**2) / counts) for each in (roots, standard))
+    return np.copysign(sizes, np.bincount(kind, standard)) * roots, roots**2, counts.astype(float)
+
+
+def _log_ratio(scores: Floats, information: Floats, mean: Floats, variance: Floats) -> Floats:
+    """The evidence for a coefficient drawn from this normal, against one that is zero."""
+    widening = 1 + information * variance
+    fit = scores * (scores * variance + 2 * mean) - information * mean**2
+    return (fit / widening - np.log(widening)) / 2
+
+
+def _posterior(
+    scores: Floats, information: Floats, priors: tuple[Floats, Floats, Floats]
+) -> tuple[Floats, Floats, Floats]:
+    """For each group and prior: the second normal's chance, and both normals' means and variances."""
+    shares, means, variances = (each.T[:, None, :] for each in priors)
+    logs = _log_ratio(scores, information, means, variances) + np.log(shares)
+    widening = 1 + information * variances
+    second = 1 / (1 + np.exp(np.clip(logs[0] - logs[1], -40, 40)))
+    return second, (means + scores * variances) / widening, variances / widening
+
+
+def posterior_means(evidence: Evidence, spreads: list[Spread]) -> Floats:
+    """Each group's coefficients. One that is probably zero throughout is exactly zero."""
+    variances, quantiles = np.array([each.variance for each in spreads]), (np.arange(16) + 0.5) / 16
+    coefficients = np.zeros_like(evidence.scores)
+    for index, spread in enumerate(spreads):
+        if spread.chance_of_any > 0.5:
+            scores, information = (each[:, None] for each in evidence.about(index, variances))
+            second, means, _ = _posterior(
+                scores, information, spread.priors(quantiles, spread.chance_of_any)
+            )
+            coefficients[:, index] = (means[0] + second * (means[1] - means[0])).mean(axis=1)
+    return coefficients
+
+
+def posterior_draws(
+    evidence: Evidence,
+    spreads: list[Spread],
+    n_draws: int,
+    least_chance: float,
+    rng: np.random.Generator,
+) -> Floats:
+    """An array of (groups, draws, coefficients), from a short Gibbs run for each draw.
+
+    `least_chance` overrules the evidence that the first two coefficients are zero throughout.
+    """
+    variances = np.array([each.variance for each in spreads])
+    priors = [
+        spread.priors(
+            (rng.permutation(n_draws) + 0.5) / n_draws,
+            max(spread.chance_of_any, least_chance * (index < 2)),
+        )
+        for index, spread in enumerate(spreads)
+    ]
+    draws = np.zeros((len(evidence.scores), n_draws, len(spreads)))
+    for is_first in True, False:
+        for index, prior in enumerate(priors):
+            live = np.flatnonzero(prior[2].any(axis=1))
+            if is_first:
+                scores, information = (each[:, None] for each in evidence.about(index, variances))
+            else:
+                draws[:, :, index] = 0
+                links = evidence.information[:, :, index, None]
+                scores = evidence.scores[:, index, None] - (draws @ links)[:, live, 0]
+                information = links[:, index]
+            second, means, spread = _posterior(
+                scores, information, (prior[0][live], prior[1][live], prior[2][live])
+            )
+            is_second = rng.random(second.shape) < second
+            noise = np.sqrt(np.where(is_second, spread[1], spread[0])) * rng.standard_normal(
+                second.shape
+            )
+            draws[:, live, index] = np.where(is_second, means[1], means[0]) + noise
+    return draws
