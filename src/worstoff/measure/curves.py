@@ -88,9 +88,12 @@ class GroupCurves:
         self.worth = self.group_mass / np.maximum(table.squares.sum(axis=1), 1e-300)
         information = np.tensordot(table.mass * self.worth[:, None], products, 1)
         self.own_information = np.einsum("gkk->gk", information)
+        kurtosis = (table.bin_mass * table.bin_means(np.square(residuals**2))) @ self.probes**4
         scores = self.totals @ self.probes * (self.worth / np.sqrt(noisiness))[:, None]
         self.evidence = Evidence(
-            scores / self.inflation, information / (self.inflation * noisiness)[:, None, None]
+            scores / self.inflation,
+            information / (self.inflation * noisiness)[:, None, None],
+            kurtosis,
         )
 
     def p_value(self, n_permutations: int, rng: np.random.Generator) -> float:

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from worstoff.arrays import Floats
+from worstoff.arrays import Flags, Floats
 
 USUAL_SCALE = 0.1
 """Of the half-Cauchy prior on a coefficient's spread, in standard deviations of one row's noise."""
 N_SCALES = 24
+ROWS_PER_KURTOSIS = 8
 
 
 def _shape(share: float, apart: float, wider: float) -> list[list[float]]:
@@ -44,10 +45,18 @@ _SHARES, _MEANS, _VARIANCES = np.array([shape for _, shape in _CATALOGUE]).trans
 
 @dataclass(frozen=True)
 class Evidence:
-    """Group g's coefficients c have the log likelihood scores[g] . c - c' information[g] c / 2."""
+    """Group g's coefficients c have the log likelihood scores[g] . c - c' information[g] c / 2.
+
+    One row has information near 1. `kurtosis` is that of one row's score, for each coefficient.
+    """
 
     scores: Floats
     information: Floats
+    kurtosis: Floats
+
+    def shows_shape(self, index: int, information: Floats) -> Flags:
+        """A small group's noise is not normal, and would pass for a skewed or long-tailed spread."""
+        return information > ROWS_PER_KURTOSIS * max(self.kurtosis[index], 2)
 
     def about(self, index: int, variances: Floats) -> tuple[Floats, Floats]:
         """The same of one coefficient, where the others are normal with these variances."""
@@ -87,13 +96,16 @@ def learn_spreads(evidence: Evidence) -> list[Spread]:
     variances, spreads = np.zeros(n_coefficients), {}
     for _ in range(2):
         for index in range(n_coefficients):
-            spreads[index] = _learn(*evidence.about(index, variances), odds=0.6 * 0.5**index)
+            spreads[index] = _learn(evidence, index, variances)
             variances[index] = spreads[index].variance
     return list(spreads.values())
 
 
-def _learn(scores: Floats, information: Floats, odds: float) -> Spread:
-    scores, information, counts = _merged(scores, information)
+def _learn(evidence: Evidence, index: int, others: Floats) -> Spread:
+    scores, information, counts = _merged(*evidence.about(index, others))
+    # Long-tailed noise makes a small group's square less telling.
+    counts /= 1 + max(evidence.kurtosis[index] - 3, 0) / (2 * np.maximum(information, 1))
+    odds, is_small = 0.6 * 0.5**index, ~evidence.shows_shape(index, information)
     # A normal shape shows where the plausible scales lie.
     rough = np.geomspace(1e-4, 30, 120)
     fit = counts @ _log_ratio(scores[:, None], information[:, None], np.zeros(1), rough**2)
@@ -108,6 +120,7 @@ def _learn(scores: Floats, information: Floats, odds: float) -> Spread:
         for share, *normal in zip(_SHARES.T, means, variances, strict=True)
     )
     either = np.maximum(first, second) + np.log1p(np.exp(-np.minimum(np.abs(first - second), 40)))
+    either[is_small] = either[is_small, :1]
     prior = np.outer(_ODDS / _ODDS.sum(), np.diff(np.arctan(edges / USUAL_SCALE)) * 2 / np.pi)
     logs = np.tensordot(counts, either, 1) + np.log(prior)
     chances = np.exp(np.maximum(logs - logs.max(), -600))
@@ -135,10 +148,13 @@ def _log_ratio(scores: Floats, information: Floats, mean: Floats, variance: Floa
 
 
 def _posterior(
-    scores: Floats, information: Floats, priors: tuple[Floats, Floats, Floats]
+    scores: Floats, information: Floats, priors: tuple[Floats, Floats, Floats], shaped: Flags
 ) -> tuple[Floats, Floats, Floats]:
     """For each group and prior: the second normal's chance, and both normals' means and variances."""
     shares, means, variances = (each.T[:, None, :] for each in priors)
+    if not shaped.all():
+        whole = (shares * (means**2 + variances)).sum(axis=0)
+        means, variances = means * shaped, np.where(shaped, variances, whole)
     logs = _log_ratio(scores, information, means, variances) + np.log(shares)
     widening = 1 + information * variances
     second = 1 / (1 + np.exp(np.clip(logs[0] - logs[1], -40, 40)))
@@ -153,7 +169,10 @@ def posterior_means(evidence: Evidence, spreads: list[Spread]) -> Floats:
         if spread.chance_of_any > 0.5:
             scores, information = (each[:, None] for each in evidence.about(index, variances))
             second, means, _ = _posterior(
-                scores, information, spread.priors(quantiles, spread.chance_of_any)
+                scores,
+                information,
+                spread.priors(quantiles, spread.chance_of_any),
+                evidence.shows_shape(index, information),
             )
             coefficients[:, index] = (means[0] + second * (means[1] - means[0])).mean(axis=1)
     return coefficients
@@ -190,7 +209,10 @@ def posterior_draws(
                 scores = evidence.scores[:, index, None] - (draws @ links)[:, live, 0]
                 information = links[:, index]
             second, means, spread = _posterior(
-                scores, information, (prior[0][live], prior[1][live], prior[2][live])
+                scores,
+                information,
+                (prior[0][live], prior[1][live], prior[2][live]),
+                evidence.shows_shape(index, information),
             )
             is_second = rng.random(second.shape) < second
             noise = np.sqrt(np.where(is_second, spread[1], spread[0])) * rng.standard_normal(

@@ -65,6 +65,7 @@ def fit_adjustment(
     terms = np.ascontiguousarray((powers @ basis).T)
     whole, fitted = Partition.whole(len(scores)), scores.copy()
     residuals = -_LOSS.slopes(scores, hits)
+    kurtosis = np.square(np.square(terms * residuals)) @ sample.mass
     inflations = [design_effect(residuals, each, sample) for each in (whole, *divisions)]
     effects = [np.zeros((len(each), N_TERMS)) for each in (whole, *divisions)]
     for _ in range(MOST_SWEEPS):
@@ -78,6 +79,7 @@ def fit_adjustment(
                 weights * slopes / inflation,
                 weights * np.maximum(bends, 0.002) / inflation,
                 own,
+                kurtosis,
             )
             aim = (
                 _if_evident(evidence)
@@ -114,7 +116,7 @@ def _orthonormal(powers: Floats, weights: Floats) -> Floats:
 
 
 def _evidence(
-    parts: Partition, terms: Floats, slopes: Floats, bends: Floats, now: Floats
+    parts: Partition, terms: Floats, slopes: Floats, bends: Floats, now: Floats, kurtosis: Floats
 ) -> Evidence:
     information = np.empty((len(parts), N_TERMS, N_TERMS))
     for first, second in zip(*np.triu_indices(N_TERMS), strict=True):
@@ -122,7 +124,7 @@ def _evidence(
             bends * terms[first] * terms[second]
         )
     gradient = np.column_stack([parts.sums(slopes * term) for term in terms])
-    return Evidence((information @ now[..., None])[..., 0] - gradient, information)
+    return Evidence((information @ now[..., None])[..., 0] - gradient, information, kurtosis)
 
 
 def _if_evident(evidence: Evidence) -> Floats:
