@@ -148,7 +148,7 @@ class Audit:
         return page
 
     def plot(self, name: str | None = None) -> "Figure":
-        """A matplotlib figure: "calibration", "tail", or a metric by group; by default the focus."""
+        """A matplotlib figure: "calibration", "tail", or any metric; by default the focus."""
         from worstoff.report.figures import plot, plot_names
 
         name, names = name or self.measurements.focus, plot_names(self.measurements)
@@ -159,7 +159,8 @@ class Audit:
     def _repr_html_(self) -> str:
         """In a frame, so that the page's styles and a notebook's leave each other alone."""
         page = html.escape(self.to_html())
-        return f'<iframe sandbox srcdoc="{page}" title="Audit" style="width:100%;height:44rem;border:0"></iframe>'
+        style = "width:100%;height:44rem;border:0"
+        return f'<iframe sandbox srcdoc="{page}" title="Audit" style="{style}"></iframe>'
 
     def __repr__(self) -> str:
         from worstoff.report.text import render_text

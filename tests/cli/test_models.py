@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import worstoff as wo
+from worstoff.cli import main
 from worstoff.cli.protect import parse_protect
 
 FIT = "fit loans.csv --target outcome --positive default --groups region --quiet"
@@ -66,6 +67,33 @@ def test_another_models_decisions_are_audited_by_cost(run):
     Path("scored.csv").write_text("y,said\n" + "no,yes\nyes,no\nyes,no\nno,no\n" * 5)
     found = run("audit scored.csv --target y --prediction said --false-negative-cost 3 --json").json
     assert found["metrics"]["cost"]["overall"]["estimate"] == pytest.approx(7 / 4)
+
+
+def test_calibration_is_saved_with_the_model_and_needs_the_groups(run, loans):
+    fitted = run(
+        f"{FIT} --test loans.parquet --model linear --calibrate --out m --report r.html --json"
+    ).json
+    assert (
+        fitted["sufficiency_gap"]["estimate"] < fitted["baseline_sufficiency_gap"]["estimate"] / 2
+    )
+    assert "corrected for each region" in Path("r.html").read_text("utf-8")
+    audited = run("audit loans.csv --target outcome --groups home --model m --json").json
+    assert audited["metrics"]["log_loss"]["overall"] == fitted["metrics"]["log_loss"]["overall"]
+    written = pl.read_csv(io.StringIO(run("predict m loans.csv").out))["probability_default"]
+    np.testing.assert_allclose(
+        written, wo.load("m").predict_proba(loans, sensitive_features=loans["region"])[:, 0]
+    )
+    loans.drop("region").write_csv("blind.csv")
+    assert "no column 'region'" in run("predict m blind.csv", fails=True).err
+
+
+def test_a_limit_sets_the_exit_code_and_the_report_is_still_written(run, capfd):
+    run(f"{FIT} --out m")
+    line = "audit loans.csv --target outcome --groups region --model m --report r.html --limit"
+    assert main([*line.split(), "error<=0.9", "--limit", "auc>=0.99"]) == 3
+    assert "Limit exceeded. auc>=0.99" in capfd.readouterr().out
+    assert "Limit kept" in Path("r.html").read_text("utf-8")
+    run(f"{line} error<=0.9")
 
 
 def test_mixtures_come_from_a_file(run, loans):

@@ -25,11 +25,12 @@ def test_binary_metrics_equal_scikit_learns(rng):
             "true_positive_rate": measured(metrics.recall_score, decided),
             "false_positive_rate": 1 - measured(metrics.recall_score, decided, pos_label=0),
             "precision": measured(metrics.precision_score, decided),
+            "auc": measured(metrics.roc_auc_score, score),
             "selection_rate": np.average(decided[rows], weights=weights[rows]),
         }
         found = dict(result.by_group[group])
         assert found.pop("rows") == rows.sum()
-        assert {name: each.estimate for name, each in found.items()} == pytest.approx(expected)
+        assert {name: found[name].estimate for name in expected} == pytest.approx(expected)
 
 
 def test_multiclass_metrics_equal_scikit_learns(rng):
@@ -48,7 +49,9 @@ def test_multiclass_metrics_equal_scikit_learns(rng):
 def test_regression_metrics_equal_scikit_learns(argument, rng):
     y, predicted = rng.normal(size=200), rng.normal(1, size=200)
     assert {
-        name: each.estimate for name, each in wo.audit(y, **{argument: predicted}).overall.items()
+        name: each.estimate
+        for name, each in wo.audit(y, **{argument: predicted}).overall.items()
+        if name != "calibration_error"
     } == pytest.approx(
         {
             "squared_error": metrics.mean_squared_error(y, predicted),
@@ -138,6 +141,10 @@ def test_the_dictionary_is_strict_json():
         "low": None,
         "high": None,
         "reason": "no row is predicted positive",
+        "shrunk": None,
+        "joint_low": None,
+        "joint_high": None,
+        "flagged": False,
     }
     assert parsed["risk"]["uncertainty"] == "CVaR(alpha=0.5)"
 

@@ -42,6 +42,7 @@ def test_scikit_learn_checks(estimator, check):
         wo.GameRegressor(),
         wo.DecisionStump(),
         wo.DomainGame(max_rounds=2),
+        wo.GroupCalibratedClassifier(wo.RobustLinearClassifier(wo.Empirical()), cv=2),
     ]
 )
 def test_scikit_learn_checks_with_no_exception(estimator, check):

@@ -1,3 +1,4 @@
+from html import unescape
 from html.parser import HTMLParser
 
 import numpy as np
@@ -33,7 +34,7 @@ def test_the_page_is_self_contained_and_names_stay_text(awkward, tmp_path):
     html = awkward.to_html(tmp_path / "audit.html")
     page = Page(html)
     assert (tmp_path / "audit.html").read_text("utf-8") == html
-    assert page.tags.count("svg") == 2
+    assert page.tags.count("svg") == 4
     assert all(link.startswith("#") for link in page.links)
     assert not {"script", "i", "b", "link"} & set(page.tags)
     assert all(name.replace("\x1b", r"\x1b") in page.text for name in AWKWARD)
@@ -67,7 +68,7 @@ def test_many_groups_give_a_short_page_that_shows_both_models_worst(rng):
         sensitive_features=groups,
     )
     html = result.to_html()
-    assert len(html) < 150_000
+    assert len(html) < 250_000
     assert "of 2,000 groups are shown" in html
     assert '<th scope="row">1234</th>' in html
 
@@ -75,3 +76,19 @@ def test_many_groups_give_a_short_page_that_shows_both_models_worst(rng):
 def test_an_audit_without_groups_or_baseline_renders():
     result = wo.audit([1.5, 2.5, 4.0], y_pred=[1.5, 2.5, 1.0])
     assert "The squared error is 3.000" in Page(result.to_html()).text
+
+
+def test_each_plot_is_a_figure_of_the_audits_own_numbers(awkward):
+    drawn = awkward.plot("tail").axes[0].lines[-1].get_ydata()
+    assert drawn.tolist() == awkward.tail.estimate
+    drawn = awkward.plot("auc").axes[0].lines[-2].get_xdata()
+    assert sorted(drawn) == sorted(each["auc"].estimate for each in awkward.by_group.values())
+    assert len(awkward.plot("calibration").axes) == 6
+    with pytest.raises(wo.InputError, match="Did you mean 'calibration'"):
+        awkward.plot("calibraton")
+
+
+def test_a_notebook_gets_the_page_in_a_sandboxed_frame(awkward):
+    cell = awkward._repr_html_()
+    assert Page(cell).tags == ["iframe"]
+    assert awkward.to_html() in unescape(cell)

@@ -36,7 +36,8 @@ def open_model(path: Path) -> tuple[Any, dict[str, Any]]:
     model, notes = load_with_notes(path)
     if not (hasattr(model, "schema_") and hasattr(uncalibrated(model), "uncertainty_")):
         raise InputError(
-            f"{path} holds a lone stump or calibrator, or another library's learner. Use it from Python."
+            f"{path} holds a lone stump or calibrator, or another library's learner. "
+            f"Use it from Python."
         )
     return model, notes
 

@@ -113,6 +113,17 @@ def _codes_in_any_order(column: Column) -> tuple[Ints, list[Any]]:
         values = column.tolist()
         position = {value: index for index, value in enumerate(dict.fromkeys(values))}
         return np.fromiter(map(position.__getitem__, values), np.intp, len(values)), list(position)
+    if (
+        column.dtype.kind in "iub"
+        and len(column)
+        and 0 <= column.min() <= column.max() <= len(column)
+    ):
+        # Counting is linear, where sorting is not.
+        codes = column.astype(np.intp, copy=False)
+        is_used = np.bincount(codes) > 0
+        return (np.cumsum(is_used) - 1)[codes], np.flatnonzero(is_used).astype(
+            column.dtype
+        ).tolist()
     distinct = np.unique(column)
     # tolist would turn times in nanoseconds into integers.
     found = list(distinct) if column.dtype.kind in "mM" else distinct.tolist()

@@ -55,7 +55,7 @@ class KnownGroups:
                 warn("No sensitive_features were passed, so no row gets its group's correction.")
             return [np.full(n_rows, -1) for _ in self.sizes]
         given = self._matched(group_columns(sensitive_features, "sensitive_features"))
-        codes = [
+        codes: list[Ints] = [
             np.nan_to_num(each.encode(column), nan=-1).astype(np.intp)
             for each, column in zip(self.columns, given, strict=True)
         ]
@@ -65,7 +65,7 @@ class KnownGroups:
             )
         if not len(self.crossed):
             return codes
-        joint = np.zeros(len(self.crossed) + n_rows, dtype=np.intp)
+        joint: Ints = np.zeros(len(self.crossed) + n_rows, dtype=np.intp)
         for known, own, size in zip(self.crossed.T, codes, self.sizes, strict=False):
             joint = renumber(
                 joint * (size + 1) + np.append(known, own) + 1, (joint.max() + 1) * (size + 1)

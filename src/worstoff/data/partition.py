@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +19,13 @@ from worstoff.data.columns import (
     whole_if_possible,
 )
 from worstoff.errors import InputError
+
+
+class Level(NamedTuple):
+    """A group that overlaps others: all rows with this value in this column."""
+
+    column: str
+    value: Any
 
 
 @dataclass(frozen=True)
@@ -86,15 +93,15 @@ class Partition:
         return sparse.csc_array((shares, self.codes, starts), shape=(len(self), len(mass))).tocsr()
 
     def stacked_columns(self) -> "Partition":
-        """A copy of the rows for each name, divided by that name alone. Keys are (name, value)."""
+        """A copy of the rows for each name, divided by that name alone."""
         position: dict[tuple[Any, ...], int] = {}
         codes = [
-            np.array([position.setdefault((name, key[at]), len(position)) for key in self.keys])
+            np.array(
+                [position.setdefault((Level(name, key[at]),), len(position)) for key in self.keys]
+            )
             for at, name in enumerate(self.names)
         ]
-        return Partition(
-            np.stack(codes)[:, self.codes].ravel(), list(position), ("column", "group")
-        )
+        return Partition(np.stack(codes)[:, self.codes].ravel(), list(position), ("group",))
 
     @classmethod
     def whole(cls, n_rows: int) -> "Partition":

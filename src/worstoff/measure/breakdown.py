@@ -16,6 +16,8 @@ from worstoff.measure.metrics import Metric
 from worstoff.stats.means import Means, means_by_part
 from worstoff.stats.pooling import shrink
 
+_PER_PART = "estimate", "low", "high", "shrunk", "joint_low", "joint_high"
+
 
 @dataclass(frozen=True)
 class Readings:
@@ -60,10 +62,9 @@ class Breakdown:
     reason: str
 
     def at(self, part: int) -> GroupEstimate:
-        arrays = self.estimate, self.low, self.high, self.shrunk, self.joint_low, self.joint_high
-        estimate, low, high, *more = (float(each[part]) for each in arrays)
+        figures: dict[str, Any] = {name: float(getattr(self, name)[part]) for name in _PER_PART}
         reason = None if self.rows[part] else self.reason
-        return GroupEstimate(estimate, low, high, reason, *more, flagged=bool(self.flagged[part]))  # type: ignore[misc]
+        return GroupEstimate(**figures, reason=reason, flagged=bool(self.flagged[part]))
 
 
 def break_down(
@@ -105,7 +106,7 @@ def break_down(
     found.estimate[among], found.shrunk[among] = means.mean[among], sign * ranked.shrunk
     found.low[among], found.high[among] = sign * np.array(ranked.own[::sign])
     found.joint_low[among], found.joint_high[among] = sign * np.array(ranked.joint[::sign])
-    if metric.by == "group" and metric.direction:
+    if metric.can_flag:
         suspects = np.flatnonzero(ranked.joint[0] > sign * overall.estimate)
         strict = ranked.badness.take(suspects).bounds(flag_level / len(among))[0]
         found.flagged[among[suspects]] = strict > sign * overall.estimate
@@ -162,7 +163,8 @@ class Ranked:
 
 
 def _estimate(means: Means, miss: float) -> Estimate:
-    return Estimate(*(float(each[0]) for each in (means.mean, *means.bounds(miss))))
+    low, high = means.bounds(miss)
+    return Estimate(float(means.mean[0]), float(low[0]), float(high[0]))
 
 
 def undefined(metric: Metric, parts: Partition, reason: str) -> Breakdown:
@@ -172,7 +174,7 @@ def undefined(metric: Metric, parts: Partition, reason: str) -> Breakdown:
         parts.keys,
         parts.names,
         rows,
-        *(np.full(len(parts), np.nan) for _ in range(6)),  # type: ignore[arg-type]
+        **{name: np.full(len(parts), np.nan) for name in _PER_PART},
         flagged=np.zeros(len(parts), dtype=bool),
         ranking=rows[:0],
         overall=Estimate.undefined(reason),

@@ -67,7 +67,7 @@ class GroupCurves:
 
         self.group_mass = table.mass.sum(axis=1)
         self.inflation = design_effect(residuals, groups, sample)
-        noisiness = np.ones(len(groups))
+        noisiness: Floats = np.ones(len(groups))
         if not is_binary:  # A yes or no has its noise fixed by its mean. A quantity does not.
             noisiness = _noisiness(residuals / np.sqrt(variances)[table.bins], groups, sample.mass)
             residuals /= np.sqrt(noisiness)[groups.codes]
@@ -106,6 +106,10 @@ class GroupCurves:
         # Plain shifts are the commonest fault, so they get a head start.
         best = (standard - 0.3 * np.sqrt(np.arange(standard.shape[1]))).max(axis=1)
         return float(np.mean(best >= best[0] - 1e-6))
+
+    def forget_rows(self) -> None:
+        """Only the test needs them, and the draws need the memory."""
+        del self.residuals, self.table.cells
 
     def draws(self, n_draws: int, least_chance: float, rng: np.random.Generator) -> Draws:
         table, coefficients = (
@@ -195,7 +199,10 @@ def _pooled_curve(outcomes: Floats, scores: Floats, mass: Floats) -> Floats:
     slopes = (
         np.gradient(heights, knots) if (np.diff(knots) > 0).all() and len(knots) > 1 else 0 * knots
     )
-    return (heights - slopes * knots)[bins] + slopes[bins] * scores
+    curve = slopes[bins]
+    curve *= scores
+    curve += (heights - slopes * knots)[bins]
+    return curve
 
 
 def _noisiness(standard: Floats, groups: Partition, mass: Floats) -> Floats:

@@ -129,4 +129,4 @@ def _by_part(
                 error**2 if np.isfinite(error) else 0,
                 units,
             )
-    return _Jackknifed(*found.T, limits=(-np.inf, np.inf))
+    return _Jackknifed(found[:, 0], found[:, 1], found[:, 2], (-np.inf, np.inf))

@@ -43,7 +43,7 @@ def by_group(
         copies = np.tile(rows, len(sample) // len(rows))
         model, baseline = model.take(copies), baseline and baseline.take(copies)
     groups = sample.groups or Partition.whole(len(sample))
-    n_tested = sum(each.by == "group" and each.direction != 0 for each in metrics.values())
+    n_tested = sum(each.can_flag for each in metrics.values())
     flag_level = SHARES_OF_DOUBT["groups"] * 2 * miss / n_tested
     is_same = baseline is not None and model.same_outputs(baseline)
 

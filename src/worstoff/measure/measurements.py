@@ -1,7 +1,7 @@
 """Everything that an audit finds, computed once so that it can be rendered in many ways."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -151,7 +151,6 @@ def measure(
     grouped = by_group(metrics, model, baseline, sample, request.overlapping, miss)
 
     classes = None if truth.labels is None else classes_of(truth.labels)
-    tail, their_tail = (each and _tail(metrics, each, sample, miss) for each in (model, baseline))
     measured = Measurements(
         n_rows=len(sample),
         n_clusters=None
@@ -174,8 +173,8 @@ def measure(
         baseline_calibration=grouped.baseline_calibration,
         parity=_parity(grouped.model),
         baseline_parity=_parity(grouped.baseline),
-        tail=cast(TailCurve, tail),
-        baseline_tail=their_tail,
+        tail=_tail(metrics, model, sample, miss),
+        baseline_tail=_tail(metrics, baseline, sample, miss) if baseline else None,
         slices=_slices(metrics, focused, model, sample, miss) if request.finds_slices else None,
         risk=_risk(uncertainty, focused, model, baseline, sample, miss) if uncertainty else None,
         limits=[],

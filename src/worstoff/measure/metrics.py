@@ -36,6 +36,11 @@ class Metric:
     needs: Literal["scores", "probabilities"] | None = None
     comparable: bool = True
 
+    @property
+    def can_flag(self) -> bool:
+        """Fewer positive decisions may be better or worse for a group, so parity tells of those."""
+        return self.by == "group" and self.direction != 0 and self.name != "selection_rate"
+
     def losses(self, outcomes: Outcomes) -> Floats:
         assert self.values is not None
         return self.values(outcomes)

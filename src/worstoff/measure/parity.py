@@ -39,8 +39,10 @@ def disparities(breakdowns: dict[str, Breakdown]) -> dict[str, Disparity]:
                 if usable
                 else "fewer than two groups have the rows for it"
             )
-            values = worse(figures, axis=0).tolist() if figures else [math.nan] * 4
-            found[f"{name}_{kind}"] = Disparity(*values, reason=None if figures else reason)
+            estimate, low, high, observed = worse(figures or [[math.nan] * 4], axis=0).tolist()
+            found[f"{name}_{kind}"] = Disparity(
+                estimate, low, high, observed, None if figures else reason
+            )
     return found
 
 
@@ -57,7 +59,7 @@ def _extremes(rates: Breakdown) -> tuple[list[float], list[float]]:
     highest = [
         each[known].max() for each in (rates.shrunk, rates.joint_low, rates.high, rates.estimate)
     ]
-    return lowest, highest
+    return np.abs(lowest).tolist(), np.abs(highest).tolist()  # Not -0.
 
 
 def _difference(rates: Breakdown) -> list[float]:

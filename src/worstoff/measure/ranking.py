@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from worstoff.arrays import Flags, Floats
+from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.outcomes import Outcomes
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
+from worstoff.measure.score_table import quantile_bins
 from worstoff.stats.means import Means, means_by_part
 
-BLOCK = 1_000_000
+BLOCK = 250_000
 
 
 def auc_by_part(outcomes: Outcomes, parts: Partition, sample: Sample) -> Means:
@@ -20,17 +21,7 @@ def auc_by_part(outcomes: Outcomes, parts: Partition, sample: Sample) -> Means:
         outcomes.actual == outcomes.positive,
         sample.mass,
     )
-    placements = np.empty(len(mass))
-    # Whole parts in blocks, which sort within the cache and need little memory.
-    block_of_row = (np.cumsum(parts.counts) // BLOCK).astype(np.int16)[parts.codes]
-    for block in np.unique(np.cumsum(parts.counts) // BLOCK):
-        rows = np.flatnonzero(block_of_row == block)
-        rows = rows[np.argsort(scores[rows])]
-        if len(parts) > 1:
-            rows = rows[np.argsort(parts.codes[rows] * len(rows) + np.arange(len(rows)))]
-        placements[rows] = _placements(
-            scores[rows], parts.codes[rows], is_positive[rows], mass[rows]
-        )
+    placements = _placements(scores, is_positive, mass, parts)
 
     positives, whole = parts.sums(mass * is_positive), parts.sums(mass)
     negatives = parts.sums(mass * ~is_positive)
@@ -47,8 +38,41 @@ def auc_by_part(outcomes: Outcomes, parts: Partition, sample: Sample) -> Means:
     return replace(means, size=means.size * rarer)
 
 
-def _placements(scores: Floats, codes: np.ndarray, is_positive: Flags, mass: Floats) -> Floats:
-    """The mass of the other class that each row is rightly ranked against. Ties count half."""
+def _placements(scores: Floats, is_positive: Flags, mass: Floats, parts: Partition) -> Floats:
+    """The mass of the other class in its part that each row is rightly ranked against.
+
+    Rows are sorted in blocks, which fit the cache and need little memory. So a large part is cut
+    into bands of the score, and what lies in the other bands is added afterwards.
+    """
+    n_bands = int(parts.counts.max()) // BLOCK + 1
+    codes = (
+        parts.codes
+        if n_bands == 1
+        else parts.codes * (n_bands + 1) + quantile_bins(scores, n_bands)
+    )
+    blocks = (np.cumsum(np.bincount(codes)) // BLOCK).astype(np.int16)
+    found, block_of_row = np.empty(len(mass)), blocks[codes]
+    for block in np.unique(blocks):
+        rows = np.flatnonzero(block_of_row == block)
+        rows = rows[np.argsort(scores[rows])]
+        rows = rows[np.argsort(codes[rows] * len(rows) + np.arange(len(rows)))]
+        if len(rows):
+            found[rows] = _within(scores[rows], codes[rows], is_positive[rows], mass[rows])
+    if n_bands > 1:
+        size = len(parts) * (n_bands + 1)
+        negatives, positives = (
+            np.bincount(codes, mass * (is_positive == side), size).reshape(len(parts), -1)
+            for side in (False, True)
+        )
+        above = positives.sum(axis=1, keepdims=True) - positives.cumsum(axis=1)
+        found += np.stack([above.ravel(), (negatives.cumsum(axis=1) - negatives).ravel()])[
+            is_positive.view(np.int8), codes
+        ]
+    return found
+
+
+def _within(scores: Floats, codes: Ints, is_positive: Flags, mass: Floats) -> Floats:
+    """The same among sorted rows with equal codes. Ties count half."""
     new_part = np.append(True, codes[1:] != codes[:-1])
     new_score = new_part | np.append(True, scores[1:] != scores[:-1])
     found = np.empty(len(mass))

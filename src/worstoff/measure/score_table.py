@@ -1,6 +1,7 @@
 """Outcomes summed by group and by bin of the score, as they are and with the groups shuffled."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from worstoff.arrays import Floats, Ints
 from worstoff.data.partition import Partition, renumber
 
 _ENOUGH_FOR_QUANTILES = 200_000
+ROWS_TO_SHUFFLE, FEWEST_SHUFFLES = 2_000_000, 8
 
 
 def quantile_bins(scores: Floats, n_bins: int) -> Ints:
@@ -55,28 +57,27 @@ class ScoreTable:
     ) -> Iterator[Floats]:
         """Batches of `totals`, had the rows of each bin been dealt to the groups at random.
 
-        The rows are shuffled once. Each deal then starts at a random place in that order, and a
+        One shuffle serves many deals. Each starts at a random place in the shuffled order, and a
         group's total is a difference of running sums, so it costs no pass over the rows.
         """
         typical = np.sqrt(self.squares / np.maximum(self.rows, 1))
-        values = self.row_mass * centred
-        values /= typical.ravel()[self.cells]
-        sizes, ends = self.rows.sum(axis=0), np.cumsum(self.rows, axis=0)
-        running = np.split(values[np.argsort(self.bins, kind="stable")], np.cumsum(sizes)[:-1])
-        del values
-        for each in running:
-            rng.shuffle(each)
-            each -= each.mean()  # The sums then return to 0, and can be read round and round.
-            np.cumsum(each, out=each)
-        batch = max(1_000_000 // self.mass.size, 1)
-        for done in range(0, count, batch):
-            starts = rng.integers(sizes, size=(min(batch, count - done), len(sizes)))
-            sums = [
-                each.take(starts[:, [at]] + ends[:, at], mode="wrap")
-                for at, each in enumerate(running)
-            ]
-            stacked = np.stack(sums, axis=-1)
-            yield (stacked - np.roll(stacked, 1, axis=1)) * typical
+        sizes, ends = self.rows.sum(axis=0, dtype=int), np.cumsum(self.rows, axis=0, dtype=int)
+        by_bin = []
+        for at in range(len(sizes)):
+            rows = np.flatnonzero(self.bins == at)
+            values = self.row_mass[rows] * centred[rows] / typical.ravel()[self.cells[rows]]
+            # The running sums then return to 0, and can be read round and round.
+            by_bin.append(values - values.mean())
+        # Deals from one shuffle are a little alike, which too few shuffles would mistake for a gap.
+        n_shuffles = min(max(ROWS_TO_SHUFFLE // len(centred), FEWEST_SHUFFLES), count // 5)
+        for deals in np.array_split(np.arange(count), n_shuffles):
+            starts = rng.integers(sizes, size=(len(deals), len(sizes)))
+            sums = np.empty((len(deals), *self.shape), dtype=np.float32)
+            for at, values in enumerate(by_bin):
+                rng.shuffle(values)
+                sums[:, :, at] = np.cumsum(values).take(starts[:, [at]] + ends[:, at], mode="wrap")
+            for batch in np.array_split(sums, min(sums.size // 1_000_000 + 1, len(sums))):
+                yield (batch - np.roll(batch, 1, axis=1)) * typical
 
-    def _sums(self, values: Floats | None) -> Floats:
+    def _sums(self, values: Floats | None) -> Any:
         return np.bincount(self.cells, values, self.shape[0] * self.shape[1]).reshape(self.shape)

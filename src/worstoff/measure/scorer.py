@@ -51,7 +51,7 @@ class RobustScorer:
             loss = ("error" if wants_errors else "log_loss") if has_classes else "squared_error"
         predicted, scores = outputs_of(estimator, X, sensitive_features)
         # The rows may hold a class that the training fold lacked.
-        classes = getattr(estimator, "classes_", None)
+        classes: Any = getattr(estimator, "classes_", None)
         if (
             has_classes
             and scores is not None

@@ -141,7 +141,7 @@ def _diverse(slices: list[_Slice], most: int, overlap: float) -> list[_Slice]:
 
 
 def _round_cuts(values: Floats) -> Floats:
-    """Near the quantiles, in three digits of the spread, so that a rule is short and is nobody's value."""
+    """Near the quantiles, and rounded so that a rule is short."""
     distinct = np.unique(values)
     if len(distinct) <= N_CUTS + 1:
         return distinct[:-1]

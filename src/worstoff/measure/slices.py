@@ -96,9 +96,8 @@ def find_slices(
             rule = " and ".join(
                 each.text(table.schema.features[each.column]) for each in conditions
             )
-            value = Estimate(
-                float(means.mean[1]), *sorted([float(sign * low[1]), float(sign * high[1])])
-            )
+            least, most = sorted(float(sign * each[1]) for each in (low, high))
+            value = Estimate(float(means.mean[1]), least, most)
             share = float(fresh.mass @ inside)
             confirmed.append(
                 Slice(rule, kind, int(inside.sum()), share, value, float(means.mean[0]))

@@ -71,7 +71,7 @@ class Posterior:
         """`is_shown` says that a test has ruled out zero."""
         centre, low, high = Posterior(group_mass @ self.usual, group_mass @ self.open).summary(miss)
         doubt = SHAPE_DOUBT * group_mass @ self.open.std(axis=1)
-        low = max(centre - np.hypot(centre - low, doubt), 0) if is_shown else 0
+        low = np.maximum(centre - np.hypot(centre - low, doubt), 0) * is_shown
         return Estimate(float(centre), float(low), float(centre + np.hypot(high - centre, doubt)))
 
 
@@ -108,10 +108,11 @@ def measure_sufficiency(
     n_draws = int(np.clip(500_000 // len(groups), FEWEST_DRAWS, MOST_DRAWS))
     summed, tests, pictures = np.zeros((4, len(groups), n_draws)), [], []
     for position, (hit, scores) in enumerate(pairs):
-        values = outcomes.actual if hit is None else (outcomes.actual == hit).astype(np.float64)
+        values = outcomes.actual if hit is None else outcomes.actual == hit
         binned = _binned(values, scores, groups, sample, n_bins, outcomes.are_probabilities, rng)
         curves = GroupCurves(values, scores, groups, sample, is_binary=hit is not None)
         p_value = curves.p_value((n_permutations + 1) * len(pairs) - 1, rng)
+        curves.forget_rows()
         usual = curves.draws(n_draws, 0.0, rng)
         wary = usual if curves.surely_differ else curves.draws(n_draws, 1.0, rng)
         summed += [usual.gaps, wary.gaps, usual.errors, wary.errors]
@@ -125,7 +126,8 @@ def measure_sufficiency(
         curves.group_mass,
         p_value,
         pooled_p_value,
-        *np.mean(tests, axis=0)[2:].tolist(),
+        float(np.mean(tests, axis=0)[2]),
+        float(np.mean(tests, axis=0)[3]),
         max(pictures, key=lambda each: each.gap),
     )
 
@@ -152,7 +154,7 @@ def _binned(
         groups, (width_bins if are_probabilities else quantile_bins)(scores, n_bins), sample.mass
     )
     centred = values - table.bin_means(values)[table.bins]
-    floor = sum(np.abs(batch).sum() for batch in table.shuffled_totals(centred, 20, rng)) / 20
+    floor = sum(np.abs(batch).sum() for batch in table.shuffled_totals(centred, 10, rng)) / 10
     return float(np.abs(table.totals(centred)).sum()), float(floor)
 
 

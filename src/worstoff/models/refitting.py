@@ -21,7 +21,7 @@ def take_rows(values: Any, rows: Ints | slice) -> Any:
         return values.take(rows)
     if isinstance(values, Mapping):
         return {name: take_rows(column, rows) for name, column in values.items()}
-    return _safe_indexing(values, rows)
+    return _safe_indexing(values if hasattr(values, "__getitem__") else np.asarray(values), rows)
 
 
 def final_step(estimator: Any) -> tuple[str, Any]:

@@ -43,10 +43,12 @@ def _flags(measured: Measurements) -> Sentences:
     order = groups.ranking[np.argsort(-counts[groups.ranking], kind="stable")][
         : np.count_nonzero(counts)
     ]
-    named = [
-        f"{short_name(groups.keys[part])} ({', '.join(printable(each.metric.title) for each in flagged if each.flagged[part])})"
-        for part in order[:MOST_NAMED]
-    ]
+
+    def name(part: int) -> str:
+        titles = (printable(each.metric.title) for each in flagged if each.flagged[part])
+        return f"{short_name(groups.keys[part])} ({', '.join(titles)})"
+
+    named = map(name, order[:MOST_NAMED])
     more = f"; and {len(order) - MOST_NAMED:,} more" if len(order) > MOST_NAMED else ""
     text = f"Worse than all rows together, by more than chance: {'; '.join(named)}{more}."
     return [(f"{counted(len(order), 'group')} flagged", text)]
@@ -59,11 +61,11 @@ def _meaning(measured: Measurements) -> Sentences:
         metric, unit = own.metric, " of probability" if measured.classes else ""
         if gap.low > 0 or own.worst.stands_out:
             lead = f"A {what} means different things in different groups"
+            span = " to ".join(points(each, metric, False) for each in (gap.low, gap.high))
             text = (
                 f"Among rows with the same {what}, a group's outcomes differ from everyone's by "
-                f"{points(gap.estimate, metric)}{unit} on average ({points(gap.low, metric, False)} to "
-                f"{points(gap.high, metric, False)}). The most is for {short_name(own.keys[own.ranking[0]])}: "
-                f"{points(own.worst.estimate, metric)}."
+                f"{points(gap.estimate, metric)}{unit} on average ({span}). The most is for "
+                f"{short_name(own.keys[own.ranking[0]])}: {points(own.worst.estimate, metric)}."
             )
         else:
             lead = f"No sign that a {what}'s meaning depends on the group"
@@ -75,8 +77,8 @@ def _meaning(measured: Measurements) -> Sentences:
     error = measured.model["calibration_error"]
     if error.overall.low > (gap.high if gap else 0):
         text = (
-            f"On average a {what} is {points(error.overall.estimate, error.metric)} from the outcome "
-            f"that really goes with it."
+            f"On average a {what} is {points(error.overall.estimate, error.metric)} from the "
+            f"outcome that really goes with it."
         )
         found.append((f"The {what}s are miscalibrated", text))
     return found
@@ -118,10 +120,11 @@ def _slice(measured: Measurements, found: Slice) -> tuple[str, str]:
     where = f"Where {printable(found.rule)} ({found.share:.1%} of the rows),"
     if found.kind == "loss":
         metric = measured.model[measured.slices.metric].metric
-        return "Weak slice", (
-            f"{where} the {metric.title} is {number(found.value.estimate, metric)} "
-            f"({interval(found.value, metric)}), against {number(found.elsewhere, metric)} elsewhere."
+        there, elsewhere = (
+            number(each, metric) for each in (found.value.estimate, found.elsewhere)
         )
+        text = f"the {metric.title} is {there} ({interval(found.value, metric)})"
+        return "Weak slice", f"{where} {text}, against {elsewhere} elsewhere."
     size = points(abs(found.value.estimate), measured.model["calibration_error"].metric)
     what = "scores" if measured.classes else "predictions"
     return (

@@ -36,7 +36,9 @@ def scope(measured: Measurements) -> str:
     if groups.names:
         columns = " and ".join(map(printable, groups.names))
         if measured.overlapping:
-            columns = " or ".join(map(printable, dict.fromkeys(key[0] for key in groups.keys)))
+            columns = " or ".join(
+                map(printable, dict.fromkeys(key[0].column for key in groups.keys))
+            )
         text += f", in {counted(len(groups.keys), 'group')} by {columns}"
     text += "."
     if measured.positive_label is not None:
@@ -115,7 +117,7 @@ def _changes(measured: Measurements) -> list[Finding]:
             found.append(Finding(f"Worst off {lead}", _worst(worst, focus)))
         if left_out := measured.comparisons[measured.focus].left_out:
             text = f"{counted(left_out, metric.by)} had too few rows to compare."
-            if isinstance(worst, WorstGroup) and worst.group != focus.worst.group:
+            if metric.direction * (focus.worst.estimate - worst.estimate) > 0:
                 text += f" With every {metric.by}, the worst is {_worst(focus.worst, focus)}"
             found.append(Finding("Too small to judge", text))
 

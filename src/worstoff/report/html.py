@@ -25,7 +25,7 @@ from worstoff.report.tables import (
     slice_table,
 )
 
-MOST_ROWS = 50
+MOST_ROWS = 25
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("worstoff.report"),

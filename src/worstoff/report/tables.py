@@ -128,8 +128,8 @@ def slice_table(measured: Measurements) -> Table:
             figures = [Entry("Outcome less score"), value, Entry(signed(each.elsewhere, gap))]
         rows.append([Entry(printable(each.rule)), Entry(f"{each.share:.1%}"), *figures])
     footnote = (
-        f"The search proposed {counted(measured.slices.tested, 'slice')}. These held up on rows that "
-        f"it had not seen, and the figures are from those rows."
+        f"The search proposed {counted(measured.slices.tested, 'slice')}. These held up on rows "
+        f"that it had not seen, and the figures are from those rows."
     )
     header = ["Rows where", "Share of rows", "Measure", "There", "Elsewhere"]
     return Table("Slices where the model does badly", header, rows, footnote)

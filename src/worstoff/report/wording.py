@@ -1,8 +1,8 @@
 """How numbers and users' names are written."""
 
-from dataclasses import replace
 from typing import Any
 
+from worstoff.data.partition import Level
 from worstoff.errors import printable
 from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.curve import Candidate, Curve
@@ -11,6 +11,8 @@ from worstoff.measure.metrics import Metric
 
 
 def value_name(value: Any) -> str:
+    if isinstance(value, Level):
+        return f"{printable(value.column)}: {value_name(value.value)}"
     if value is None:
         return "(missing)"
     text = printable(str(value))
@@ -24,16 +26,10 @@ def short_name(key: tuple[Any, ...]) -> str:
 
 def full_name(group: Any, breakdown: Breakdown) -> str:
     """Such as "sex: Female, income: >50K"."""
-    if breakdown.names[:2] == ("column", "group"):  # Overlapping groups carry their column.
-        return full_name(
-            group[1:] if group[2:] else group[1],
-            replace(breakdown, names=(group[0], *breakdown.names[2:])),
-        )
     key = (group,) if len(breakdown.names) == 1 else group
     pairs = zip(breakdown.names, key, strict=True)
-    return (
-        ", ".join(f"{printable(name)}: {value_name(value)}" for name, value in pairs) or "all rows"
-    )
+    levels = (value if isinstance(value, Level) else Level(name, value) for name, value in pairs)
+    return short_name(tuple(levels))
 
 
 def number(value: float, metric: Metric) -> str:

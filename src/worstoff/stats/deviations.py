@@ -1,4 +1,4 @@
-"""Partial pooling of curves: each group's deviation, given what all the groups show of their spread.
+"""Partial pooling of curves: each group's deviation, given the spread among all groups.
 
 A group's deviation has a few coefficients (a shift, a tilt, a bend, ...). Across groups, each
 coefficient is zero throughout, or else follows one of a catalogue of shapes at an unknown scale.
@@ -47,7 +47,7 @@ _SHARES, _MEANS, _VARIANCES = np.array([shape for _, shape in _CATALOGUE]).trans
 class Evidence:
     """Group g's coefficients c have the log likelihood scores[g] . c - c' information[g] c / 2.
 
-    One row has information near 1. `kurtosis` is that of one row's score, for each coefficient.
+    A row has information near 1. `kurtosis` is that of one row's score, for each coefficient.
     """
 
     scores: Floats
@@ -55,7 +55,7 @@ class Evidence:
     kurtosis: Floats
 
     def shows_shape(self, index: int, information: Floats) -> Flags:
-        """A small group's noise is not normal, and would pass for a skewed or long-tailed spread."""
+        """A small group's noise is not normal, and would pass for an odd shape of spread."""
         return information > ROWS_PER_KURTOSIS * max(self.kurtosis[index], 2)
 
     def about(self, index: int, variances: Floats) -> tuple[Floats, Floats]:
@@ -150,7 +150,7 @@ def _log_ratio(scores: Floats, information: Floats, mean: Floats, variance: Floa
 def _posterior(
     scores: Floats, information: Floats, priors: tuple[Floats, Floats, Floats], shaped: Flags
 ) -> tuple[Floats, Floats, Floats]:
-    """For each group and prior: the second normal's chance, and both normals' means and variances."""
+    """For each group and prior: the second normal's chance, and both means and variances."""
     shares, means, variances = (each.T[:, None, :] for each in priors)
     if not shaped.all():
         whole = (shares * (means**2 + variances)).sum(axis=0)

@@ -80,7 +80,8 @@ def means_by_part(
     values: Floats, parts: Partition | None, sample: Sample, limits: tuple[float, float]
 ) -> Means:
     """The rows of a cluster count as one unit in each part that they fall in. None is one part."""
-    mass, totals = sample.mass, sample.mass * values
+    mass = sample.mass
+    totals: Floats = mass * values
     if sample.clusters is not None:
         units = sample.clusters
         if parts is not None:
@@ -93,7 +94,7 @@ def means_by_part(
     part_mass = sums(mass)
     with np.errstate(invalid="ignore"):
         mean = np.clip(sums(totals) / part_mass, *limits)
-        expected = np.full(len(mass), mean[0]) if parts is None else mean[parts.codes]
+        expected: Floats = np.full(len(mass), mean[0]) if parts is None else mean[parts.codes]
         expected *= mass
         totals -= expected
         variance = sums(np.square(totals, out=totals)) / part_mass**2

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import chdtri
 
 from worstoff.arrays import Floats, Ints
@@ -61,23 +62,25 @@ def fit_adjustment(
     weights = sample.mass / (sample.mass @ sample.mass)  # They add up to the effective rows.
     limits = np.quantile(scores, [0.005, 0.995])
     powers = _terms(scores, limits)
-    basis = _orthonormal(powers, sample.mass * (_LOSS.newton_terms(scores, hits)[1] + 0.01))
-    terms = np.ascontiguousarray((powers @ basis).T)
-    whole, fitted = Partition.whole(len(scores)), scores.copy()
-    residuals = -_LOSS.slopes(scores, hits)
-    kurtosis = np.square(np.square(terms * residuals)) @ sample.mass
-    inflations = [design_effect(residuals, each, sample) for each in (whole, *divisions)]
-    effects = [np.zeros((len(each), N_TERMS)) for each in (whole, *divisions)]
+    # Scores that are far off would give a poor quadratic, so the shared curve is fitted first.
+    fitted = scores + powers @ _shared_curve(scores, powers, hits, sample.mass)
+    slopes, bends = _LOSS.newton_terms(fitted, hits)
+    basis = _orthonormal(powers, sample.mass * (bends + 1e-3))
+    terms, whole = np.ascontiguousarray((powers @ basis).T), Partition.whole(len(scores))
+    kurtosis = np.square(np.square(terms * slopes)) @ sample.mass
+    inflations = [design_effect(slopes, each, sample) for each in (whole, *divisions)]
+    effects: list[Floats] = [np.zeros((len(each), N_TERMS)) for each in (whole, *divisions)]
+    effects[0][0] = terms @ (sample.mass * (bends + 1e-3) * (fitted - scores))
     for _ in range(MOST_SWEEPS):
         moved = 0.0
         for parts, own, inflation in zip((whole, *divisions), effects, inflations, strict=True):
             slopes, bends = _LOSS.newton_terms(fitted, hits)
-            # The floor keeps a step finite where the scores claim certainty and are wrong.
+            # The floor keeps a step finite where the scores claim certainty.
             evidence = _evidence(
                 parts,
                 terms,
                 weights * slopes / inflation,
-                weights * np.maximum(bends, 0.002) / inflation,
+                weights * np.maximum(bends, 2e-4) / inflation,
                 own,
                 kurtosis,
             )
@@ -98,6 +101,16 @@ def fit_adjustment(
         if moved < SETTLED:
             break
     return Adjustment(limits, basis, effects[0][0], effects[1:])
+
+
+def _shared_curve(scores: Floats, powers: Floats, hits: Targets, mass: Floats) -> Floats:
+    def loss_and_gradient(at: Floats) -> tuple[float, Floats]:
+        moved = scores + powers @ at
+        return float(mass @ _LOSS.values(moved, hits)), (mass * _LOSS.slopes(moved, hits)) @ powers
+
+    return minimize(
+        loss_and_gradient, np.zeros(N_TERMS), jac=True, method="L-BFGS-B", options={"ftol": 1e-6}
+    ).x
 
 
 def _terms(scores: Floats, limits: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Any classifier, with probabilities that mean the same in every group."""
 
 import inspect
+import numbers
 import warnings
 from functools import cache, partial
 from typing import Any, ClassVar, Self
@@ -8,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, clone, is_classifier
+from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state, indexable
 
 from worstoff.arrays import Floats, Ints
@@ -36,8 +38,8 @@ class GroupCalibratedClassifier(ClassifierMixin, Wrapper):
     Parameters
     ----------
     estimator : classifier with predict_proba, optional
-        By default, plain boosting. It gets the groups, weights and clusters if its `fit` takes them.
-    cv : int, default 5
+        By default, plain boosting. It gets whichever of the arguments its `fit` takes.
+    cv : int or splitter, default 5
     random_state : int, RandomState or None, default 0
     verbose : bool, default False
 
@@ -66,7 +68,7 @@ class GroupCalibratedClassifier(ClassifierMixin, Wrapper):
     classes_: NDArray[Any]
 
     def __init__(
-        self, estimator: Any = None, *, cv: int = 5, random_state: Any = 0, verbose: bool = False
+        self, estimator: Any = None, *, cv: Any = 5, random_state: Any = 0, verbose: bool = False
     ) -> None:
         self.estimator = estimator
         self.cv = cv
@@ -83,7 +85,8 @@ class GroupCalibratedClassifier(ClassifierMixin, Wrapper):
         clusters: Any = None,
     ) -> Self:
         """Fit the classifier `cv` + 1 times. Rows of one cluster stay in one fold."""
-        check_number("cv", self.cv, 2, whole=True)
+        if isinstance(self.cv, numbers.Real):
+            check_number("cv", self.cv, 2, whole=True)
         estimator = (
             RobustBoostingClassifier(Empirical()) if self.estimator is None else self.estimator
         )
@@ -115,9 +118,9 @@ class GroupCalibratedClassifier(ClassifierMixin, Wrapper):
         return self.calibrator_.predict_proba(scores, sensitive_features=sensitive_features)
 
     def predict(self, X: Any, *, sensitive_features: Any = None) -> NDArray[Any]:
-        """The likeliest class. A classifier whose decisions a set or costs have shaped keeps them."""
+        """The likeliest class. Decisions that a set or costs have shaped are kept as they are."""
         table = self._read(X)
-        uncertainty = getattr(self.estimator_, "uncertainty_", Empirical())
+        uncertainty: Any = getattr(self.estimator_, "uncertainty_", Empirical())
         if uncertainty.depends_on_label or getattr(self.estimator_, "costs", None):
             return self.estimator_.predict(table)
         return self.classes_[
@@ -137,17 +140,22 @@ class GroupCalibratedClassifier(ClassifierMixin, Wrapper):
     ) -> tuple[Floats, Ints]:
         """The scores, and which rows have one: a fold that holds all of a class has none."""
         assert task.classes is not None
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**30))
-        folds, rows = assign_folds(task.sample, self.cv, rng), np.arange(len(y))[task.kept]
+        rows = np.arange(len(y))[task.kept]
+        if isinstance(self.cv, numbers.Integral):
+            rng = np.random.default_rng(check_random_state(self.random_state).randint(2**30))
+            folds = assign_folds(task.sample, int(self.cv), rng)
+            splits = [(folds != fold, folds == fold) for fold in np.unique(folds)]
+        else:
+            given = check_cv(self.cv).split(X, y, context["clusters"])
+            splits = [(np.isin(rows, train), np.isin(rows, held)) for train, held in given]
         scores = np.full((len(rows), len(task.classes)), np.nan)
         with progress_bars(self.verbose) as progress, warnings.catch_warnings():
             warnings.simplefilter("ignore", WorstoffWarning)  # The fit on all rows has said it.
-            for fold in np.unique(folds):
-                held = folds == fold
-                if len(np.unique(task.targets[~held])) > 1:
-                    model = fit_on_rows(clone(estimator), X, y, rows[~held], context, quietly=True)
+            for done, (train, held) in enumerate(splits, 1):
+                if held.any() and len(np.unique(task.targets[train])) > 1:
+                    model = fit_on_rows(clone(estimator), X, y, rows[train], context, quietly=True)
                     scores[held] = _in_all_classes(model, take_rows(X, rows[held]), task.classes)
-                progress("Folds", fold + 1, self.cv)
+                progress("Folds", done, len(splits))
         if np.isnan(scores).all():
             raise InputError("There are too few rows or clusters to score any out of fold.")
         return scores, np.flatnonzero(~np.isnan(scores[:, 0]))

@@ -1,0 +1,144 @@
+"""The sufficiency gap and the calibration error, where the truth is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, softmax
+
+import worstoff as wo
+
+G, N = 200, 20_000
+GROUPS = np.arange(N) % G
+
+
+def simulated(rng, bend):
+    """`bend` gives every group's true log odds at some scores' log odds."""
+    odds = rng.normal(0, 1.2, N)
+    chances = expit(bend(odds[None, :2000]))
+    y = rng.random(N) < expit(
+        np.concatenate([bend(odds[None, each : each + G]).diagonal() for each in range(0, N, G)])
+    )
+    return y, expit(odds), np.abs(chances - chances.mean(axis=0)).mean(axis=1)
+
+
+@pytest.mark.parametrize("kind", ["none", "shifts", "slopes", "a few", "curved"])
+def test_the_gap_is_recovered_from_small_groups(kind, rng):
+    own = rng.normal(size=(G, 1))
+    bend = {
+        "none": lambda odds: 0.7 * odds + 0 * own,
+        "shifts": lambda odds: odds + 0.4 * own,
+        "slopes": lambda odds: odds * np.exp(0.35 * own),
+        "a few": lambda odds: odds + 1.3 * (own > 1.3),
+        "curved": lambda odds: odds + 0.6 * own * np.cos(1.2 * odds),
+    }[kind]
+    y, scores, truths = simulated(rng, bend)
+    gap = wo.sufficiency_gap(y, scores, sensitive_features=GROUPS)
+    assert gap.estimate == pytest.approx(truths.mean(), abs=0.007)
+    assert gap.low - 1e-9 <= truths.mean() <= gap.high < gap.estimate + 0.025
+    assert (gap.p_value < 0.05, gap.low > 0) == (kind != "none",) * 2
+    assert gap.binned > gap.estimate + 0.04
+    covered = [
+        each.low - 1e-9 <= truth <= each.high
+        for each, truth in zip(gap.by_group.values(), truths, strict=True)
+    ]
+    assert np.mean(covered) > 0.8
+
+
+def test_the_binned_value_is_the_textbooks_and_its_floor_a_shuffles(rng):
+    scores, weights = rng.random(N), rng.uniform(1, 2, N)
+    table = pd.DataFrame(
+        {
+            "y": rng.random(N) < scores,
+            "bin": (10 * scores).astype(int),
+            "group": GROUPS,
+            "w": weights,
+        }
+    )
+
+    def means(by):
+        return (table.y * table.w).groupby(by).transform("sum") / table.w.groupby(by).transform(
+            "sum"
+        )
+
+    expected = np.average(
+        np.abs(means([table.bin]) - means([table.bin, table.group])), weights=weights
+    )
+    gap = wo.sufficiency_gap(table.y, scores, sensitive_features=GROUPS, sample_weight=weights)
+    assert gap.binned == pytest.approx(expected)
+    assert gap.noise_floor == pytest.approx(expected, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "twist", ["plain", "own scores", "tiny groups", "weights", "clusters", "uneven noise"]
+)
+def test_a_sufficient_score_is_rarely_accused(twist):
+    def trial(seed):
+        rng, n = np.random.default_rng(seed), 3000
+        units = np.arange(n) // (4 if twist == "clusters" else 1)
+        groups = rng.integers(500 if twist == "tiny groups" else 12, size=n)[units]
+        odds = (rng.normal(-1.5, 1, n) + (groups % 3 - 1) * (twist == "own scores"))[units]
+        y, scores = 2 * odds > rng.logistic(size=n)[units], expit(odds)
+        if twist == "uneven noise":
+            y, scores = odds + rng.normal(size=n) * (1 + 3 * (groups == 0)), odds
+        context = {
+            "weights": {"sample_weight": rng.lognormal(0, 0.5, n) * (1 + groups)},
+            "clusters": {"clusters": units},
+        }
+        gap = wo.sufficiency_gap(
+            y, scores, sensitive_features=groups, n_permutations=99, **context.get(twist, {})
+        )
+        return gap.p_value <= 0.1, gap.estimate / y.std()
+
+    accused, size = np.mean([trial(seed) for seed in range(50)], axis=0)
+    assert accused <= 0.2
+    assert size < 0.015
+
+
+def test_two_large_groups_and_a_score_from_one_to_ten(rng):
+    scores, groups = rng.integers(1, 11, 200_000), np.arange(200_000) % 2
+    y = rng.random(200_000) < 0.06 * scores + 0.1 * groups
+    assert wo.sufficiency_gap(y, scores, sensitive_features=groups).estimate == pytest.approx(
+        0.05, abs=0.003
+    )
+
+
+def test_a_regression(rng):
+    predictions, shifts = rng.normal(50, 10, N), rng.normal(0, 2, G)
+    y = predictions + shifts[GROUPS] + rng.normal(0, 8, N)
+    gap = wo.sufficiency_gap(y, predictions, sensitive_features=GROUPS)
+    assert gap.estimate == pytest.approx(np.abs(shifts - shifts.mean()).mean(), rel=0.1)
+
+
+def test_three_classes_of_which_two_are_swapped_in_half_the_groups(rng):
+    scores = softmax(rng.normal(size=(N, 3)) / 3, axis=1)
+    shift = np.outer(GROUPS % 2 - 0.5, [0.15, -0.15, 0])
+    y = (rng.random((N, 1)) > np.cumsum(scores + shift, axis=1)).sum(axis=1)
+    assert wo.sufficiency_gap(y, scores, sensitive_features=GROUPS).estimate == pytest.approx(
+        0.05, abs=0.007
+    )
+
+
+def test_the_calibration_error_counts_what_all_groups_share(rng):
+    scores = rng.uniform(0.2, 0.7, N)
+    off, calibrated = (
+        wo.audit(rng.random(N) < scores + by, scores, sensitive_features=GROUPS) for by in (0.1, 0)
+    )
+    assert off.overall["calibration_error"].estimate == pytest.approx(0.1, abs=0.01)
+    assert off.by_group[7]["calibration_error"].estimate == pytest.approx(0.1, abs=0.02)
+    assert calibrated.overall["calibration_error"].estimate < 0.008
+    assert calibrated.overall["calibration_error"].low == off.sufficiency.low == 0
+    assert "miscalibrated" in repr(off)
+
+
+@pytest.mark.parametrize(
+    ("y", "scores", "groups"),
+    [
+        ([0, 1], [0.0, 1.0], "ab"),
+        ([0, 1, 1, 0], [0.5] * 4, "aaaa"),
+        ([1, 1, 1], [0.2, 0.9, 1], "abc"),
+        ([2.5] * 4, [1.5] * 4, "aabb"),
+    ],
+)
+def test_degenerate_rows_give_finite_figures(y, scores, groups):
+    gap = wo.sufficiency_gap(y, scores, sensitive_features=list(groups))
+    assert 0 == gap.low <= gap.estimate <= gap.high < np.inf
