@@ -22,6 +22,7 @@ from .models.games.regressor import GameRegressor as GameRegressor
 from .models.games.stump import DecisionStump as DecisionStump
 from .models.linear.classifier import RobustLinearClassifier as RobustLinearClassifier
 from .models.linear.regressor import RobustLinearRegressor as RobustLinearRegressor
+from .report.model import plot_convergence as plot_convergence
 from .sets import Blend as Blend
 from .sets import ChiSquareBall as ChiSquareBall
 from .sets import Classes as Classes
@@ -41,5 +42,4 @@ from .storage import load as load
 from .storage import save as save
 from .tuning import Tradeoff as Tradeoff
 from .tuning import choose_radius as choose_radius
-from .tuning import plot_convergence as plot_convergence
 from .tuning import tradeoff as tradeoff

@@ -1,31 +1,24 @@
 """How much robustness to ask for, judged on held-out rows or held-out environments."""
 
-import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import indexable
 
-from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.columns import check_aligned
 from worstoff.data.features import read_features
 from worstoff.data.partition import read_groups
 from worstoff.data.sample import Sample
 from worstoff.data.splits import assign_folds
-from worstoff.errors import InputError, WorstoffWarning, check_number, listed, suggestion
-from worstoff.losses import AbsoluteError, Loss, SquaredError, log_loss
-from worstoff.measure.curve import Candidate, Curve
-from worstoff.models.games.members import Scoring
-from worstoff.models.judge import judge_for
-from worstoff.models.refitting import fit_on_rows, take_rows
+from worstoff.errors import InputError, check_number, listed, suggestion
+from worstoff.measure.curve import Curve
+from worstoff.measure.trial import Trial
 from worstoff.models.task import Task, read_task
 from worstoff.progress import progress_bars
-from worstoff.sets import Blend, ChiSquareBall, Empirical, Groups, UncertaintySet
-from worstoff.stats.jackknife import jackknife_error
+from worstoff.sets import Blend, ChiSquareBall, Empirical, Groups
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -122,8 +115,10 @@ def tradeoff(
         )
     blended = clone(estimator).set_params(uncertainty=Blend(task.uncertainty))
     folds = assign_folds(task.sample, n_folds, np.random.default_rng(random_state))
-    trial = _Trial(X, y, context, task, folds, task.uncertainty, task.sample)
-    return trial.run(blended, "uncertainty__strength", strengths, f"under {task.uncertainty!r}")
+    trial = Trial(X, y, context, task, folds, task.uncertainty, task.sample)
+    return _try_sizes(
+        trial, blended, "uncertainty__strength", strengths, f"under {task.uncertainty!r}"
+    )
 
 
 def choose_radius(
@@ -199,23 +194,8 @@ def choose_radius(
     folds = assign_folds(Sample(task.sample.mass, clusters=places), n_folds, rng)
     judged = Groups(by_label=estimator.uncertainty.depends_on_label)
     task = replace(task, uncertainty=estimator.uncertainty)
-    trial = _Trial(X, y, context, task, folds, judged, replace(task.sample, groups=places))
-    return trial.run(estimator, parameter or found[0], sizes, "in a held-out environment")
-
-
-def plot_convergence(game: Any) -> "Figure":
-    """A fitted game's bounds and gap in each round, or a `DomainGame`'s regret, as a figure.
-
-    Examples
-    --------
-    >>> import worstoff as wo
-    >>> game = wo.GameClassifier(wo.DecisionStump(), wo.Simplex()).fit([[1], [2], [3]], [0, 1, 0])
-    >>> [axes.get_ylabel() for axes in wo.plot_convergence(game).axes]
-    ['Worst-case loss', 'Gap']
-    """
-    from worstoff.report.model_plots import convergence_plot
-
-    return convergence_plot(game)
+    trial = Trial(X, y, context, task, folds, judged, replace(task.sample, groups=places))
+    return _try_sizes(trial, estimator, parameter or found[0], sizes, "in a held-out environment")
 
 
 def plain_twin(estimator: Any) -> Any:
@@ -237,114 +217,10 @@ def _read(estimator: Any, X: Any, y: Any, context: dict[str, Any]) -> Task:
     return read_task(estimator, X, y, cache(partial(read_features, X)), **context)
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """Every candidate is judged by the set `judged`, on the rows of `sample`."""
-
-    X: Any
-    y: Any
-    context: dict[str, Any]
-    task: Task
-    folds: Ints
-    judged: UncertaintySet
-    sample: Sample
-
-    def run(self, estimator: Any, parameter: str, sizes: Any, where: str) -> Tradeoff:
-        name = parameter.split("__")[-1]
-        sizes = list(SIZES[name] if sizes is None else sizes)
-        models = [plain_twin(estimator)]
-        models += [clone(estimator).set_params(**{parameter: size}) for size in sizes]
-        if not self.folds.any():
-            raise InputError("There are too few rows or clusters to hold any out.")
-        outputs = []
-        with progress_bars(estimator.verbose) as progress:
-            for done, model in enumerate(models, 1):
-                outputs.append(self._out_of_fold(model))
-                progress("Candidates", done, len(models))
-        judge, rows = judge_for(self.judged, self.sample), np.arange(len(self.sample))
-        loss = self._loss_name(outputs[-1][0])
-        losses = [by_loss[loss] for _, by_loss in outputs]
-
-        def gain(own: Floats, used: Flags) -> float:
-            plain, robust = judge.risks([losses[0][used], own[used]], rows[used])
-            return plain - robust
-
-        mass = self.sample.mass
-        candidates = [
-            Candidate(
-                size,
-                average=float(mass @ own),
-                error=float(mass @ by_loss.get("error", own)),
-                worst=judge.risks([own], rows)[0],
-                noise=jackknife_error(partial(gain, own), self.sample)[0],
-            )
-            for size, own, (_, by_loss) in zip([None, *sizes], losses, outputs, strict=True)
-        ]
-        is_rate = self.task.classes is not None and self.task.costs is None
-        return Tradeoff(
-            Curve(
-                name,
-                loss,
-                where,
-                self.task.classes is not None,
-                is_rate,
-                self._constants_loss(loss),
-                candidates,
-            ),
-            models,
-        )
-
-    def _constants_loss(self, name: str) -> float:
-        """The best constant's. Decisions may rightly err more often than a constant does."""
-        task, mass = self.task, self.sample.mass
-        if name == "error":
-            return np.inf
-        loss: Loss = SquaredError() if name == "squared_error" else AbsoluteError()
-        if task.classes is not None:
-            loss = log_loss(len(task.classes))
-        constant = loss.best_constant(task.targets, mass)
-        return float(
-            mass @ loss.values(np.full((len(mass), *constant.shape), constant), task.targets)
-        )
-
-    def _loss_name(self, trained: str) -> str:
-        if self.task.classes is None:
-            return "absolute_error" if trained == "huber" else trained
-        is_about_odds = trained == "log_loss" and not self.task.uncertainty.depends_on_label
-        return "log_loss" if is_about_odds and self.task.costs is None else "error"
-
-    def _out_of_fold(self, model: Any) -> tuple[str, dict[str, Floats]]:
-        """The loss that it was trained on, and each row's losses when that row was held out."""
-        task, (X, y) = self.task, indexable(self.X, self.y)
-        rows = np.arange(len(y))[task.kept]
-        names = (
-            ["squared_error", "absolute_error"] if task.classes is None else ["error", "log_loss"]
-        )
-        losses: dict[str, Floats] = {name: np.zeros(len(rows)) for name in names}
-        for fold in np.unique(self.folds):
-            train, held = rows[self.folds != fold], self.folds == fold
-            fitted = clone(model)
-            if task.costs is not None and task.classes is not None:
-                seen = np.unique(task.targets[~held])  # A fold may lack a rare class.
-                fitted.set_params(
-                    costs=dict(zip(task.classes[seen].tolist(), task.costs[seen], strict=True))
-                )
-            with warnings.catch_warnings():  # A candidate that collapses shows on the curve.
-                warnings.simplefilter("ignore", WorstoffWarning)
-                fit_on_rows(fitted, X, y, train, self.context, quietly=True)
-            for name, outputs in zip(
-                names, self._outputs(fitted, take_rows(X, rows[held])), strict=True
-            ):
-                n_classes = None if task.classes is None else len(task.classes)
-                losses[name][held] = Scoring(name, n_classes, task.costs).losses(
-                    outputs, task.targets[held]
-                )
-        return fitted.loss_, losses
-
-    def _outputs(self, model: Any, X: Any) -> tuple[Floats, Floats]:
-        predictions, classes = model.predict(X), self.task.classes
-        if classes is None:
-            return predictions, predictions
-        # A fold may lack a rare class.
-        probabilities = model.predict_proba(X) @ (model.classes_[:, None] == classes)
-        return predictions[:, None] == classes, probabilities
+def _try_sizes(trial: Trial, estimator: Any, parameter: str, sizes: Any, where: str) -> Tradeoff:
+    name = parameter.split("__")[-1]
+    sizes = list(SIZES[name] if sizes is None else sizes)
+    models = [plain_twin(estimator)]
+    models += [clone(estimator).set_params(**{parameter: size}) for size in sizes]
+    with progress_bars(estimator.verbose) as progress:
+        return Tradeoff(trial.run(models, name, sizes, where, progress), models)

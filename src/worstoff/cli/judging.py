@@ -8,7 +8,7 @@ from sklearn.base import is_classifier
 
 import worstoff as wo
 from worstoff.arrays import Flags
-from worstoff.models.calibration.classifier import outputs_of
+from worstoff.models.refitting import outputs_of
 from worstoff.report.wording import interval, number
 
 

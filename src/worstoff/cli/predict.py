@@ -40,7 +40,7 @@ def predict(
     from worstoff.cli.judging import calibration_columns
     from worstoff.cli.output import check_outputs, open_model, write_table
     from worstoff.cli.table import Table
-    from worstoff.models.calibration.classifier import outputs_of
+    from worstoff.models.refitting import outputs_of
 
     check_outputs([out], [model, data])
     fitted, notes = open_model(model)

@@ -10,7 +10,7 @@ from worstoff.data.columns import check_aligned, is_frame, select_columns
 from worstoff.data.outcomes import read_outcomes, read_truth
 from worstoff.errors import InputError, suggestion
 from worstoff.measure.metrics import metrics_for
-from worstoff.models.calibration.classifier import outputs_of
+from worstoff.models.refitting import outputs_of
 from worstoff.sets import Groups, UncertaintySet, worst_case
 from worstoff.sets.base import check_set
 

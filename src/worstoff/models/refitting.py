@@ -1,16 +1,18 @@
-"""Fitting any estimator to some of the rows, as the user passed them."""
+"""Fitting and asking any estimator, on rows as the user passed them."""
 
+import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import sklearn
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from worstoff.arrays import Ints
+from worstoff.arrays import Floats, Ints
 from worstoff.data.features import Encoded
 
 
@@ -52,6 +54,19 @@ def fit_on_rows(
         if isinstance(part, BaseEstimator) and "_sample_weight" in vars(part):
             part._sample_weight = None
     return model
+
+
+def outputs_of(model: Any, X: Any, sensitive_features: Any) -> tuple[Any, Floats | None]:
+    """Any model's predictions and probabilities. It gets the groups only if it asks for them."""
+    asks = "sensitive_features" in inspect.signature(model.predict).parameters
+    groups = {"sensitive_features": sensitive_features} if asks else {}
+    has_odds = hasattr(model, "predict_proba")
+    return model.predict(X, **groups), model.predict_proba(X, **groups) if has_odds else None
+
+
+def probabilities_of(model: Any, X: Any, classes: NDArray[Any]) -> Floats:
+    """With a column also for any of `classes` that the model never saw."""
+    return model.predict_proba(X) @ (np.asarray(model.classes_)[:, None] == classes)
 
 
 def contents(value: Any) -> Iterator[Any]:

@@ -1,7 +1,7 @@
 """What a report says about the fitted model itself."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from worstoff import bounds
 from worstoff.errors import printable
@@ -11,6 +11,9 @@ from worstoff.models.calibration.classifier import GroupCalibratedClassifier
 from worstoff.models.games.base import Game
 from worstoff.models.linear.base import RobustLinear
 from worstoff.report.wording import counted, short_name
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _DECISIONS_ONLY = (
     " Its probabilities still describe the population that it was trained on, so the label decided"
@@ -25,6 +28,21 @@ class Account:
     paragraph: str
     findings: list[tuple[str, str]]
     facts: dict[str, Any] = field(default_factory=dict)
+
+
+def plot_convergence(game: Any) -> "Figure":
+    """A fitted game's bounds and gap in each round, or a `DomainGame`'s regret, as a figure.
+
+    Examples
+    --------
+    >>> import worstoff as wo
+    >>> game = wo.GameClassifier(wo.DecisionStump(), wo.Simplex()).fit([[1], [2], [3]], [0, 1, 0])
+    >>> [axes.get_ylabel() for axes in wo.plot_convergence(game).axes]
+    ['Worst-case loss', 'Gap']
+    """
+    from worstoff.report.model_plots import convergence_plot
+
+    return convergence_plot(game)
 
 
 def account_of(model: Any) -> Account:

@@ -1,6 +1,5 @@
 """Any classifier, with probabilities that mean the same in every group."""
 
-import inspect
 import numbers
 import warnings
 from functools import cache, partial
@@ -20,7 +19,7 @@ from worstoff.errors import InputError, WorstoffWarning, check_number
 from worstoff.models.boosting.classifier import RobustBoostingClassifier
 from worstoff.models.calibration.calibrator import GroupCalibrator
 from worstoff.models.games.wrapper import Wrapper
-from worstoff.models.refitting import fit_on_rows, take_rows
+from worstoff.models.refitting import fit_on_rows, probabilities_of, take_rows
 from worstoff.models.task import Task, read_task
 from worstoff.progress import progress_bars
 from worstoff.sets import Empirical
@@ -114,7 +113,7 @@ class GroupCalibratedClassifier(ClassifierMixin, Wrapper):
     def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> Floats:
         """Each class's probability, in the order of `classes_`."""
         table = self._read(X)
-        scores = _in_all_classes(self.estimator_, table, self.classes_)
+        scores = probabilities_of(self.estimator_, table, self.classes_)
         return self.calibrator_.predict_proba(scores, sensitive_features=sensitive_features)
 
     def predict(self, X: Any, *, sensitive_features: Any = None) -> NDArray[Any]:
@@ -154,20 +153,8 @@ class GroupCalibratedClassifier(ClassifierMixin, Wrapper):
             for done, (train, held) in enumerate(splits, 1):
                 if held.any() and len(np.unique(task.targets[train])) > 1:
                     model = fit_on_rows(clone(estimator), X, y, rows[train], context, quietly=True)
-                    scores[held] = _in_all_classes(model, take_rows(X, rows[held]), task.classes)
+                    scores[held] = probabilities_of(model, take_rows(X, rows[held]), task.classes)
                 progress("Folds", done, len(splits))
         if np.isnan(scores).all():
             raise InputError("There are too few rows or clusters to score any out of fold.")
         return scores, np.flatnonzero(~np.isnan(scores[:, 0]))
-
-
-def _in_all_classes(model: Any, X: Any, classes: NDArray[Any]) -> Floats:
-    return model.predict_proba(X) @ (np.asarray(model.classes_)[:, None] == classes)
-
-
-def outputs_of(model: Any, X: Any, sensitive_features: Any) -> tuple[Any, Floats | None]:
-    """Any model's predictions and probabilities. It gets the groups only if it asks for them."""
-    asks = "sensitive_features" in inspect.signature(model.predict).parameters
-    groups = {"sensitive_features": sensitive_features} if asks else {}
-    has_odds = hasattr(model, "predict_proba")
-    return model.predict(X, **groups), model.predict_proba(X, **groups) if has_odds else None

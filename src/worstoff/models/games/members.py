@@ -8,6 +8,7 @@ import numpy as np
 from worstoff.arrays import Floats
 from worstoff.errors import InputError
 from worstoff.losses import SMALLEST_PROBABILITY, Targets
+from worstoff.models.refitting import probabilities_of
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,7 @@ class Scoring:
         return predictions.astype(np.float64, copy=False)
 
     def probabilities(self, member: Any, X: Any) -> Floats:
-        """With a column also for a class that the member never saw."""
-        own = member.predict_proba(X)
-        every = np.zeros((len(own), self.n_classes or 0), order="F")
-        every[:, member.classes_] = own
-        return every
+        return probabilities_of(member, X, np.arange(self.n_classes or 0))
 
     def losses(self, outputs: Floats, targets: Targets) -> Floats:
         """Under the error rate, outputs that are shares of a vote give a random member's loss."""
