@@ -110,7 +110,10 @@ class Audit:
         """
         breakdown = self._breakdown(metric)
         if breakdown.metric.direction == 0:
-            raise InputError(f"{metric!r} is bad in both directions. Read it from by_group.")
+            raise InputError(
+                f"{metric!r} is not worse in one known direction. Read it from by_group, or for "
+                f"your own metric set greater_is_better in CustomMetric."
+            )
         return breakdown.worst
 
     def comparison(self, metric: str | None = None) -> Comparison:

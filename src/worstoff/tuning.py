@@ -5,14 +5,13 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from sklearn.base import clone
 
 from worstoff.data.columns import check_aligned
 from worstoff.data.features import read_features
 from worstoff.data.partition import read_groups
 from worstoff.data.sample import Sample
-from worstoff.data.splits import assign_folds
+from worstoff.data.splits import assign_folds, splitting_rng
 from worstoff.errors import InputError, check_number, listed, suggestion
 from worstoff.measure.curve import Curve
 from worstoff.measure.trial import Trial
@@ -114,7 +113,7 @@ def tradeoff(
             "choose its radius from environments."
         )
     blended = clone(estimator).set_params(uncertainty=Blend(task.uncertainty))
-    folds = assign_folds(task.sample, n_folds, np.random.default_rng(random_state))
+    folds = assign_folds(task.sample, n_folds, splitting_rng(random_state))
     trial = Trial(X, y, context, task, folds, task.uncertainty, task.sample)
     return _try_sizes(
         trial, blended, "uncertainty__strength", strengths, f"under {task.uncertainty!r}"
@@ -190,7 +189,7 @@ def choose_radius(
     places = read_groups(environments, "environments").take(task.kept).without_empty()
     if len(places) < 2:
         raise InputError("There is only one environment, so none can be held out.")
-    rng = np.random.default_rng(random_state)
+    rng = splitting_rng(random_state)
     folds = assign_folds(Sample(task.sample.mass, clusters=places), n_folds, rng)
     judged = Groups(by_label=estimator.uncertainty.depends_on_label)
     task = replace(task, uncertainty=estimator.uncertainty)

@@ -195,8 +195,25 @@ def test_limits(limit, rule, passed):
         ("error<0.2", "cannot be read"),
         ("eror<=0.2", "Did you mean 'error'"),
         ("auc<=0.7", "needs >="),
+        ("error<=20", "is a share"),
     ],
 )
 def test_a_bad_limit_is_named(limit, message):
     with pytest.raises(wo.InputError, match=message):
         wo.audit([0, 1], [0.2, 0.7], limits=[limit])
+
+
+def test_a_perfect_score_gets_no_flag(rng):
+    y = rng.random(600) < 0.5
+    result = wo.audit(y, 0.6 * y + 0.4 * rng.random(600), sensitive_features=np.arange(600) % 3)
+    assert not result.flagged
+    assert 0.98 < result.overall["auc"].low < result.overall["auc"].estimate == 1
+
+
+def test_a_metric_of_unknown_direction_names_no_worst_group(rng):
+    y, groups = rng.normal(size=300), np.arange(300) % 3
+    own = dict.fromkeys(["MAE", "mine"], lambda truth, said: np.abs(truth - said).mean())
+    result = wo.audit(y, y_pred=y * (groups != 1), sensitive_features=groups, metrics=own)
+    assert result.worst_group("MAE").group == 1
+    with pytest.raises(wo.InputError, match="greater_is_better"):
+        result.worst_group("mine")

@@ -4,6 +4,8 @@ import pytest
 import sklearn
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import worstoff as wo
 
@@ -63,4 +65,6 @@ def test_a_calibrated_model_is_given_its_groups(rng):
     X, groups = rng.normal(size=(1000, 1)), np.arange(1000) % 2
     y = 4 * groups - 2 > rng.logistic(size=1000)
     model = wo.GroupCalibratedClassifier(LogisticRegression()).fit(X, y, sensitive_features=groups)
-    assert wo.robust_scorer()(model, X, y, sensitive_features=groups) > -0.45
+    for each in model, make_pipeline(FunctionTransformer().fit(X), model):
+        assert wo.robust_scorer()(each, X, y, sensitive_features=groups) > -0.45
+    assert model.score(X, y, sensitive_features=groups) > 0.85

@@ -142,3 +142,53 @@ def test_the_calibration_error_counts_what_all_groups_share(rng):
 def test_degenerate_rows_give_finite_figures(y, scores, groups):
     gap = wo.sufficiency_gap(y, scores, sensitive_features=list(groups))
     assert 0 == gap.low <= gap.estimate <= gap.high < np.inf
+
+
+@pytest.mark.parametrize(("n", "centre", "copies"), [(200, 0, 1), (4000, -5, 1), (600, 0, 20)])
+def test_calibrated_scores_are_rarely_called_miscalibrated(n, centre, copies):
+    def is_accused(seed):
+        rng = np.random.default_rng(seed)
+        rows = np.repeat(np.arange(n), np.where(np.arange(n) % 10, 1, copies))
+        scores = expit(rng.normal(centre, 1.5, n))
+        found = wo.audit(
+            (rng.random(n) < scores)[rows], scores[rows], clusters=rows if copies > 1 else None
+        )
+        return found.overall["calibration_error"].low > 0
+
+    assert sum(map(is_accused, range(30))) <= 2
+
+
+@pytest.mark.parametrize("kind", ["claims", "noise by group"])
+def test_a_regressions_odd_noise_is_not_a_gap(kind):
+    def trial(seed):
+        rng, n = np.random.default_rng(seed), 3000
+        scores, groups = (
+            rng.lognormal(0, 0.5, n),
+            rng.integers(20 if kind == "claims" else 300, size=n),
+        )
+        y = scores + rng.normal(size=n) * rng.lognormal(0, 0.7, 300)[groups]
+        if kind == "claims":
+            y = scores * (rng.random(n) < 0.05) * 20 * rng.lognormal(-0.5, 1, n)
+        gap = wo.sufficiency_gap(y, scores, sensitive_features=groups, n_permutations=99)
+        return gap.p_value <= 0.05, gap.estimate / y.std()
+
+    accused, size = np.mean([trial(seed) for seed in range(40)], axis=0)
+    assert accused <= 0.125
+    assert size < 0.01
+
+
+def test_groups_that_are_single_clusters_count_as_single_rows(rng):
+    scores, units = rng.random(200), np.repeat(np.arange(200), 10)
+    y = (rng.random(200) < scores)[units]
+    assert wo.sufficiency_gap(y, scores[units], sensitive_features=units, clusters=units).low == 0
+
+
+def test_idle_columns_do_not_dilute_an_overlapping_gap(rng):
+    scores, columns = rng.uniform(0.2, 0.8, 6000), rng.integers(2, size=(6000, 4))
+    y = rng.random(6000) < scores + 0.2 * (columns[:, 2] - 0.5)
+    result = wo.audit(
+        y, scores, sensitive_features=columns, overlapping=True, limits="sufficiency_gap<=0.05"
+    )
+    assert result.sufficiency.estimate == pytest.approx(0.1, abs=0.015)
+    assert (result.passed, result.worst_group("own_gap").group.column) == (False, "group 3")
+    assert "group 3: 1" in result.to_html()

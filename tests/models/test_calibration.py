@@ -153,3 +153,17 @@ def test_decisions_that_a_set_has_shaped_are_kept(rng):
     np.testing.assert_array_equal(
         model.predict(X, sensitive_features=groups), base.fit(X, y).predict(X)
     )
+
+
+def test_a_handful_of_events_does_no_harm():
+    def rise(seed):
+        rng = np.random.default_rng(seed)
+        scores = expit(rng.normal(-4, 1, 300))
+        moved = wo.GroupCalibrator().fit(scores, rng.random(300) < scores).transform(scores)
+        return np.mean(
+            scores * np.log(scores / moved) + (1 - scores) * np.log((1 - scores) / (1 - moved))
+        )
+
+    rises = [rise(seed) for seed in range(100)]
+    assert np.count_nonzero(rises) <= 2
+    assert max(rises) < 0.03

@@ -200,11 +200,10 @@ def fit(
 
 
 def _split(rows: "Rows", is_regression: bool, share: float, seed: int) -> tuple["Rows", "Rows"]:
-    import numpy as np
 
     from worstoff.data.labels import read_labels
     from worstoff.data.sample import read_sample
-    from worstoff.data.splits import hold_out
+    from worstoff.data.splits import hold_out, splitting_rng
 
     sample, _ = read_sample(
         len(rows.target),
@@ -212,7 +211,7 @@ def _split(rows: "Rows", is_regression: bool, share: float, seed: int) -> tuple[
         clusters=rows.clusters,
         labels=None if is_regression else read_labels(rows.target),
     )
-    held = hold_out(sample, share, np.random.default_rng(seed))
+    held = hold_out(sample, share, splitting_rng(seed))
     if not held.any():
         raise InputError(
             "No rows can be held out for the audit. There are too few rows, too few values in "

@@ -27,7 +27,6 @@ from worstoff.errors import InputError, listed, warn
 
 Kind = Literal["number", "date", "category"]
 
-_ROWS_TO_EXPECT_A_MATCH = 10
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -42,7 +41,7 @@ class Feature:
     kind: Kind
     categories: tuple[str | None, ...] = ()
 
-    def encode(self, column: Column) -> Floats:
+    def encode(self, column: Column, rows_to_expect_a_match: int = 10) -> Floats:
         argument = f"Column {self.name!r}"
         if self.kind == "number":
             return as_numbers(column, argument)
@@ -52,7 +51,7 @@ class Feature:
         encoded = self.encode_categories(codes, levels)
         present = [level for level in levels if level is not None]
         unseen = np.isnan(encoded[codes < len(present)])
-        if len(unseen) >= _ROWS_TO_EXPECT_A_MATCH and unseen.all() and any(self.categories):
+        if len(unseen) >= rows_to_expect_a_match and unseen.all() and any(self.categories):
             warn(
                 f"{argument} has only values that are new to the model, such as "
                 f"{listed(present[:3])}. It knows {listed(self.categories, most=3)}."

@@ -1,5 +1,6 @@
 """The groups that a model was fitted on, to be found again in new rows."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,7 +57,7 @@ class KnownGroups:
             return [np.full(n_rows, -1) for _ in self.sizes]
         given = self._matched(group_columns(sensitive_features, "sensitive_features"))
         codes: list[Ints] = [
-            np.nan_to_num(each.encode(column), nan=-1).astype(np.intp)
+            np.nan_to_num(each.encode(column, rows_to_expect_a_match=1), nan=-1).astype(np.intp)
             for each, column in zip(self.columns, given, strict=True)
         ]
         if len(codes[0]) != n_rows:
@@ -80,7 +81,7 @@ class KnownGroups:
         if set(names) <= set(given):
             return [given[name] for name in names]
         is_unnamed = any(
-            all(name.split()[0] == "group" for name in each) for each in (names, given)
+            all(re.fullmatch(r"group( \d+)?", name) for name in each) for each in (names, given)
         )
         if len(given) != len(names) or not is_unnamed:
             raise InputError(

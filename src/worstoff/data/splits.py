@@ -7,6 +7,11 @@ from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 
 
+def splitting_rng(seed: int = 0) -> np.random.Generator:
+    """Not `default_rng(seed)`: rows that were simulated from that would be split by a feature."""
+    return np.random.default_rng([seed, 0x5711])
+
+
 def hold_out(sample: Sample, share: float, rng: np.random.Generator) -> Flags:
     """Mark about `share` of the rows. Every class keeps at least one row unmarked."""
     turns = _deal(sample, rng)

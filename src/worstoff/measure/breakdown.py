@@ -16,7 +16,7 @@ from worstoff.measure.metrics import Metric
 from worstoff.stats.means import Means, means_by_part
 from worstoff.stats.pooling import shrink
 
-_PER_PART = "estimate", "low", "high", "shrunk", "joint_low", "joint_high"
+PER_PART = "estimate", "low", "high", "shrunk", "joint_low", "joint_high"
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Breakdown:
     reason: str
 
     def at(self, part: int) -> GroupEstimate:
-        figures: dict[str, Any] = {name: float(getattr(self, name)[part]) for name in _PER_PART}
+        figures: dict[str, Any] = {name: float(getattr(self, name)[part]) for name in PER_PART}
         reason = None if self.rows[part] else self.reason
         return GroupEstimate(**figures, reason=reason, flagged=bool(self.flagged[part]))
 
@@ -174,7 +174,7 @@ def undefined(metric: Metric, parts: Partition, reason: str) -> Breakdown:
         parts.keys,
         parts.names,
         rows,
-        **{name: np.full(len(parts), np.nan) for name in _PER_PART},
+        **{name: np.full(len(parts), np.nan) for name in PER_PART},
         flagged=np.zeros(len(parts), dtype=bool),
         ranking=rows[:0],
         overall=Estimate.undefined(reason),

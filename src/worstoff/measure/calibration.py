@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -9,7 +10,7 @@ from scipy.special import ndtri
 from worstoff.data.outcomes import Outcomes
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample, public_key
-from worstoff.measure.breakdown import Breakdown, undefined
+from worstoff.measure.breakdown import PER_PART, Breakdown, undefined
 from worstoff.measure.curves import Pictures
 from worstoff.measure.estimates import WorstGroup
 from worstoff.measure.metrics import Metric
@@ -45,11 +46,16 @@ class Calibration:
 
 
 def measure_calibration(
-    outcomes: Outcomes, groups: Partition, sample: Sample, miss: float, level: float
+    outcomes: Outcomes,
+    groups: Partition,
+    sample: Sample,
+    miss: float,
+    level: float,
+    wants_gap: bool,
 ) -> Calibration:
     """`level` is that of the tests by which a lower bound may leave zero."""
     is_quantity = sample.labels is None
-    metrics = [CALIBRATION_ERROR, OWN_GAP] if len(groups) > 1 else [CALIBRATION_ERROR]
+    metrics = [CALIBRATION_ERROR, OWN_GAP] if wants_gap else [CALIBRATION_ERROR]
     metrics = [
         replace(each, needs=None if is_quantity else each.needs, is_rate=not is_quantity)
         for each in metrics
@@ -79,9 +85,51 @@ def measure_calibration(
             breakdowns[metric.name] = _breakdown(
                 breakdowns[metric.name], posterior, found, groups, miss, is_shown, differs
             )
-    return Calibration(
-        breakdowns, found.gap(miss, level) if len(groups) > 1 else None, found.pictures
+    return Calibration(breakdowns, found.gap(miss, level) if wants_gap else None, found.pictures)
+
+
+def measure_by_column(
+    outcomes: Outcomes, stacked: Partition, sample: Sample, miss: float, level: float
+) -> Calibration:
+    """For groups that overlap. Each column is measured alone, and the worst speaks for all rows.
+
+    A mean over the columns would let idle ones hide a gap.
+    """
+    columns = stacked.codes.reshape(-1, len(sample))
+    found, firsts = [], columns.min(axis=1).tolist()
+    for codes, first in zip(columns, firsts, strict=True):
+        groups = Partition(codes - first, stacked.keys[first : codes.max() + 1], stacked.names)
+        found.append(
+            measure_calibration(outcomes, groups, sample, miss, level / len(columns), True)
+        )
+    breakdowns = {
+        name: _joined([each.breakdowns[name] for each in found], stacked)
+        for name in found[0].breakdowns
+    }
+    first, worst = max(
+        zip(firsts, found, strict=True), key=lambda each: _badness(each[1].breakdowns[OWN_GAP.name])
     )
+    if worst.gap is None or worst.pictures is None:
+        return Calibration(breakdowns)
+    gap = replace(worst.gap, p_value=min(len(columns) * worst.gap.p_value, 1))
+    bands = {first + part: band for part, band in worst.pictures.groups.items()}
+    return Calibration(breakdowns, gap, replace(worst.pictures, groups=bands))
+
+
+def _badness(breakdown: Breakdown) -> tuple[bool, float, float]:
+    return breakdown.worst.stands_out, breakdown.overall.estimate, breakdown.overall.high
+
+
+def _joined(breakdowns: list[Breakdown], groups: Partition) -> Breakdown:
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(each, name) for each in breakdowns])
+        for name in (*PER_PART, "rows", "flagged")
+    }
+    ranking = np.lexsort((-arrays["high"], -arrays["shrunk"]))[: np.count_nonzero(arrays["rows"])]
+    whole = max(breakdowns, key=_badness)
+    worst = max((each.worst for each in breakdowns), key=lambda each: each.estimate)
+    worst = replace(worst, stands_out=whole.worst.stands_out)
+    return replace(whole, keys=groups.keys, ranking=ranking, worst=worst, **arrays)
 
 
 def _breakdown(

@@ -2,23 +2,25 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
 from scipy.special import chdtrc, ndtri
 
 from worstoff.arrays import Floats
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.measure.score_table import ScoreTable, quantile_bins
-from worstoff.stats.design_effect import design_effect
+from worstoff.stats.design_effect import design_effects
 from worstoff.stats.deviations import Evidence, Spread, learn_spreads, posterior_draws
 
 N_BINS = 16
 MOST_PICTURED = 5
 LARGE_GROUP = 1_000
 """With this many rows in the typical row's group, seven coefficients are fitted, not four."""
-STEADYING_ROWS = 10
-"""A group's own noise level is drawn towards the usual one by this many imagined rows."""
 
 
 @dataclass(frozen=True)
@@ -53,59 +55,68 @@ class Pictures:
 
 
 class GroupCurves:
+    """`are_chances` says that the scores claim to be the outcomes' probabilities."""
+
     def __init__(
-        self, outcomes: Floats, scores: Floats, groups: Partition, sample: Sample, is_binary: bool
+        self,
+        outcomes: NDArray[Any],
+        scores: Floats,
+        groups: Partition,
+        sample: Sample,
+        are_chances: bool,
     ) -> None:
-        self.is_binary = is_binary
+        self.is_binary = outcomes.dtype == bool
         self.table = table = ScoreTable(groups, quantile_bins(scores, N_BINS), sample.mass)
         self.mean_scores, self.mean_outcomes = table.bin_means(scores), table.bin_means(outcomes)
-        residuals = outcomes - _pooled_curve(outcomes, scores, sample.mass)
-        residuals -= table.bin_means(residuals)[table.bins]
-        variances = table.bin_means(residuals**2)
-        usual = float(table.bin_mass @ variances) or 1.0
-        variances = np.maximum(variances, (1e-3 if is_binary else 0.05) * usual)
-
         self.group_mass = table.mass.sum(axis=1)
-        self.inflation = design_effect(residuals, groups, sample)
-        noisiness: Floats = np.ones(len(groups))
-        if not is_binary:  # A yes or no has its noise fixed by its mean. A quantity does not.
-            noisiness = _noisiness(residuals / np.sqrt(variances)[table.bins], groups, sample.mass)
-            residuals /= np.sqrt(noisiness)[groups.codes]
-        self.residuals, self.totals = residuals, table.totals(residuals)
-        pooled_inflation = design_effect(residuals, Partition.whole(len(sample)), sample)
-        self.bin_noise = (
-            np.sqrt(pooled_inflation * variances * table.squares.sum(axis=0)) / table.bin_mass
+        # A group's rows count as that many equal rows as would be as precise.
+        self.worth = self.group_mass / np.maximum(table.squares.sum(axis=1), 1e-300)
+        self.residuals = residuals = outcomes - _pooled_curve(outcomes, scores, sample.mass)
+        residuals -= table.bin_means(residuals)[table.bins]
+        self.variances = variances = _steadied(
+            table.bin_means(residuals**2), table.bin_mass, self.is_binary
         )
+        claimed = self.mean_scores * (1 - self.mean_scores) * are_chances
+        self.bin_noise = _bin_noise(residuals, np.maximum(variances, claimed), table, sample)
 
         n_coefficients = 7 if self.group_mass @ groups.counts >= LARGE_GROUP else 4
         # For a yes or no, the first coefficient is then a shift in log odds.
-        self.basis = _basis(
-            table.bin_mass, variances if is_binary else np.ones(1), variances, n_coefficients
-        )
+        shape = variances if self.is_binary else np.ones(1)
+        self.basis = _basis(table.bin_mass, shape, variances, n_coefficients)
         self.probes = self.basis / variances[:, None]
         products = self.probes[:, :, None] * self.basis[:, None, :]
-        # A group's rows count as that many equal rows as would be as precise.
-        self.worth = self.group_mass / np.maximum(table.squares.sum(axis=1), 1e-300)
         information = np.tensordot(table.mass * self.worth[:, None], products, 1)
         self.own_information = np.einsum("gkk->gk", information)
-        kurtosis = (table.bin_mass * table.bin_means(np.square(residuals**2))) @ self.probes**4
-        scores = self.totals @ self.probes * (self.worth / np.sqrt(noisiness))[:, None]
-        self.evidence = Evidence(
-            scores / self.inflation,
-            information / (self.inflation * noisiness)[:, None, None],
-            kurtosis,
-        )
+        kurtosis = table.bin_mass * table.bin_means(np.square(residuals**2)) @ self.probes**4
+
+        noise = self.inflation = design_effects(residuals, groups, sample)
+        if not self.is_binary:  # A yes or no has its noise fixed by its mean. A quantity does not.
+            noise = noise * _noisiness(
+                residuals / np.sqrt(variances)[table.bins], groups, sample.mass
+            )
+        scores = table.totals(residuals) @ self.probes * (self.worth / noise)[:, None]
+        self.evidence = Evidence(scores, information / noise[:, None, None], kurtosis)
 
     def p_value(self, n_permutations: int, rng: np.random.Generator) -> float:
-        """For the hypothesis that the score means the same in every group."""
-        shuffled = self.table.shuffled_totals(self.residuals, n_permutations, rng)
-        observed = self._statistics(self.totals[None] / np.sqrt(self.inflation))
-        statistics = np.concatenate([observed, *map(self._statistics, shuffled)])
-        centre, spread = statistics[1:].mean(axis=0), statistics[1:].std(axis=0)
-        standard = (statistics - centre) / np.maximum(spread, 1e-9 * (1 + centre))
+        """For the hypothesis that the score means the same in every group.
+
+        For a quantity, each deal also measures each group's noise anew, so that a noisy group is
+        not taken for a shifted one. The squares travel with the residuals as imaginary parts.
+        """
+        table = self.table
+        values: NDArray[Any] = self.residuals
+        observed: NDArray[Any] = table.totals(values) / np.sqrt(self.inflation)[:, None]
+        if not self.is_binary:
+            squares = values**2 / self.variances[table.bins]
+            squares -= table.bin_means(squares)[table.bins]
+            values, observed = values + 1j * squares, observed + 1j * table.totals(squares)
+        shuffled = table.shuffled_totals(values, n_permutations, rng)
+        statistics = np.concatenate([*map(self._statistics, chain([observed[None]], shuffled))])
+        centre, spread = statistics.mean(axis=0), statistics.std(axis=0)
+        standard = (statistics - centre) / np.maximum(spread, 1e-6 * (1 + centre))
         # Plain shifts are the commonest fault, so they get a head start.
         best = (standard - 0.3 * np.sqrt(np.arange(standard.shape[1]))).max(axis=1)
-        return float(np.mean(best >= best[0] - 1e-6))
+        return float(np.mean(best >= best[0] - 1e-4))
 
     def forget_rows(self) -> None:
         """Only the test needs them, and the draws need the memory."""
@@ -180,10 +191,14 @@ class GroupCurves:
     def _spreads(self) -> list[Spread]:
         return learn_spreads(self.evidence)
 
-    def _statistics(self, totals: Floats) -> Floats:
+    def _statistics(self, totals: NDArray[Any]) -> Floats:
         """For each coefficient, its spread over the groups; and the one most shifted group."""
         information = self.own_information
-        squares = np.square(totals @ self.probes * self.worth[:, None])
+        squares = np.square(totals.real @ self.probes * self.worth[:, None])
+        if not self.is_binary:
+            rows = self.group_mass * self.worth
+            noise = 1 + totals.imag.sum(axis=-1) * self.worth / (rows + 1)
+            squares /= np.maximum(noise, 1 / (rows + 1))[..., None]
         spreads = (squares / (information + 1 / 0.07**2)).sum(axis=1)
         return np.column_stack(
             [spreads, np.sqrt(squares[..., 0] / (information[:, 0] + 5)).max(axis=1)]
@@ -205,16 +220,34 @@ def _pooled_curve(outcomes: Floats, scores: Floats, mass: Floats) -> Floats:
     return curve
 
 
+def _steadied(variances: Floats, bin_mass: Floats, is_binary: bool) -> Floats:
+    """A quantity's bin that happens to lack a large value is as noisy as its neighbours."""
+    if not is_binary:
+        variances = np.maximum(variances, uniform_filter1d(variances, 5, mode="nearest"))
+    return np.maximum(variances, (1e-3 if is_binary else 0.05) * (bin_mass @ variances or 1))
+
+
+def _bin_noise(residuals: Floats, variances: Floats, table: ScoreTable, sample: Sample) -> Floats:
+    """The standard error of each bin's mean outcome."""
+    inflation: Floats = np.ones(1)
+    if sample.clusters is not None:
+        bins = Partition(table.bins.astype(np.intp), [()] * len(variances), ())
+        inflation = design_effects(residuals, bins, sample)
+    return np.sqrt(inflation * variances * table.squares.sum(axis=0)) / table.bin_mass
+
+
 def _noisiness(standard: Floats, groups: Partition, mass: Floats) -> Floats:
+    """Each group's variance. Under long tails a quiet group is mostly lucky, so is not believed."""
     group_mass = np.maximum(groups.sums(mass), 1e-300)
-    within = (
-        groups.sums(mass * standard**2) / group_mass
-        - (groups.sums(mass * standard) / group_mass) ** 2
-    )
+    means, squares = (groups.sums(mass * each) / group_mass for each in (standard, standard**2))
     rows = group_mass**2 / np.maximum(groups.sums(mass * mass), 1e-300)
-    freedom = np.maximum(rows - 1, 0)
-    usual = rows @ within / freedom.sum() if freedom.sum() > 1e-6 else 1.0
-    return np.maximum((rows * within + STEADYING_ROWS * usual) / (freedom + STEADYING_ROWS), 1e-6)
+    freedom, within = np.maximum(rows - 1, 0), rows * (squares - means**2)
+    usual = within.sum() / freedom.sum() if freedom.sum() > 1e-6 else 1.0
+    kurtosis = mass @ np.square(standard**2) / (mass @ standard**2 + 1e-100) ** 2
+    mild, wary = (
+        (within + imagined * usual) / (freedom + imagined) for imagined in (2, 2 + kurtosis**2)
+    )
+    return np.maximum(np.maximum(mild, wary), 1e-6)
 
 
 def _basis(bin_mass: Floats, shape: Floats, variances: Floats, count: int) -> Floats:

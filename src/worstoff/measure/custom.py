@@ -1,5 +1,6 @@
 """The user's own metrics, with intervals from a jackknife."""
 
+import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,10 @@ from worstoff.stats.jackknife import jackknife_error
 from worstoff.stats.means import Means
 
 BLOCKS = 10
+_HINTS = {
+    1: "loss|error|deviance|cost|mae|r?mse|mape|fpr|fnr|false.(positive|negative)",
+    -1: "score|accuracy|auc|precision|recall|f1|r2|corrcoef|tpr|tnr|true.(positive|negative)",
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,8 @@ class CustomMetric:
     function : callable
         Takes the true labels and the decisions, and `sample_weight` if the rows have weights.
     greater_is_better : bool, optional
-        By default, as in scikit-learn: yes, unless the name ends in "loss", "error" or "deviance".
+        By default it is read from a name such as "f1", "recall", "mae" or "..._loss". Under any
+        other name the metric is measured, but no group is called worst or flagged by it.
     uses_scores : bool, default False
         Pass the scores in place of the decisions.
 
@@ -74,23 +80,30 @@ def custom_metrics(given: Any, truth: Truth) -> list[Metric]:
         own = each if isinstance(each, CustomMetric) else CustomMetric(each)
         if not callable(own.function):
             raise InputError(f"The metric {name!r} must be a function, but got {each!r}.")
-        higher = own.greater_is_better
-        if higher is None:
-            names = str(name), getattr(own.function, "__name__", "")
-            higher = not any(text.endswith(("loss", "error", "deviance")) for text in names)
+        direction = _direction(own, str(name))
         metrics.append(
             Metric(
                 str(name),
                 str(name),
-                f"your own; {'higher' if higher else 'lower'} is better",
+                ["your own", "your own; lower is better", "your own; higher is better"][direction],
                 summarise=partial(_by_part, own, str(name), classes),
-                direction=-1 if higher else 1,
+                direction=direction,
                 needs="scores" if own.uses_scores and classes is not None else None,
                 comparable=False,
                 if_undefined="the function gave no finite value for these rows",
             )
         )
     return metrics
+
+
+def _direction(own: CustomMetric, name: str) -> int:
+    if own.greater_is_better is not None:
+        return -1 if own.greater_is_better else 1
+    for text in getattr(own.function, "__name__", ""), name:
+        for direction, pattern in _HINTS.items():
+            if re.search(rf"(^|[^a-z])({pattern})([^a-z]|$)", text.lower()):
+                return direction
+    return 0
 
 
 def _by_part(

@@ -8,7 +8,7 @@ from worstoff.data.outcomes import Outcomes
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.measure.breakdown import Breakdown, break_down
-from worstoff.measure.calibration import Calibration, measure_calibration
+from worstoff.measure.calibration import Calibration, measure_by_column, measure_calibration
 from worstoff.measure.comparison import compare
 from worstoff.measure.estimates import Comparison
 from worstoff.measure.metrics import Metric
@@ -35,6 +35,7 @@ def by_group(
     overlapping: bool,
     miss: float,
 ) -> Grouped:
+    own_sample, own_model, own_baseline = sample, model, baseline
     if overlapping := overlapping and sample.groups is not None and len(sample.groups.names) > 1:
         # A copy of each row for each column. The copies form a cluster, and so still count once.
         rows = np.arange(len(sample))
@@ -66,12 +67,16 @@ def by_group(
     del found, new, parts  # The readings are as long as the table.
 
     level = SHARES_OF_DOUBT["sufficiency"] * 2 * miss
-    calibration, their_calibration = measure_calibration(model, groups, sample, miss, level), None
-    if baseline:
+
+    def calibration_of(outcomes: Outcomes) -> Calibration:
+        if overlapping:
+            return measure_by_column(outcomes, groups, own_sample, miss, level)
+        return measure_calibration(outcomes, groups, own_sample, miss, level, len(groups) > 1)
+
+    calibration, their_calibration = calibration_of(own_model), None
+    if own_baseline:
         their_calibration = (
-            calibration
-            if model.same_scores(baseline)
-            else measure_calibration(baseline, groups, sample, miss, level)
+            calibration if own_model.same_scores(own_baseline) else calibration_of(own_baseline)
         )
         theirs |= their_calibration.breakdowns
     return Grouped(

@@ -26,8 +26,8 @@ class Limit:
     reason: str | None
 
 
-def check_limit(text: str, figures: dict[str, tuple[Any, int]], rule: str) -> Limit:
-    """`figures` has, by name, an estimate and the direction in which it gets worse, or 0."""
+def check_limit(text: str, figures: dict[str, tuple[Any, int, bool]], rule: str) -> Limit:
+    """`figures` has, by name, an estimate, the way it gets worse or 0, and if it is a share."""
     found = re.fullmatch(r"\s*(.+?)\s*(<=|>=)\s*([-+]?[\d.]+(?:e[-+]?\d+)?)\s*(%?)\s*", str(text))
     try:
         name, relation, number, percent = found.groups() if found else ()
@@ -39,10 +39,12 @@ def check_limit(text: str, figures: dict[str, tuple[Any, int]], rule: str) -> Li
         ) from None
     if name not in figures:
         raise InputError(f"This audit has no figure {name!r} to limit. {suggestion(name, figures)}")
-    (figure, direction), sign = figures[name], 1 if relation == "<=" else -1
+    (figure, direction, is_share), sign = figures[name], 1 if relation == "<=" else -1
     if direction == -sign:
         wanted = "<=" if direction > 0 else ">="
         raise InputError(f"{name!r} gets worse the other way, so its limit needs {wanted}.")
+    if is_share and not 0 <= bound <= 1:
+        raise InputError(f"{name!r} is a share, so write its limit as 0.2 or 20%.")
     best, worst = sorted([sign * figure.low, sign * figure.high])
     judged = {"estimate": sign * figure.estimate, "proven": best, "possible": worst}[rule]
     passed = not math.isnan(figure.estimate) and judged <= sign * bound

@@ -72,19 +72,19 @@ class Measurements:
         return next(iter(self.model.values()))
 
     @property
-    def figures(self) -> dict[str, tuple[Any, int]]:
-        """What a limit can name, each with the direction in which it gets worse."""
-        figures: dict[str, tuple[Any, int]] = {}
+    def figures(self) -> dict[str, tuple[Any, int, bool]]:
+        """What a limit can name, as `check_limit` takes it."""
+        figures: dict[str, tuple[Any, int, bool]] = {}
         for name, each in self.model.items():
-            figures[f"overall_{name}"] = each.overall, 0
+            is_share = each.metric.is_rate or name == "auc"
+            figures[f"overall_{name}"] = each.overall, 0, is_share
             if each.metric.direction:
-                figures[name] = each.worst, each.metric.direction
-        figures |= {
-            name: (each, -1 if name.endswith("ratio") else 1) for name, each in self.parity.items()
-        }
-        if "own_gap" in self.model:
-            figures["sufficiency_gap"] = self.model["own_gap"].overall, 1
-        return figures | ({"risk": (self.risk.estimate, 1)} if self.risk else {})
+                figures[name] = each.worst, each.metric.direction, is_share
+            if name == "own_gap":
+                figures["sufficiency_gap"] = each.overall, 1, is_share
+        for name, disparity in self.parity.items():
+            figures[name] = disparity, -1 if name.endswith("ratio") else 1, True
+        return figures | ({"risk": (self.risk.estimate, 1, False)} if self.risk else {})
 
     @property
     def flagged(self) -> bool:

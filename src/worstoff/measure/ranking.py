@@ -35,7 +35,9 @@ def auc_by_part(outcomes: Outcomes, parts: Partition, sample: Sample) -> Means:
         placements += auc[parts.codes]
         means = means_by_part(placements, parts, sample, (0.0, 1.0))
         rarer = np.minimum(positives, negatives) / whole
-    return replace(means, size=means.size * rarer)
+    # Running sums leave rounding, which must not part a perfect score from 1.
+    mean, variance = means.mean.round(9), means.variance.round(15)
+    return replace(means, mean=mean, variance=variance, size=means.size * rarer)
 
 
 def _placements(scores: Floats, is_positive: Flags, mass: Floats, parts: Partition) -> Floats:

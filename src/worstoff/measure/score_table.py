@@ -72,7 +72,10 @@ class ScoreTable:
         n_shuffles = min(max(ROWS_TO_SHUFFLE // len(centred), FEWEST_SHUFFLES), count // 5)
         for deals in np.array_split(np.arange(count), n_shuffles):
             starts = rng.integers(sizes, size=(len(deals), len(sizes)))
-            sums = np.empty((len(deals), *self.shape), dtype=np.float32)
+            sums = np.empty(
+                (len(deals), *self.shape),
+                dtype=np.complex64 if np.iscomplexobj(centred) else np.float32,
+            )
             for at, values in enumerate(by_bin):
                 rng.shuffle(values)
                 sums[:, :, at] = np.cumsum(values).take(starts[:, [at]] + ends[:, at], mode="wrap")

@@ -8,6 +8,7 @@ import numpy as np
 from worstoff.arrays import Floats
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
+from worstoff.data.splits import splitting_rng
 from worstoff.measure.estimates import Estimate
 from worstoff.measure.slice_search import SliceSearch
 from worstoff.stats.means import means_by_part
@@ -60,7 +61,7 @@ def find_slices(
     """The chance that any confirmed slice is no worse than the other rows is at most `level`."""
     assert sample.table is not None
     units = np.arange(len(sample)) if sample.clusters is None else sample.clusters.codes
-    draws = np.random.default_rng(0).random(int(units.max()) + 1)
+    draws = splitting_rng().random(int(units.max()) + 1)
     is_searched = (draws < min(0.5, MOST_SEARCHED_ROWS / len(sample)))[units]
     searched, tested = np.flatnonzero(is_searched), np.flatnonzero(~is_searched)
     if not (len(searched) and len(tested)):

@@ -110,7 +110,7 @@ def measure_sufficiency(
     for position, (hit, scores) in enumerate(pairs):
         values = outcomes.actual if hit is None else outcomes.actual == hit
         binned = _binned(values, scores, groups, sample, n_bins, outcomes.are_probabilities, rng)
-        curves = GroupCurves(values, scores, groups, sample, is_binary=hit is not None)
+        curves = GroupCurves(values, scores, groups, sample, outcomes.are_probabilities)
         p_value = curves.p_value((n_permutations + 1) * len(pairs) - 1, rng)
         curves.forget_rows()
         usual = curves.draws(n_draws, 0.0, rng)

@@ -58,6 +58,11 @@ def fit_on_rows(
 
 def outputs_of(model: Any, X: Any, sensitive_features: Any) -> tuple[Any, Floats | None]:
     """Any model's predictions and probabilities. It gets the groups only if it asks for them."""
+    model = getattr(model, "best_estimator_", model)
+    if isinstance(model, Pipeline):
+        return outputs_of(
+            model[-1], model[:-1].transform(X) if len(model) > 1 else X, sensitive_features
+        )
     asks = "sensitive_features" in inspect.signature(model.predict).parameters
     groups = {"sensitive_features": sensitive_features} if asks else {}
     has_odds = hasattr(model, "predict_proba")

@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 
 from worstoff.arrays import Floats
 from worstoff.data.sample import Sample
+from worstoff.data.splits import splitting_rng
 from worstoff.losses import Loss, Targets, log_loss
 from worstoff.sets import Empirical, UncertaintySet
 
@@ -36,7 +37,7 @@ def fit_rescaling(
 
     The problem is convex, and the adversary's weights give its gradient.
     """
-    some = np.random.default_rng(0).random(len(scores)) * len(scores) < ENOUGH_ROWS
+    some = splitting_rng().random(len(scores)) * len(scores) < ENOUGH_ROWS
     scores, targets, region = scores[some], targets[some], uncertainty.bind(sample.take(some))
     # The search then sees sizes near 1, whatever the unit of a regression's targets.
     unit = float(scores.std()) or 1.0

@@ -8,7 +8,7 @@ from worstoff.errors import printable
 from worstoff.measure.limits import Limit
 from worstoff.measure.measurements import Measurements
 from worstoff.measure.slices import Slice
-from worstoff.report.wording import counted, interval, number, points, short_name
+from worstoff.report.wording import NO_INTERVAL, counted, interval, number, points, short_name
 
 MOST_NAMED = 3
 
@@ -17,7 +17,8 @@ Sentences = list[tuple[str, str]]
 
 def limit_findings(measured: Measurements) -> Sentences:
     def told(limit: Limit) -> tuple[str, str]:
-        found = f"The figure is {limit.estimate:.4g} ({limit.low:.4g} to {limit.high:.4g})."
+        span = f"{limit.low:.4g} to {limit.high:.4g}"
+        found = f"The figure is {limit.estimate:.4g} ({NO_INTERVAL if 'inf' in span else span})."
         if math.isnan(limit.estimate):
             found = f"The figure is undefined, because {limit.reason}."
         return f"Limit {'kept' if limit.passed else 'exceeded'}", printable(

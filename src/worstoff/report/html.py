@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from worstoff.errors import printable
 from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.comparison import FEWEST_COMPARED_ROWS
 from worstoff.measure.limits import RULES
@@ -79,5 +80,6 @@ def render_html(measured: Measurements, model: Any, figures: Mapping[str, Any]) 
         features=None if features is None else list(features),
         figures={caption: plots.as_svg(each) for caption, each in {**figures, **drawn}.items()},
         fewest_compared_rows=FEWEST_COMPARED_ROWS,
+        printable=printable,
         version=version("worstoff"),
     )

@@ -1,5 +1,6 @@
 """How numbers and users' names are written."""
 
+import math
 from typing import Any
 
 from worstoff.data.partition import Level
@@ -8,6 +9,8 @@ from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.curve import Candidate, Curve
 from worstoff.measure.estimates import Estimate, WorstGroup
 from worstoff.measure.metrics import Metric
+
+NO_INTERVAL = "too few rows for an interval"
 
 
 def value_name(value: Any) -> str:
@@ -53,6 +56,8 @@ def signed(value: float, metric: Metric) -> str:
 
 
 def interval(estimate: Estimate | WorstGroup, metric: Metric) -> str:
+    if math.isinf(estimate.low) and math.isinf(estimate.high):
+        return NO_INTERVAL
     return f"{number(estimate.low, metric)} to {number(estimate.high, metric)}"
 
 

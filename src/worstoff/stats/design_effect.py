@@ -1,4 +1,4 @@
-"""How much clusters inflate the noise in a group's mean."""
+"""How much clusters inflate the noise in each group's mean."""
 
 import numpy as np
 
@@ -7,21 +7,28 @@ from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 
 
-def design_effect(residuals: Floats, groups: Partition, sample: Sample) -> float:
-    """The variance of a group's total by cluster, over that by row. It is at least 1.
+def design_effects(residuals: Floats, groups: Partition, sample: Sample) -> Floats:
+    """1 + (the group's typical cluster size - 1) x the correlation within a cluster.
 
-    Only spread within groups counts, so that real differences between them are not taken for it.
+    That correlation is measured within groups, so that real differences between them are not taken
+    for it. Where each group is one cluster it cannot be measured, and counts as total.
     """
     if sample.clusters is None:
-        return 1.0
+        return np.ones(len(groups))
     mass, group_mass = sample.mass, np.maximum(groups.sums(sample.mass), 1e-300)
-    totals = mass * (residuals - (groups.sums(mass * residuals) / group_mass)[groups.codes])
     units, their_groups = groups.units_of(sample.clusters)
+    unit_mass, unit_squares = units.sums(mass), units.sums(mass * mass)
+    centred = residuals - (groups.sums(mass * residuals) / group_mass)[groups.codes]
     # Centring takes a unit's own share of its group out of its total.
-    left = 1 - units.sums(mass) / group_mass[their_groups.codes]
-    if not (left > 1e-9).any():  # Each group is one cluster, so the two cannot be told apart.
-        return 1.0
-    by_cluster = np.sum(units.sums(totals) ** 2 / np.maximum(left, 1e-9))
-    rows_left = np.maximum(1 - mass / group_mass[groups.codes], 1e-9)
-    by_row = np.sum((totals**2 / rows_left)[left[units.codes] > 1e-9])
-    return max(float(by_cluster / by_row), 1.0) if by_row else 1.0
+    left = 1 - unit_mass / group_mass[their_groups.codes]
+    is_telling = (left > 0.2) & (unit_mass**2 > 1.001 * unit_squares)
+    totals = (units.sums(mass * centred) ** 2 / np.maximum(left, 0.2))[is_telling]
+    alone = units.sums(np.square(mass * centred))[is_telling] / left[is_telling]
+    # Were a unit's rows copies, its total would be this much more. A few large ones must not rule.
+    at_most = alone * (unit_mass**2 / unit_squares - 1)[is_telling]
+    votes = 1 / unit_mass[is_telling]
+    correlation = (
+        np.clip(votes @ (totals - alone) / (votes @ at_most), 0, 1) if at_most.any() else 1
+    )
+    sizes = their_groups.sums(unit_mass**2) / np.maximum(their_groups.sums(unit_squares), 1e-300)
+    return 1 + correlation * np.maximum(sizes - 1, 0)

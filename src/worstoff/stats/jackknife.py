@@ -6,7 +6,7 @@ import numpy as np
 
 from worstoff.arrays import Flags
 from worstoff.data.sample import Sample
-from worstoff.data.splits import assign_folds
+from worstoff.data.splits import assign_folds, splitting_rng
 
 BLOCKS = 20
 
@@ -20,7 +20,7 @@ def jackknife_error(
     """
     # Blocks that were balanced by class would hide the noise in the classes' shares.
     unstratified = Sample(sample.mass, clusters=sample.clusters)
-    blocks = assign_folds(unstratified, most_blocks, np.random.default_rng(0))
+    blocks = assign_folds(unstratified, most_blocks, splitting_rng())
     n_blocks = int(blocks.max()) + 1
     if n_blocks < 2:
         return np.inf, 0

@@ -10,13 +10,17 @@ from worstoff.arrays import Floats, Ints
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.losses import BinaryLogLoss, Targets
-from worstoff.stats.design_effect import design_effect
+from worstoff.stats.design_effect import design_effects
 from worstoff.stats.deviations import Evidence, learn_spreads, posterior_means
 
 N_TERMS = 3
 """A shift, a tilt and a bend."""
 LARGEST_LOG_ODDS = 12.0
 MOST_SWEEPS, SETTLED, LONGEST_STEP = 8, 0.02, 1.5
+SHARED_PRECISION = 1 / np.array([1.0, 0.4, 0.05]) ** 2
+"""Of the prior on the shared shift, tilt and bend in log odds."""
+EVIDENT = chdtri(N_TERMS, 0.003)
+AMPLE_EVENTS = 200
 _LOSS = BinaryLogLoss()
 
 
@@ -62,30 +66,37 @@ def fit_adjustment(
     weights = sample.mass / (sample.mass @ sample.mass)  # They add up to the effective rows.
     limits = np.quantile(scores, [0.005, 0.995])
     powers = _terms(scores, limits)
+    whole = Partition.whole(len(scores))
+    rows = weights / design_effects(_LOSS.slopes(scores, hits), whole, sample)
     # Scores that are far off would give a poor quadratic, so the shared curve is fitted first.
-    fitted = scores + powers @ _shared_curve(scores, powers, hits, sample.mass)
+    start = _shared_curve(scores, powers, hits, rows)
+    fitted = scores + powers @ start
     slopes, bends = _LOSS.newton_terms(fitted, hits)
     basis = _orthonormal(powers, sample.mass * (bends + 1e-3))
-    terms, whole = np.ascontiguousarray((powers @ basis).T), Partition.whole(len(scores))
+    terms = np.ascontiguousarray((powers @ basis).T)
     kurtosis = np.square(np.square(terms * slopes)) @ sample.mass
-    inflations = [design_effect(slopes, each, sample) for each in (whole, *divisions)]
+    worths = [weights / design_effects(slopes, each, sample)[each.codes] for each in divisions]
     effects: list[Floats] = [np.zeros((len(each), N_TERMS)) for each in (whole, *divisions)]
     effects[0][0] = terms @ (sample.mass * (bends + 1e-3) * (fitted - scores))
+    # With few events, only the exact likelihood can vouch for the shared curve.
+    may_share = start.any() or min(rows @ hits, rows @ (1 - hits)) >= AMPLE_EVENTS
+    prior = basis.T * SHARED_PRECISION @ basis
+    steps = list(zip((whole, *divisions), effects, [rows, *worths], strict=True))[not may_share :]
     for _ in range(MOST_SWEEPS):
         moved = 0.0
-        for parts, own, inflation in zip((whole, *divisions), effects, inflations, strict=True):
+        for parts, own, worth in steps:
             slopes, bends = _LOSS.newton_terms(fitted, hits)
             # The floor keeps a step finite where the scores claim certainty.
             evidence = _evidence(
                 parts,
                 terms,
-                weights * slopes / inflation,
-                weights * np.maximum(bends, 2e-4) / inflation,
+                worth * slopes,
+                worth * np.maximum(bends, 2e-4),
                 own,
                 kurtosis,
             )
             aim = (
-                _if_evident(evidence)
+                _if_evident(evidence, prior)
                 if parts is whole
                 else posterior_means(evidence, learn_spreads(evidence))
             )
@@ -103,14 +114,18 @@ def fit_adjustment(
     return Adjustment(limits, basis, effects[0][0], effects[1:])
 
 
-def _shared_curve(scores: Floats, powers: Floats, hits: Targets, mass: Floats) -> Floats:
-    def loss_and_gradient(at: Floats) -> tuple[float, Floats]:
-        moved = scores + powers @ at
-        return float(mass @ _LOSS.values(moved, hits)), (mass * _LOSS.slopes(moved, hits)) @ powers
+def _shared_curve(scores: Floats, powers: Floats, hits: Targets, rows: Floats) -> Floats:
+    """The coefficients of the powers, or zeros unless a likelihood ratio calls for them."""
+    total = rows.sum()
 
-    return minimize(
-        loss_and_gradient, np.zeros(N_TERMS), jac=True, method="L-BFGS-B", options={"ftol": 1e-6}
-    ).x
+    def loss_and_gradient(at: Floats) -> tuple[float, Floats]:
+        moved, pull = scores + powers @ at, SHARED_PRECISION * at
+        loss = rows @ _LOSS.values(moved, hits) + pull @ at / 2
+        return float(loss / total), ((rows * _LOSS.slopes(moved, hits)) @ powers + pull) / total
+
+    none = np.zeros(N_TERMS)
+    best = minimize(loss_and_gradient, none, jac=True, method="L-BFGS-B", options={"ftol": 1e-6})
+    return best.x if 2 * total * (loss_and_gradient(none)[0] - best.fun) > EVIDENT else none
 
 
 def _terms(scores: Floats, limits: Floats) -> Floats:
@@ -140,9 +155,9 @@ def _evidence(
     return Evidence((information @ now[..., None])[..., 0] - gradient, information, kurtosis)
 
 
-def _if_evident(evidence: Evidence) -> Floats:
+def _if_evident(evidence: Evidence, prior: Floats) -> Floats:
     """The shared curve, shrunk by the share of it that chance could explain."""
     scores = evidence.scores[0]
-    best = np.linalg.solve(evidence.information[0] + 1e-6 * np.eye(N_TERMS), scores)
+    best = np.linalg.solve(evidence.information[0] + prior + 1e-6 * np.eye(N_TERMS), scores)
     strength = float(best @ scores)
-    return best[None] * (1 - N_TERMS / strength if strength > chdtri(N_TERMS, 0.01) else 0)
+    return best[None] * (1 - N_TERMS / strength if strength > EVIDENT else 0)

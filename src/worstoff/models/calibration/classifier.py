@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, clone, is_classifier
+from sklearn.metrics import accuracy_score
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state, indexable
 
@@ -61,6 +62,7 @@ class GroupCalibratedClassifier(ClassifierMixin, Wrapper):
 
     __metadata_request__predict: ClassVar = {"sensitive_features": True}
     __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
+    __metadata_request__score: ClassVar = {"sensitive_features": True}
 
     estimator_: Any
     calibrator_: GroupCalibrator
@@ -125,6 +127,13 @@ class GroupCalibratedClassifier(ClassifierMixin, Wrapper):
         return self.classes_[
             self.predict_proba(table, sensitive_features=sensitive_features).argmax(axis=1)
         ]
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> float:
+        """The share of rows that `predict` gets right."""
+        decided = self.predict(X, sensitive_features=sensitive_features)
+        return float(accuracy_score(y, decided, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
