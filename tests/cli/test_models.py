@@ -83,6 +83,8 @@ def test_calibration_is_saved_with_the_model_and_needs_the_groups(run, loans):
     np.testing.assert_allclose(
         written, wo.load("m").predict_proba(loans, sensitive_features=loans["region"])[:, 0]
     )
+    loans.rename({"region": "REGION"}).write_csv("loud.csv")
+    assert run("predict m loud.csv").out == run("predict m loans.csv").out
     loans.drop("region").write_csv("blind.csv")
     assert "no column 'region'" in run("predict m blind.csv", fails=True).err
 
@@ -97,7 +99,7 @@ def test_a_limit_sets_the_exit_code_and_the_report_is_still_written(run, capfd):
 
 
 def test_mixtures_come_from_a_file(run, loans):
-    Path("mixtures.csv").write_text("south,north\n1,0\n1,0\n")
+    Path("mixtures.csv").write_text("South,north\n1,0\n1,0\n")
     run(f"{FIT} --test loans.parquet --model domain --mixtures mixtures.csv --l2 1e-6 --out m")
     south = loans.filter(region="south").drop("region")
     own = wo.RobustLinearClassifier(wo.Empirical(), l2=1e-9).fit(

@@ -106,7 +106,7 @@ def audit(
             outcome,
             *context,
             None,
-            table.groups(table.names(calibration_columns(fitted))),
+            table.groups(calibration_columns(fitted)),
         )
         label = find_label(positive, classes or []) if positive else notes.get("positive_label")
         costs = options.read_costs(false_positive_cost, false_negative_cost, classes or [], label)

@@ -254,10 +254,14 @@ def _directions(
 
 def _mixtures(table: "Table", training: "Rows") -> list[dict[Any, float]]:
     """A column for each environment, headed by its name, and a row for each round."""
+    from worstoff.cli.table import matching
     from worstoff.data.partition import read_groups
     from worstoff.data.sample import public_key
 
     keys = [] if training.groups is None else read_groups(training.groups).keys
     by_name = {", ".join(map(str, key)): public_key(key) for key in keys}
-    shares = {by_name.get(name, name): table.numbers(name) for name in table.frame.columns}
+    shares = {
+        by_name.get(matching(name, list(by_name), name), name): table.numbers(name)
+        for name in table.frame.columns
+    }
     return [dict(zip(shares, row, strict=True)) for row in zip(*shares.values(), strict=True)]

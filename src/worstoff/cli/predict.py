@@ -59,7 +59,7 @@ def predict(
     features = table.features_for(fitted.schema_)
 
     if draw is None:
-        groups = table.groups(table.names(calibration_columns(fitted)))
+        groups = table.groups(calibration_columns(fitted))
         predictions, probabilities = outputs_of(fitted, features, groups)
     else:
         predictions, probabilities = (

@@ -53,7 +53,7 @@ class Table:
         return cells.as_names(self.column(name)) if self.is_text else self.column(name)
 
     def groups(self, names: list[str]) -> pl.DataFrame | None:
-        groups = pl.DataFrame([self.literal(name) for name in names])
+        groups = pl.DataFrame({name: self.literal(name) for name in names})
         for column in groups.select(pl.col(pl.String)):
             usual = cells.with_one_spelling(column)
             for row in (usual != column).arg_true().head(1):
@@ -110,7 +110,7 @@ class Table:
     def _as_classes(self, column: pl.Series, classes: Sequence[Any]) -> pl.Series:
         argument = self._describe(column.name)
         labels = read_labels(column, argument)
-        keys = [(_match(label, classes, default=label),) for label in classes_of(labels)]
+        keys = [(matching(label, classes, default=label),) for label in classes_of(labels)]
         codes = with_classes(replace(labels, keys=keys), classes, argument).codes
         return pl.Series(column.name, classes).gather(codes)
 
@@ -155,13 +155,13 @@ def find_label(text: str | None, classes: Sequence[Any]) -> Any:
     """The label that `--positive` names. Rows of one class may lack it."""
     if text is None:
         return None
-    label = _match(text, classes, default=None)
+    label = matching(text, classes, default=None)
     if label is None and not (len(classes) == 1 and isinstance(classes[0], str)):
         raise InputError(f"--positive {text!r} is not a label. {suggestion(text, classes)}")
     return text if label is None else label
 
 
-def _match(value: Any, classes: Sequence[Any], default: Any) -> Any:
+def matching(value: Any, classes: Sequence[Any], default: Any) -> Any:
     """The class that a value equals, or else is written like."""
     equal = (label for label in classes if label == value)
     alike = (label for label in classes if look(str(label)) == look(str(value)))

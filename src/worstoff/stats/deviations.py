@@ -31,7 +31,7 @@ def _shape(share: float, apart: float, wider: float) -> list[list[float]]:
 _CATALOGUE = [
     (8.0, _shape(0.5, 0, 1)),  # Normal.
     (1.0, _shape(0.3, 0, 2.5)),  # Heavy tails.
-    *[(0.5, _shape(share, 0, 20)) for share in (0.03, 0.1, 0.3)],  # A few are off, either way.
+    *[(0.7, _shape(share, 0, 100)) for share in (0.03, 0.08, 0.15, 0.3)],  # A few are off.
     (0.7, _shape(0.5, 2.2, 1)),  # Flat.
     (0.7, _shape(0.5, 12, 1)),  # Two camps.
     *[(0.7, _shape(0.25, side * 2.5, 2)) for side in (-1, 1)],  # Skewed.
