@@ -224,6 +224,13 @@ def test_files_of_format_version_1_still_open(kind):
         np.testing.assert_allclose(found[method], values, atol=1e-9)
 
 
+def test_a_calibrated_model_of_format_version_1_still_opens():
+    rows, folder = pl.read_csv(VERSION_1 / "rows.csv"), VERSION_1 / "calibrated"
+    groups = {"region": ["south"] * len(rows), "insured": rows["insured"]}
+    found = wo.load(folder / "loans.model").predict_proba(rows, sensitive_features=groups)
+    np.testing.assert_allclose(found, json.loads((folder / "expected.json").read_text()), atol=1e-9)
+
+
 def test_a_constant_model_round_trips(tmp_path):
     with pytest.warns(wo.WorstoffWarning, match="constant"):
         model = wo.RobustBoostingClassifier().fit(np.ones((90, 1)), [0, 1, 2] * 30)
