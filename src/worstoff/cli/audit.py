@@ -89,7 +89,9 @@ def audit(
         result = wo.audit(
             rows.target,
             costs=costs,
-            X=table.new_features(table.names(features), []) if features else None,
+            X=table.new_features(table.names(features), [], "drop from --features")
+            if features
+            else None,
             **asked,
             **outputs,
             **rows.context,

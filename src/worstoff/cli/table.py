@@ -82,12 +82,17 @@ class Table:
         read_labels(column, self._describe(name))
         return column
 
-    def new_features(self, names: list[str], categories: list[str]) -> pl.DataFrame:
-        """The columns to train on, each read as what it looks like."""
+    def new_features(
+        self,
+        names: list[str],
+        categories: list[str],
+        flags: str = "pass --categories or --ignore with",
+    ) -> pl.DataFrame:
+        """The columns to train on, each read as what it looks like. `flags` is a remedy."""
         columns = []
         for column in map(self.column, names):
             if self.is_text and column.name not in categories:
-                remedy = f", pass --categories or --ignore with {column.name!r}"
+                remedy = f", {flags} {column.name!r}"
                 column = self._typed(column, cells.kind_of(column), remedy)
             if column.name in categories or column.dtype in (pl.String, pl.Categorical, pl.Enum):
                 text = column.cast(pl.String).str.strip_chars().replace("", None)
