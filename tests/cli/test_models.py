@@ -37,6 +37,7 @@ def test_sets_as_words(text, expected):
         ("--model game --protect groups-by-label --early-stopping", "Hard in training"),
         ("--model game --learner stump --protect simplex --solver adaboost", "Boostable"),
         ("--model game --learner boosting --solver second-order --rounds 3", "Estimated gap"),
+        ("--model game --learner stump --protect cvar:0.8 --rounds 5", "or at second order by"),
         ("--model domain --rounds 4", "Regret per round"),
         ("--protect 'mmd:0.1&cvar:0.9'", "MMDBall"),
         ("--protect overlapping-by-label", "overlapping=True"),

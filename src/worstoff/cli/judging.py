@@ -66,7 +66,28 @@ def audit_model(
     )
     if isinstance(getattr(model, "perturbation", None), wo.Adversarial):
         result.measurements.notes.append(_under_attack(model, baseline, rows))
+    if isinstance(model, wo.GameClassifier) and model.loss_ == "error" and not model.costs:
+        result.measurements.notes.extend(_vote_bounds(model, rows))
     return result
+
+
+def _vote_bounds(game: wo.GameClassifier, rows: Rows) -> list[str]:
+    if rows.groups is None and game.uncertainty_.needs_groups:
+        return []
+    found = wo.bounds.vote_bounds(
+        game.vote_shares(rows.features),
+        rows.target,
+        game.uncertainty_,
+        labels=game.classes_.tolist(),
+        X=rows.features,
+        sensitive_features=rows.groups,
+        sample_weight=rows.weights,
+    )
+    return [
+        f"On these rows the raw worst-case error is {found.voted:.1%} for the vote, and "
+        f"{found.randomized:.1%} for a member drawn at random. That bounds the vote's by "
+        f"{min(found.first_order, 1):.1%}, or at second order by {min(found.second_order, 1):.1%}."
+    ]
 
 
 def _under_attack(model: Any, baseline: Any, rows: Rows) -> str:

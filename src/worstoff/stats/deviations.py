@@ -74,7 +74,6 @@ class Spread:
 
     scales: Floats
     chances: Floats
-    log_bayes_factor: float
     chance_of_any: float
 
     @property
@@ -126,7 +125,7 @@ def _learn(evidence: Evidence, index: int, others: Floats) -> Spread:
     chances = np.exp(np.maximum(logs - logs.max(), -600))
     log_factor = float(logs.max() + np.log(chances.sum()))
     chance_of_any = 1 / (1 + np.exp(-max(log_factor, -600)) / odds)
-    return Spread(scales, chances / chances.sum(), log_factor, float(chance_of_any))
+    return Spread(scales, chances / chances.sum(), float(chance_of_any))
 
 
 def _merged(scores: Floats, information: Floats) -> tuple[Floats, Floats, Floats]:
