@@ -1,7 +1,6 @@
 """`audit`, and the result that it returns."""
 
 import html
-import warnings
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,7 @@ from worstoff.data.features import Encoded, read_features
 from worstoff.data.labels import classes_of, read_costs
 from worstoff.data.outcomes import read_outcomes, read_truth
 from worstoff.data.sample import public_key, read_sample
-from worstoff.errors import InputError, WorstoffWarning, check_number, suggestion
+from worstoff.errors import InputError, check_number, silenced, suggestion
 from worstoff.files import PathLike, replacing
 from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.custom import custom_metrics
@@ -309,7 +308,6 @@ def audit(
         read_costs(costs, classes_of(truth.labels)) if costs and truth.labels else None,
         [] if metrics is None else custom_metrics(metrics, truth),
         overlapping,
-        X is not None,
         [limits] if isinstance(limits, str) else list(limits),
         limit_rule,
         confidence,
@@ -319,6 +317,5 @@ def audit(
 
 def _read_table(X: Any) -> Encoded:
     """A rare category is never named in a slice, and a column of no use does no harm here."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", WorstoffWarning)
+    with silenced():
         return read_features(X, MIN_CATEGORY_ROWS)

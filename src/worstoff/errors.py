@@ -6,7 +6,8 @@ import math
 import numbers
 import unicodedata
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -33,6 +34,14 @@ def warn(message: str) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith(package):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, WorstoffWarning, stacklevel=level)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Hold back our own warnings, for work whose flaws are told of elsewhere."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", WorstoffWarning)
+        yield
 
 
 def printable(text: str) -> str:

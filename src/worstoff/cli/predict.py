@@ -62,10 +62,8 @@ def predict(
         groups = table.groups(calibration_columns(fitted))
         predictions, probabilities = outputs_of(fitted, features, groups)
     else:
-        predictions, probabilities = (
-            fitted.predict_random(features, draw),
-            outputs_of(fitted, features, None)[1],
-        )
+        predictions = fitted.predict_random(features, draw)
+        probabilities = fitted.predict_proba(features) if hasattr(fitted, "classes_") else None
     columns = {"prediction": predictions.tolist() if predictions.dtype == object else predictions}
     if probabilities is not None:
         names = [f"probability_{label}" for label in fitted.classes_]

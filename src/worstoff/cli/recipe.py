@@ -1,7 +1,6 @@
 """The estimator that `fit`'s options describe, and its training."""
 
 import sys
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any
 import worstoff as wo
 from worstoff.cli.judging import Rows, uncalibrated
 from worstoff.cli.protect import parse_perturb
-from worstoff.errors import InputError, check_number
+from worstoff.errors import InputError, check_number, silenced
 from worstoff.models.refitting import fit_on_rows
 from worstoff.report.wording import curve_choice
 from worstoff.tuning import plain_twin
@@ -188,8 +187,8 @@ class Recipe:
             return model
         if self.verbose:
             print("The baseline:", file=sys.stderr)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", wo.WorstoffWarning)  # The audit says if it collapsed.
+        with silenced():
+            # The audit says if it collapsed.
             return _fitted(plain_twin(model).set_params(loss=model.loss_), rows)
 
 

@@ -1,10 +1,18 @@
 """Random divisions of the rows that keep each cluster whole and spread each cell evenly."""
 
+from typing import Any
+
 import numpy as np
+from sklearn.utils import check_random_state
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
+
+
+def draw_seed(random_state: Any) -> int:
+    """One seed from whatever scikit-learn takes as a `random_state`."""
+    return int(check_random_state(random_state).randint(2**30))
 
 
 def splitting_rng(seed: int = 0) -> np.random.Generator:

@@ -25,6 +25,7 @@ class Grouped:
     calibration: Calibration
     baseline_calibration: Calibration | None
     overlapping: bool
+    is_same: bool
 
 
 def by_group(
@@ -86,4 +87,5 @@ def by_group(
         calibration,
         their_calibration,
         overlapping,
+        is_same,
     )

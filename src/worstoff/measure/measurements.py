@@ -123,7 +123,6 @@ class Request:
     costs: Floats | None
     own_metrics: list[Metric]
     overlapping: bool
-    finds_slices: bool
     limits: list[str]
     limit_rule: str
     confidence: float
@@ -147,10 +146,13 @@ def measure(
     if uncertainty and truth.labels is not None:
         focus = focus or ("error" if uncertainty.depends_on_label else "log_loss")
     focused = _focus(metrics, focus, model, baseline)
-    is_same = baseline is not None and model.same_outputs(baseline)
     grouped = by_group(metrics, model, baseline, sample, request.overlapping, miss)
 
     classes = None if truth.labels is None else classes_of(truth.labels)
+    tail = _tail(metrics, model, sample, miss)
+    their_tail = None
+    if baseline:
+        their_tail = tail if grouped.is_same else _tail(metrics, baseline, sample, miss)
     measured = Measurements(
         n_rows=len(sample),
         n_clusters=None
@@ -167,15 +169,15 @@ def measure(
         model=grouped.model,
         baseline=grouped.baseline,
         baseline_name=request.baseline_name,
-        same_as_baseline=is_same,
+        same_as_baseline=grouped.is_same,
         comparisons=grouped.comparisons,
         calibration=grouped.calibration,
         baseline_calibration=grouped.baseline_calibration,
         parity=_parity(grouped.model),
         baseline_parity=_parity(grouped.baseline),
-        tail=_tail(metrics, model, sample, miss),
-        baseline_tail=_tail(metrics, baseline, sample, miss) if baseline else None,
-        slices=_slices(metrics, focused, model, sample, miss) if request.finds_slices else None,
+        tail=tail,
+        baseline_tail=their_tail,
+        slices=_slices(metrics, focused, model, sample, miss) if sample.table else None,
         risk=_risk(uncertainty, focused, model, baseline, sample, miss) if uncertainty else None,
         limits=[],
         limit_rule=request.limit_rule,

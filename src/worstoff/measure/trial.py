@@ -1,6 +1,5 @@
 """Candidates of rising robustness, cross-validated and judged alike."""
 
-import warnings
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,7 +10,7 @@ from sklearn.utils import indexable
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.sample import Sample
-from worstoff.errors import InputError, WorstoffWarning
+from worstoff.errors import InputError, silenced
 from worstoff.losses import AbsoluteError, Loss, SquaredError, log_loss
 from worstoff.measure.curve import Candidate, Curve
 from worstoff.models.games.members import Scoring
@@ -105,8 +104,7 @@ class Trial:
                 fitted.set_params(
                     costs=dict(zip(task.classes[seen].tolist(), task.costs[seen], strict=True))
                 )
-            with warnings.catch_warnings():  # A candidate that collapses shows on the curve.
-                warnings.simplefilter("ignore", WorstoffWarning)
+            with silenced():  # A candidate that collapses shows on the curve.
                 fit_on_rows(fitted, X, y, train, self.context, quietly=True)
             for name, outputs in zip(
                 names, self._outputs(fitted, take_rows(X, rows[held])), strict=True

@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from worstoff.arrays import Floats
 from worstoff.data.features import Encoded, Schema, read_features
 from worstoff.errors import InputError, suggestion
-from worstoff.losses import Targets
+from worstoff.losses import Targets, decisions
 
 MIN_CATEGORY_ROWS = 5
 
@@ -66,6 +66,22 @@ class TableEstimator(BaseEstimator):
         if not (self._takes_sparse or isinstance(table.matrix, np.ndarray)):
             raise InputError("X is sparse, which this model does not support. Pass X.toarray().")
         return table
+
+
+class ScoringClassifier(ClassifierMixin):
+    """It decides for the class with the highest raw score."""
+
+    classes_: NDArray[Any]
+    _scores: Callable[..., Floats]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class decided for each row."""
+        decided = decisions(self._scores(X))
+        return self.classes_[decided]
+
+    def decision_function(self, X: Any) -> Floats:
+        """The scores behind `predict`. For two classes, above 0 decides for `classes_[1]`."""
+        return self._scores(X)
 
 
 def choose_loss(loss: str, choices: tuple[str, ...], wants_errors: bool = False) -> str:

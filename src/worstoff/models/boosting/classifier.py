@@ -4,12 +4,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 
 from worstoff import losses
 from worstoff.arrays import Floats
-from worstoff.models.base import with_parameters
+from worstoff.models.base import ScoringClassifier, with_parameters
 from worstoff.models.boosting.base import PARAMETERS, RobustBoosting
 from worstoff.models.boosting.forest import Forest
 from worstoff.models.boosting.options import thread_count
@@ -21,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @with_parameters(PARAMETERS)
-class RobustBoostingClassifier(ClassifierMixin, RobustBoosting):
+class RobustBoostingClassifier(ScoringClassifier, RobustBoosting):
     """Gradient-boosted trees for two or more classes, trained for whoever is worst off.
 
     `loss` is "log_loss" or "error". "auto" is the error rate for sets that depend on the label
@@ -44,17 +42,7 @@ class RobustBoostingClassifier(ClassifierMixin, RobustBoosting):
     """
 
     _losses = ("log_loss", "error")
-    classes_: NDArray[Any]
     probability_forest_: Forest
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The class decided for each row."""
-        decided = losses.decisions(self._scores(X))
-        return self.classes_[decided]
-
-    def decision_function(self, X: Any) -> Floats:
-        """The scores behind `predict`. For two classes, above 0 decides for `classes_[1]`."""
-        return self._scores(X)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, in the order of `classes_`."""

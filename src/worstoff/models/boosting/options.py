@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.utils import check_random_state
 
 from worstoff.data.features import Schema
+from worstoff.data.splits import draw_seed
 from worstoff.errors import InputError, check_number, suggestion
 from worstoff.models.boosting.problem import Problem
 
@@ -69,7 +69,7 @@ def plan_for(model: Any, schema: Schema, problem: Problem) -> Plan:
         "feature_fraction": model.colsample_bytree,
         "monotone_constraints": _directions(model.monotone_constraints, schema, n_scores),
         "num_threads": thread_count(model.n_jobs),
-        "seed": int(check_random_state(model.random_state).randint(2**30)),
+        "seed": draw_seed(model.random_state),
         # LightGBM would otherwise choose its layout by a timing, so that runs could differ.
         "deterministic": True,
         "force_col_wise" if len(schema.features) > WIDE else "force_row_wise": True,

@@ -1,7 +1,6 @@
 """Any classifier, with probabilities that mean the same in every group."""
 
 import numbers
-import warnings
 from functools import cache, partial
 from typing import Any, ClassVar, Self
 
@@ -10,18 +9,18 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, clone, is_classifier
 from sklearn.metrics import accuracy_score
 from sklearn.model_selection import check_cv
-from sklearn.utils import check_random_state, indexable
+from sklearn.utils import indexable
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.columns import as_column, column_names
 from worstoff.data.features import read_features
-from worstoff.data.splits import assign_folds
-from worstoff.errors import InputError, WorstoffWarning, check_number
+from worstoff.data.splits import assign_folds, draw_seed
+from worstoff.errors import InputError, check_number, silenced
 from worstoff.models.boosting.classifier import RobustBoostingClassifier
 from worstoff.models.calibration.calibrator import GroupCalibrator
-from worstoff.models.games.wrapper import Wrapper
 from worstoff.models.refitting import fit_on_rows, probabilities_of, take_rows
 from worstoff.models.task import Task, read_task
+from worstoff.models.wrapper import Wrapper
 from worstoff.progress import progress_bars
 from worstoff.sets import Empirical
 
@@ -150,15 +149,15 @@ class GroupCalibratedClassifier(ClassifierMixin, Wrapper):
         assert task.classes is not None
         rows = np.arange(len(y))[task.kept]
         if isinstance(self.cv, numbers.Integral):
-            rng = np.random.default_rng(check_random_state(self.random_state).randint(2**30))
+            rng = np.random.default_rng(draw_seed(self.random_state))
             folds = assign_folds(task.sample, int(self.cv), rng)
             splits = [(folds != fold, folds == fold) for fold in np.unique(folds)]
         else:
             given = check_cv(self.cv).split(X, y, context["clusters"])
             splits = [(np.isin(rows, train), np.isin(rows, held)) for train, held in given]
         scores = np.full((len(rows), len(task.classes)), np.nan)
-        with progress_bars(self.verbose) as progress, warnings.catch_warnings():
-            warnings.simplefilter("ignore", WorstoffWarning)  # The fit on all rows has said it.
+        with progress_bars(self.verbose) as progress, silenced():
+            # The fit on all rows has said it.
             for done, (train, held) in enumerate(splits, 1):
                 if held.any() and len(np.unique(task.targets[train])) > 1:
                     model = fit_on_rows(clone(estimator), X, y, rows[train], context, quietly=True)

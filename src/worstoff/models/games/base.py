@@ -11,6 +11,7 @@ from worstoff.arrays import Floats
 from worstoff.data.columns import check_aligned, column_names, finite_numbers
 from worstoff.data.labels import read_labels, with_classes
 from worstoff.data.sample import Sample, public_key, read_sample
+from worstoff.data.splits import draw_seed
 from worstoff.errors import InputError, check_number, warn
 from worstoff.game.certificate import Certificate
 from worstoff.game.corrective import FullyCorrective
@@ -20,9 +21,9 @@ from worstoff.models.collapse import vote_is_worse
 from worstoff.models.games.learner import chosen_learner, learners_table
 from worstoff.models.games.members import Scoring
 from worstoff.models.games.training import Rules, play_game
-from worstoff.models.games.wrapper import Wrapper
 from worstoff.models.refitting import take_rows
 from worstoff.models.task import Task, read_task
+from worstoff.models.wrapper import Wrapper
 from worstoff.progress import progress_bars
 from worstoff.sets import UncertaintySet
 
@@ -225,7 +226,7 @@ class Game(Wrapper):
             self.validation_fraction if self.early_stopping else None,
             self.early_stopping != "randomized",
             self.n_iter_no_change,
-            int(check_random_state(self.random_state).randint(2**30)),
+            draw_seed(self.random_state),
         )
 
     def _outputs(self, X: Any) -> Iterator[tuple[float, Floats]]:

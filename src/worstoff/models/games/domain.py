@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import ClassifierTags, RegressorTags, check_random_state, get_tags
+from sklearn.utils import ClassifierTags, RegressorTags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,13 +16,14 @@ from worstoff.arrays import Floats
 from worstoff.data.columns import column_names, finite_numbers, is_frame
 from worstoff.data.partition import Partition
 from worstoff.data.sample import public_key
+from worstoff.data.splits import draw_seed
 from worstoff.errors import InputError, check_number, suggestion
 from worstoff.models.base import TableEstimator
 from worstoff.models.games.learner import Learner, chosen_learner, learners_table
 from worstoff.models.games.members import Scoring
-from worstoff.models.games.wrapper import Wrapper
 from worstoff.models.refitting import take_rows
 from worstoff.models.task import read_task
+from worstoff.models.wrapper import Wrapper
 from worstoff.progress import progress_bars
 
 HINDSIGHT_L2 = 1e-9
@@ -118,7 +119,7 @@ class DomainGame(Wrapper):
             self.classes_ = task.classes
             loss = "log_loss" if hasattr(estimator, "predict_proba") else "error"
             scoring = Scoring(loss, len(task.classes), None)
-        seed = int(check_random_state(self.random_state).randint(2**30))
+        seed = draw_seed(self.random_state)
         self._learner = Learner(
             estimator, take_rows(X, task.kept), task.targets, mass, scoring, seed
         )

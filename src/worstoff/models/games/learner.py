@@ -1,6 +1,5 @@
 """Any scikit-learn estimator as the player who answers a set of weights."""
 
-import warnings
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -13,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.features import Encoded, read_features
-from worstoff.errors import InputError, WorstoffWarning
+from worstoff.errors import InputError, silenced
 from worstoff.game.loop import Move
 from worstoff.losses import Targets
 from worstoff.models.base import TableEstimator, choose_loss
@@ -68,9 +67,8 @@ class Learner:
 
     def fit(self, weights: Floats, **options: Any) -> Any:
         weights = self.scoring.priced(weights + LEAST_WEIGHT * self.mass, self.targets)
-        with warnings.catch_warnings():
+        with silenced():
             # A member that is poor alone may be just what the mixture needs.
-            warnings.simplefilter("ignore", WorstoffWarning)
             return self.refit(weights / weights.sum(), **options)
 
     def losses(self, member: Any) -> Floats:

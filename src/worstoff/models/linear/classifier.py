@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 
 from worstoff import losses
 from worstoff.arrays import Floats
 from worstoff.data.columns import check_aligned
 from worstoff.data.labels import read_labels, with_classes
 from worstoff.errors import InputError, warn
-from worstoff.models.base import with_parameters
+from worstoff.models.base import ScoringClassifier, with_parameters
 from worstoff.models.collapse import even_odds
 from worstoff.models.linear.base import PARAMETERS, RobustLinear, squeezed
 from worstoff.models.linear.objective import Columns
@@ -24,7 +23,7 @@ from worstoff.sets.perturbations import Adversarial
 
 
 @with_parameters(PARAMETERS)
-class RobustLinearClassifier(ClassifierMixin, RobustLinear):
+class RobustLinearClassifier(ScoringClassifier, RobustLinear):
     """Logistic regression or a linear support vector machine, for whoever is worst off.
 
     `loss` is "log_loss" (which "auto" means; multinomial beyond two classes) or "hinge". Beyond two
@@ -47,17 +46,7 @@ class RobustLinearClassifier(ClassifierMixin, RobustLinear):
     """
 
     _losses = ("log_loss", "hinge")
-    classes_: NDArray[Any]
     calibration_: Rescaling | None
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The class decided for each row."""
-        decided = losses.decisions(self._scores(X))
-        return self.classes_[decided]
-
-    def decision_function(self, X: Any) -> Floats:
-        """The scores behind `predict`. For two classes, above 0 decides for `classes_[1]`."""
-        return self._scores(X)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, in the order of `classes_`."""
