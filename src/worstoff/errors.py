@@ -1,12 +1,13 @@
 """The exceptions and warnings, and helpers that word messages alike."""
 
 import difflib
+import importlib.util
 import inspect
 import math
 import numbers
 import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,6 +22,10 @@ class InputError(WorstoffError, ValueError):
 
 class ModelFileError(WorstoffError, ValueError):
     """A model cannot be saved, or a file does not hold a model that this release can open."""
+
+
+class MissingExtraError(WorstoffError, ImportError):
+    """An optional dependency is not installed."""
 
 
 class WorstoffWarning(UserWarning):
@@ -91,3 +96,13 @@ def check_number(
         limits.append(f" at most {high}")
     kind = "whole" if whole else "finite"
     raise InputError(f"{name} must be a {kind} number{' and'.join(limits)}, but got {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if not isinstance(value, Hashable) or value not in choices:
+        raise InputError(f"{name} cannot be {value!r}. {suggestion(value, choices)}")
+
+
+def require_extra(module: str, extra: str, purpose: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise MissingExtraError(f"{purpose} needs {module}. Install worstoff[{extra}].")

@@ -9,6 +9,7 @@ from typing import Any
 import typer
 
 from worstoff.cli.audit import audit
+from worstoff.cli.compare import compare
 from worstoff.cli.fit import fit
 from worstoff.cli.predict import predict
 from worstoff.errors import WorstoffError, WorstoffWarning, printable
@@ -19,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in fit, predict, audit:
+for command in fit, predict, audit, compare:
     app.command()(command)
 
 

@@ -53,6 +53,9 @@ def audit(
         Literal["estimate", "proven", "possible"],
         Option(help="Fail if the estimate, the whole interval, or any of it is beyond a limit."),
     ] = "estimate",
+    shared: options.Shared = False,
+    encoder: options.Encoder = None,
+    cache: options.Cache = None,
     as_json: options.Json = False,
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
@@ -60,7 +63,9 @@ def audit(
 ) -> int:
     """Find who is worst off under a model, on rows that it was not trained on."""
     from worstoff.cli import output
-    from worstoff.cli.judging import Rows, audit_model, calibration_columns
+    from worstoff.cli.judging import audit_model
+    from worstoff.cli.opened import Opened
+    from worstoff.cli.rows import Rows
     from worstoff.cli.table import Table, find_label
     from worstoff.data.labels import classes_of, read_labels
 
@@ -73,14 +78,17 @@ def audit(
             "With --model, slices are found in its own features. Leave --features out."
         )
     output.check_outputs([report], [data, model])
-    fitted, notes = (None, {}) if model is None else output.open_model(model)
+    if model is None and (shared or encoder or cache):
+        raise InputError("--shared, --encoder and --cache need --model.")
+    opened = None if model is None else Opened(model, encoder, cache)
+    fitted, notes = (None, {}) if opened is None else (opened.model, opened.notes)
     table = Table(data, options.Spelling(encoding, decimal, date_format), notes.get("decimal"))
     context = table.groups(table.names(groups)), table.weights(weight), table.literal(split_by)
 
     asked: dict[str, Any] = {"limits": limit or [], "limit_rule": limit_rule}
     asked |= {"overlapping": True} if overlapping else {}
     classes: Any
-    if fitted is None:
+    if opened is None:
         rows = Rows(table.frame, table.labels(target), *context)
         classes = classes_of(read_labels(rows.target))
         outputs = _outputs(table, target, classes, score, threshold, prediction, task)
@@ -99,17 +107,11 @@ def audit(
             task=task,
         )
     else:
-        classes = fitted.classes_.tolist() if hasattr(fitted, "classes_") else None
+        classes = opened.model.classes_.tolist() if hasattr(fitted, "classes_") else None
         if task not in ("auto", "regression" if classes is None else "classification"):
             raise InputError(f"--task {task} is not what the model was trained for.")
         outcome = table.numbers(target) if classes is None else table.labels(target, classes)
-        rows = Rows(
-            table.features_for(fitted.schema_),
-            outcome,
-            *context,
-            None,
-            table.groups(calibration_columns(fitted)),
-        )
+        rows = Rows(opened.features(table), outcome, *context, None, opened.groups(table, shared))
         label = find_label(positive, classes or []) if positive else notes.get("positive_label")
         costs = options.read_costs(false_positive_cost, false_negative_cost, classes or [], label)
         result = audit_model(fitted, rows, label, costs=costs, **asked)

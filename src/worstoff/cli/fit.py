@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
+import worstoff as wo
 from worstoff.cli import options
 from worstoff.cli.options import column_option, columns_option, file_option, number_option
-from worstoff.cli.protect import CHOICES, parse_protect
-from worstoff.errors import InputError, check_number, listed, warn
+from worstoff.cli.protect import parse_protect
+from worstoff.errors import InputError, check_number, listed, silenced, warn
 
 if TYPE_CHECKING:
-    from worstoff.cli.judging import Rows
+    from worstoff.cli.rows import Rows
     from worstoff.cli.table import Table
 
 Columns = list[str] | None
@@ -21,14 +22,10 @@ def fit(
     data: options.Data,
     target: options.Target,
     groups: options.GroupColumns = None,
-    protect: Annotated[
-        str,
-        Option(
-            metavar="SET", help=f"Whom to protect: {', '.join(CHOICES)}. Join sets with & or |."
-        ),
-    ] = "auto",
+    protect: options.Protect = "auto",
     model: Annotated[
-        Literal["boosting", "linear", "game", "domain"], Option(help="The kind of model.")
+        Literal["boosting", "linear", "game", "domain", "net", "fams"],
+        Option(help="The kind of model."),
     ] = "boosting",
     out: Annotated[Path | None, file_option("Write the model here.")] = None,
     report: options.Report = None,
@@ -36,11 +33,14 @@ def fit(
     test_size: Annotated[float, Option(help="Otherwise, the share of rows to audit on.")] = 0.25,
     split_by: options.SplitBy = None,
     weight: options.Weight = None,
-    ignore: Annotated[Columns, columns_option("Columns that are not features.")] = None,
+    ignore: options.Ignore = None,
     groups_as_features: Annotated[
         bool, Option("--groups-as-features", help="Let the model see the group columns.")
     ] = False,
-    categories: Annotated[Columns, columns_option("Columns of codes, not of numbers.")] = None,
+    categories: options.Categories = None,
+    text: options.Text = None,
+    encoder: options.Encoder = None,
+    cache: options.Cache = None,
     increasing: Annotated[Columns, columns_option("May only raise the positive score.")] = None,
     decreasing: Annotated[Columns, columns_option("May only lower the positive score.")] = None,
     calibrate: Annotated[
@@ -68,7 +68,7 @@ def fit(
         ),
     ] = None,
     rounds: Annotated[
-        int | None, Option(metavar="N", min=1, help="The most trees, or rounds of a game.")
+        int | None, Option(metavar="N", min=1, help="The most trees, epochs or rounds of a game.")
     ] = None,
     l2: Annotated[float | None, number_option("Linear: the penalty on the coefficients.")] = None,
     perturb: Annotated[
@@ -94,19 +94,23 @@ def fit(
     mixtures: Annotated[
         Path | None, file_option("Domain: each round's mixture of the groups.")
     ] = None,
+    penalty: Annotated[
+        float | None, number_option("FAMS: lambda. By default it follows each group's size.")
+    ] = None,
     positive: options.Positive = None,
     task: options.Task = "auto",
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Fixes the split and the model.")] = 0,
+    seed: options.Seed = 0,
     as_json: options.Json = False,
-    quiet: Annotated[bool, Option("--quiet", help="Draw no progress bars.")] = False,
+    quiet: options.Quiet = False,
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     date_format: options.DateFormat = None,
 ) -> None:
     """Train a robust model and a plain one, and audit both on rows that neither has seen."""
     from worstoff.cli import output
-    from worstoff.cli.judging import Rows, audit_model, uncalibrated
+    from worstoff.cli.judging import audit_model, uncalibrated
     from worstoff.cli.recipe import Recipe
+    from worstoff.cli.rows import Rows, group_names, new_features
     from worstoff.cli.table import Table, find_label
     from worstoff.data.labels import classes_of, is_regression_task, read_labels
 
@@ -116,45 +120,33 @@ def fit(
     check_number("--test-size", test_size, 0, 0.9, above=True)
     spelling = options.Spelling(encoding, decimal, date_format)
     table = Table(data, spelling)
-    group_names = table.names(groups)
-    if table.column(target).name in group_names:
-        raise InputError(
-            f"{target!r} cannot be both the target and a group. Try --protect classes."
-        )
-
+    group_columns, texts = group_names(table, groups, target), table.names(text)
     labels = table.labels(target)
     classes = classes_of(read_labels(labels))
     is_regression = is_regression_task(task, classes)
-    uncertainty = parse_protect(protect, bool(group_names), is_regression)
+    uncertainty = parse_protect(protect, bool(group_columns), is_regression)
     if positive is not None and (is_regression or len(classes) != 2):
         raise InputError(f"--positive needs a target with two labels, not {listed(classes)}.")
     positive_label = find_label(positive, classes)
 
     def rows_of(source: Table, features: Any, known: Any = None) -> Rows:
         outcome = source.numbers(target) if is_regression else source.labels(target, known)
-        context = source.groups(group_names), source.weights(weight), source.literal(split_by)
+        own = source.groups(group_columns)
+        places = table.literal(environments) if source is table else None
         return Rows(
-            features, outcome, *context, table.literal(environments) if source is table else None
+            features, outcome, own, source.weights(weight), source.literal(split_by), places, own
         )
 
-    unused = {
-        table.column(name).name
-        for name in (target, weight, split_by, environments)
-        if name is not None
-    }
-    unused |= set(table.names(ignore))
-    unused |= set() if groups_as_features else set(group_names)
-    feature_names = [name for name in table.frame.columns if name not in unused]
-    if not feature_names:
-        raise InputError(f"{data} has no column left to use as a feature.")
-    training = rows_of(table, table.new_features(feature_names, table.names(categories)))
+    unused = [target, weight, split_by, environments, *table.names(ignore)]
+    unused += [] if groups_as_features else group_columns
+    training = rows_of(table, new_features(table, unused, categories, texts))
+    embedding = options.embedding(texts, encoder, cache, not quiet)
     if test is None:
-        training, testing = _split(training, is_regression, test_size, seed)
+        held = training.held_out(is_regression, test_size, seed)
+        training, testing = training.filter(~held), training.filter(held)
     else:
-        test_table = Table(test, spelling, table.decimal)
-        testing = rows_of(
-            test_table, test_table.features_for(_schema_of(training.features)), classes
-        )
+        test_table, schema = Table(test, spelling, table.decimal), _schema_of(training.features)
+        testing = rows_of(test_table, test_table.features_for(schema), classes)
         _check_apart(training, testing)
 
     upward = -1 if positive_label is not None and positive_label == classes[0] else 1
@@ -175,7 +167,7 @@ def fit(
         rounds=rounds,
         mixtures=None if mixtures is None else _mixtures(Table(mixtures, spelling), training),
         directions=_directions(
-            table.names(increasing), table.names(decreasing), feature_names, upward
+            table.names(increasing), table.names(decreasing), training.features.columns, upward
         ),
         costs=options.read_costs(
             false_positive_cost,
@@ -185,45 +177,29 @@ def fit(
         ),
         max_cost=max_cost,
         environments=environments,
+        penalty=penalty,
+        text=texts or None,
     )
+    embedder = None if embedding is None else wo.torch.TextEmbedder(**embedding).fit()
+    training, testing = training.embedded(embedder), testing.embedded(embedder)
     trained = recipe.train(training)
     robust = trained.model
-    robust.set_params(**{name: False for name in robust.get_params() if name.endswith("verbose")})
-    uncalibrated(robust).set_params(verbose=False)
+    for part in filter(None, [robust, uncalibrated(robust), embedder]):
+        part.set_params(**{name: False for name in part.get_params() if name.endswith("verbose")})
     result = audit_model(robust, testing, positive_label, trained.baseline)
     result.measurements.notes.extend(trained.notes)
 
     figures = {caption: draw() for caption, draw in trained.figures.items() if report}
     notes = {"positive_label": positive_label, "decimal": table.decimal if table.is_text else None}
-    output.write_results(result, robust, report, out, figures, **notes)
+    output.write_results(result, robust, report, out, figures, embedder, **notes)
     output.print_results(result, robust, as_json)
-
-
-def _split(rows: "Rows", is_regression: bool, share: float, seed: int) -> tuple["Rows", "Rows"]:
-
-    from worstoff.data.labels import read_labels
-    from worstoff.data.sample import read_sample
-    from worstoff.data.splits import hold_out, splitting_rng
-
-    sample, _ = read_sample(
-        len(rows.target),
-        sensitive_features=rows.groups,
-        clusters=rows.clusters,
-        labels=None if is_regression else read_labels(rows.target),
-    )
-    held = hold_out(sample, share, splitting_rng(seed))
-    if not held.any():
-        raise InputError(
-            "No rows can be held out for the audit. There are too few rows, too few values in "
-            "--split-by, or the target has a different label in every row."
-        )
-    return rows.filter(~held), rows.filter(held)
 
 
 def _schema_of(features: Any) -> Any:
     from worstoff.data.features import read_features
 
-    return read_features(features)[0]
+    with silenced():  # Training says what is amiss.
+        return read_features(features)[0]
 
 
 def _check_apart(training: "Rows", testing: "Rows") -> None:

@@ -1,53 +1,23 @@
 """The audit of a worstoff model, which `fit` and `audit --model` share."""
 
-from dataclasses import dataclass
+import re
 from typing import Any
 
-import polars as pl
 from sklearn.base import is_classifier
 
 import worstoff as wo
-from worstoff.arrays import Flags
+from worstoff.cli.rows import Rows
 from worstoff.models.refitting import outputs_of
 from worstoff.report.wording import interval, number
-
-
-@dataclass(frozen=True)
-class Rows:
-    """A table's columns, by the part that they play."""
-
-    features: pl.DataFrame
-    target: pl.Series
-    groups: pl.DataFrame | None
-    weights: pl.Series | None
-    clusters: pl.Series | None
-    environments: pl.Series | None = None
-    calibration_groups: pl.DataFrame | None = None
-
-    def filter(self, kept: Flags) -> "Rows":
-        parts: list[Any] = [
-            None if part is None else part.filter(kept) for part in vars(self).values()
-        ]
-        return Rows(*parts)
-
-    @property
-    def context(self) -> dict[str, Any]:
-        """The arguments that `fit` and `audit` have in common."""
-        return {
-            "sensitive_features": self.groups,
-            "sample_weight": self.weights,
-            "clusters": self.clusters,
-        }
 
 
 def audit_model(
     model: Any, rows: Rows, positive: Any, baseline: Any = None, costs: Any = None, **options: Any
 ) -> wo.Audit:
     """Audit the model's own decisions, with the focus on what it was trained to protect."""
-    groups = rows.groups if rows.calibration_groups is None else rows.calibration_groups
-    outputs = outputs_of(model, rows.features, groups)
+    outputs = outputs_of(model, rows.features, rows.own_groups)
     is_own_baseline, model = baseline is model, uncalibrated(model)
-    costs = costs or model.costs
+    costs = costs or getattr(model, "costs", None)
     arguments = rows.context | _focus(model, rows, bool(costs)) | options
     arguments["y_pred"], arguments["y_score"] = outputs
     if baseline is not None:
@@ -61,14 +31,34 @@ def audit_model(
     result = wo.audit(
         rows.target,
         task="classification" if is_classifier(model) else "regression",
-        X=rows.features,
+        X=rows.features if "uncertainty" in arguments else _readable(rows.features),
         **arguments,
     )
+    if hasattr(model, "hierarchy_") and rows.own_groups is not None and rows.groups is not None:
+        result.measurements.notes.append(_shared_model(model, rows))
     if isinstance(getattr(model, "perturbation", None), wo.Adversarial):
         result.measurements.notes.append(_under_attack(model, baseline, rows))
     if isinstance(model, wo.GameClassifier) and model.loss_ == "error" and not model.costs:
         result.measurements.notes.extend(_vote_bounds(model, rows))
     return result
+
+
+def _readable(features: Any) -> Any:
+    """A slice on one coordinate of a text's vector would mean nothing to a reader."""
+    others = features.drop(name for name in features.columns if re.search(r"\[\d+\]$", name))
+    return others if others.width else None
+
+
+def _shared_model(fams: Any, rows: Rows) -> str:
+    found = wo.audit(
+        rows.target, fams.predict_proba(rows.features), labels=fams.classes_, **rows.context
+    )
+    gap = f", a sufficiency gap of {found.sufficiency.estimate:.3f}" if found.sufficiency else ""
+    return (
+        f"These figures use each group's own posterior. The shared model, which needs no groups, "
+        f"has a log loss of {found.overall['log_loss'].estimate:.4f}{gap} and an error rate of "
+        f"{found.overall['error'].estimate:.1%}."
+    )
 
 
 def _vote_bounds(game: wo.GameClassifier, rows: Rows) -> list[str]:
@@ -115,14 +105,10 @@ def uncalibrated(model: Any) -> Any:
     return model.estimator_ if isinstance(model, wo.GroupCalibratedClassifier) else model
 
 
-def calibration_columns(model: Any) -> list[str]:
-    """The group columns that a model needs in order to predict."""
-    is_calibrated = isinstance(model, wo.GroupCalibratedClassifier)
-    return [each.name for each in model.calibrator_.groups_.columns] if is_calibrated else []
-
-
 def _focus(model: Any, rows: Rows, has_costs: bool) -> dict[str, Any]:
     """The metric that the model aimed at, and the set, unless a table of groups shows its risk."""
+    if not hasattr(model, "uncertainty_"):
+        return {"focus": "cost" if has_costs else "log_loss"}
     uncertainty = model.uncertainty_
     while isinstance(uncertainty, wo.Blend):
         uncertainty = uncertainty.uncertainty

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from worstoff.cli.protect import CHOICES
 from worstoff.errors import InputError, check_number
 
 
@@ -42,6 +43,23 @@ Task = Annotated[
     Literal["auto", "classification", "regression"],
     Option(help="Auto takes fractions, or over 20 distinct numbers, for regression."),
 ]
+Protect = Annotated[
+    str,
+    Option(metavar="SET", help=f"Whom to protect: {', '.join(CHOICES)}. Join sets with & or |."),
+]
+Ignore = Annotated[list[str] | None, columns_option("Columns that are not features.")]
+Categories = Annotated[list[str] | None, columns_option("Columns of codes, not of numbers.")]
+Text = Annotated[list[str] | None, columns_option("Columns of free text, to be embedded.")]
+Encoder = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="For text: a Hugging Face model or a folder. DistilBERT by default."
+    ),
+]
+Cache = Annotated[Path | None, Option(metavar="FOLDER", help="For text: keep the vectors here.")]
+Shared = Annotated[bool, Option("--shared", help="For FAMS: use no group's own posterior.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Fixes the split and the model.")]
+Quiet = Annotated[bool, Option("--quiet", help="Draw no progress bars.")]
 Cost = Annotated[float | None, number_option("The default is 1.")]
 Report = Annotated[Path | None, file_option("Write the HTML report here.")]
 Json = Annotated[bool, Option("--json", help="Print the results as JSON.")]
@@ -59,6 +77,21 @@ class Spelling:
     encoding: str | None = None
     decimal: str | None = None
     date_format: str | None = None
+
+
+def embedding(
+    texts: list[str], encoder: str | None, cache: Path | None, verbose: bool
+) -> dict[str, Any] | None:
+    """The options of a `TextEmbedder`, if one is needed."""
+    if not texts:
+        if encoder or cache:
+            raise InputError("--encoder and --cache need --text.")
+        return None
+    # A saved model must find its folder from anywhere.
+    found = str(Path(encoder).resolve()) if encoder and Path(encoder).is_dir() else encoder
+    return {"columns": texts, "cache": cache, "verbose": verbose} | (
+        {"model": found} if found else {}
+    )
 
 
 def read_costs(

@@ -8,12 +8,11 @@ from typing import Any
 
 import polars as pl
 from rich.console import Console
+from sklearn.pipeline import make_pipeline
 
 import worstoff as wo
-from worstoff.cli.judging import uncalibrated
 from worstoff.errors import InputError
 from worstoff.files import replacing
-from worstoff.storage import load_with_notes
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
@@ -31,23 +30,13 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None
         taken.append(path)
 
 
-def open_model(path: Path) -> tuple[Any, dict[str, Any]]:
-    """A model that knows how its table was read, and its notes."""
-    model, notes = load_with_notes(path)
-    if not (hasattr(model, "schema_") and hasattr(uncalibrated(model), "uncertainty_")):
-        raise InputError(
-            f"{path} holds a lone stump or calibrator, or another library's learner. "
-            f"Use it from Python."
-        )
-    return model, notes
-
-
 def write_results(
     result: "wo.Audit",
     model: Any,
     report: Path | None,
     out: Path | None = None,
     figures: dict[str, Any] | None = None,
+    embedder: Any = None,
     **notes: Any,
 ) -> None:
     """Both files appear, or neither."""
@@ -55,10 +44,19 @@ def write_results(
         if report:
             result.to_html(files.enter_context(replacing(report)), model=model, figures=figures)
         if out:
-            wo.save(model, files.enter_context(replacing(out)), notes=notes)
+            whole = model if embedder is None else make_pipeline(embedder, model)
+            wo.save(whole, files.enter_context(replacing(out)), notes=notes)
     for what, path in ("model", out), ("report", report):
         if path:
-            print(f"Wrote the {what} to {path}.", file=sys.stderr)
+            say_written(what, path)
+
+
+def say_written(what: str, path: Path) -> None:
+    print(f"Wrote the {what} to {path}.", file=sys.stderr)
+
+
+def show(content: Any) -> None:
+    Console(width=None if sys.stdout.isatty() else 120).print(content)
 
 
 def print_results(result: "wo.Audit", model: Any, as_json: bool) -> None:
@@ -67,9 +65,7 @@ def print_results(result: "wo.Audit", model: Any, as_json: bool) -> None:
     from worstoff.report.text import summary
 
     if not as_json:
-        Console(width=None if sys.stdout.isatty() else 120).print(
-            summary(result.measurements, model)
-        )
+        show(summary(result.measurements, model))
         return
     results = result.to_dict()
     if model is not None:

@@ -30,6 +30,9 @@ def predict(
             help="For a game: a random member decides each row, not the vote.",
         ),
     ] = None,
+    shared: options.Shared = False,
+    encoder: options.Encoder = None,
+    cache: options.Cache = None,
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     date_format: options.DateFormat = None,
@@ -37,13 +40,14 @@ def predict(
     """Write a prediction, and each class's probability, for every row in order."""
     import polars as pl
 
-    from worstoff.cli.judging import calibration_columns
-    from worstoff.cli.output import check_outputs, open_model, write_table
+    from worstoff.cli.opened import Opened
+    from worstoff.cli.output import check_outputs, write_table
     from worstoff.cli.table import Table
     from worstoff.models.refitting import outputs_of
 
     check_outputs([out], [model, data])
-    fitted, notes = open_model(model)
+    opened = Opened(model, encoder, cache)
+    fitted, notes = opened.model, opened.notes
     if draw is not None and not hasattr(fitted, "predict_random"):
         raise InputError("--draw needs a model from --model game, without --calibrate.")
     if contributions and not hasattr(fitted, "contributions"):
@@ -56,10 +60,9 @@ def predict(
             f"{data} has rows with no value at all ({table.empty_rows:,}). They get no prediction."
         )
     copied = {name: table.column(name) for name in table.names(keep)}
-    features = table.features_for(fitted.schema_)
+    groups, features = opened.groups(table, shared), opened.features(table)
 
     if draw is None:
-        groups = table.groups(calibration_columns(fitted))
         predictions, probabilities = outputs_of(fitted, features, groups)
     else:
         predictions = fitted.predict_random(features, draw)

@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 import worstoff as wo
-from worstoff.cli.judging import Rows, uncalibrated
+from worstoff.cli.judging import uncalibrated
 from worstoff.cli.protect import parse_perturb
+from worstoff.cli.rows import Rows
 from worstoff.errors import InputError, check_number, silenced
 from worstoff.models.refitting import fit_on_rows
 from worstoff.report.wording import curve_choice
@@ -20,12 +21,16 @@ _APPLIES_TO = {
     "learner": ["game"],
     "solver": ["game"],
     "early_stopping": ["game"],
-    "rounds": ["boosting", "game", "domain"],
+    "rounds": ["boosting", "game", "domain", "net", "fams"],
     "mixtures": ["domain"],
     "directions": ["boosting"],
+    "penalty": ["fams"],
+    # Not with trees: LightGBM and torch must not share a process.
+    "text": ["fams", "net", "linear"],
+    **{name: ["boosting", "linear", "game"] for name in ("loss", "costs")},
     **{
-        name: ["boosting", "linear", "game"]
-        for name in ("protect", "calibrate", "trim", "loss", "costs", "max_cost", "environments")
+        name: ["boosting", "linear", "game", "net"]
+        for name in ("protect", "calibrate", "trim", "max_cost", "environments")
     },
 }
 _CURVE = (
@@ -66,6 +71,8 @@ class Recipe:
     costs: Any
     max_cost: float | None
     environments: str | None
+    penalty: float | None
+    text: list[str] | None
 
     def __post_init__(self) -> None:
         for name, models in _APPLIES_TO.items():
@@ -84,12 +91,18 @@ class Recipe:
                 raise InputError("--max-cost is a share of the rows: write 0.02 for two points.")
         if self.is_regression and self.calibrate:
             raise InputError("--calibrate corrects probabilities, so it needs classes.")
+        if self.is_regression and self.model in ("net", "fams"):
+            raise InputError(f"--model {self.model} needs classes. Set --task classification.")
+        if self.penalty is not None:
+            check_number("--penalty", self.penalty, 0, above=True)
         if self.is_regression and self.learner == "stump":
             raise InputError("--learner stump needs classes. Choose linear or boosting.")
 
     def train(self, rows: Rows) -> Trained:
         if self.model == "domain":
             return self._play_domains(rows)
+        if self.model == "fams":
+            return self._train_fams(rows)
         estimator, notes, figures = self._estimator(), [], {}
         if self.environments is not None or self.max_cost is not None:
             tune: Any = wo.tradeoff
@@ -116,6 +129,10 @@ class Recipe:
             "costs": self.costs,
             "verbose": self.verbose,
         }
+        if self.model == "net":
+            return wo.torch.RobustNetClassifier(
+                None, options["uncertainty"], **self._network_options
+            )
         if self.model == "linear":
             moves = None if self.perturb is None else parse_perturb(self.perturb)
             return self._linear(
@@ -153,6 +170,18 @@ class Recipe:
         kind = wo.RobustBoostingRegressor if self.is_regression else wo.RobustBoostingClassifier
         return kind(*arguments, **options)
 
+    @property
+    def _network_options(self) -> dict[str, Any]:
+        epochs = {} if self.rounds is None else {"max_epochs": self.rounds}
+        return {"random_state": self.seed, "verbose": self.verbose, **epochs}
+
+    def _train_fams(self, rows: Rows) -> Trained:
+        if rows.groups is None:
+            raise InputError("--model fams needs --groups, such as the user or the site.")
+        fams = wo.torch.FAMSClassifier(penalty=self.penalty or "auto", **self._network_options)
+        plain = wo.torch.RobustNetClassifier(None, wo.Empirical(), **self._network_options)
+        return Trained(_fitted(fams, rows), self._as_baseline(plain, rows))
+
     def _play_domains(self, rows: Rows) -> Trained:
         if rows.groups is None:
             raise InputError("--model domain needs --groups, which are its environments.")
@@ -185,11 +214,15 @@ class Recipe:
         is_plain = model.uncertainty_ == wo.Empirical() and not (self.perturb or self.solver)
         if kept == "plain" or is_plain:
             return model
+        same_loss = {"loss": model.loss_} if hasattr(model, "loss") else {}
+        return self._as_baseline(plain_twin(model).set_params(**same_loss), rows)
+
+    def _as_baseline(self, plain: Any, rows: Rows) -> Any:
         if self.verbose:
             print("The baseline:", file=sys.stderr)
         with silenced():
             # The audit says if it collapsed.
-            return _fitted(plain_twin(model).set_params(loss=model.loss_), rows)
+            return _fitted(plain, rows)
 
 
 def _fitted(estimator: Any, rows: Rows) -> Any:

@@ -265,3 +265,21 @@ def _indexes_disagree(first: Any, second: Any) -> bool:
         if fresh.equals(sys.modules["pandas"].RangeIndex(len(fresh))):
             return bool(other.nlevels == 1 and fresh.isin(other).all())
     return True
+
+
+def with_vectors(table: Any, vectors: Mapping[str, Floats]) -> Any:
+    """A data frame with each named column replaced by NAME[0], NAME[1], ..., at the end."""
+    frame = nw.from_native(table, eager_only=True)
+    parts = [frame.drop(list(vectors))] if len(vectors) < len(frame.columns) else []
+    for name, matrix in vectors.items():
+        part = nw.from_numpy(
+            matrix, vector_names(name, matrix.shape[1]), backend=frame.implementation
+        ).to_native()
+        if _has_index(part):
+            part.index = table.index
+        parts.append(nw.from_native(part, eager_only=True))
+    return nw.concat(parts, how="horizontal").to_native()
+
+
+def vector_names(name: str, width: int) -> list[str]:
+    return [f"{name}[{index}]" for index in range(width)]

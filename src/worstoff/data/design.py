@@ -1,4 +1,4 @@
-"""An encoded table as the columns of a linear model."""
+"""An encoded table as the columns of a linear model or a network."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -77,7 +77,7 @@ class Design:
         missing = np.isnan(matrix)
         if (infinite := np.isinf(matrix).any(axis=0)).any():
             name = self.schema.names[int(infinite.argmax())]
-            raise InputError(f"Column {name!r} holds inf, which a linear model cannot weigh.")
+            raise InputError(f"Column {name!r} holds inf, which this model cannot weigh.")
         units = [SECONDS_PER_YEAR if each.kind == "date" else 1 for each in self.schema.features]
         values = np.hstack([np.where(missing, self.fills, matrix) / units, missing[:, self.gappy]])
         if not (categorical := self.schema.categorical):

@@ -1,7 +1,8 @@
 """Tables of numbers, text and dates, encoded as the one matrix that learners see."""
 
 import datetime
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -82,6 +83,8 @@ class Schema:
 
     features: tuple[Feature, ...]
     named: bool
+    row_shape: tuple[int, ...] = ()
+    """If each row was an image or another array, its shape. The features are its entries."""
 
     @property
     def names(self) -> list[str]:
@@ -95,6 +98,13 @@ class Schema:
         """Read `X` as the training table was read."""
         if isinstance(X, Encoded):
             return X.matrix
+        if self.row_shape:
+            X, shape = _flattened(X)
+            if shape != self.row_shape:
+                raise InputError(
+                    f"Each row of X must have the shape {self.row_shape}, as when {model_name} was "
+                    f"fitted, but has {shape}."
+                )
         table = _as_table(X)
         if self.named and isinstance(table, dict):
             require_columns(table, self.names)
@@ -149,6 +159,24 @@ def read_features(X: Any, min_category_rows: int = 1) -> Encoded:
         feature, matrix[:, index] = _read_column(name, column, min_category_rows)
         features.append(feature)
     return Encoded(Schema(tuple(features), named), matrix)
+
+
+def read_arrays(X: Any, min_category_rows: int = 1) -> Encoded:
+    """As `read_features`, but each row may also be an array of numbers, such as an image."""
+    if len(getattr(X, "shape", ())) <= 2:
+        return read_features(X, min_category_rows)
+    matrix, shape = _flattened(X)
+    return Encoded(replace(read_features(matrix).schema, row_shape=shape), matrix)
+
+
+def _flattened(X: Any) -> tuple[Floats, tuple[int, ...]]:
+    array = np.asarray(X)
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"X must be an array of real numbers, but holds {array.dtype}.")
+    if not np.isfinite(array).all():
+        raise InputError("X holds NaN or inf. Only a table may have missing values.")
+    shape = array.shape[1:]
+    return array.reshape(*array.shape[:1], math.prod(shape)).astype(np.float32, copy=False), shape
 
 
 def _as_table(X: Any) -> Any:

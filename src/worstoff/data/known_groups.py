@@ -1,12 +1,14 @@
 """The groups that a model was fitted on, to be found again in new rows."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from worstoff.arrays import Ints
+from worstoff.data.columns import factorize
 from worstoff.data.features import Feature, category_text
 from worstoff.data.partition import Partition, group_columns, renumber
 from worstoff.errors import InputError, listed, warn
@@ -42,6 +44,16 @@ class KnownGroups:
             return cls(tuple(columns), crossed[:0]), divisions
         return cls(tuple(columns), crossed), [*divisions, groups]
 
+    @classmethod
+    def listing(cls, groups: Partition | None) -> "KnownGroups":
+        """With a row of `crossed` for every group, so that the last division is `groups` itself."""
+        known, divisions = cls.of(groups)
+        if groups is None:
+            return known
+        rows = groups.representatives()
+        crossed = [each.codes[rows] for each in divisions[: len(groups.names)]]
+        return cls(known.columns, np.column_stack(crossed))
+
     @property
     def sizes(self) -> list[int]:
         """The number of groups in each division."""
@@ -74,6 +86,20 @@ class KnownGroups:
         position = np.full(joint.max() + 1, -1)
         position[joint[: len(self.crossed)]] = np.arange(len(self.crossed))
         return [*codes, position[joint[len(self.crossed) :]]]
+
+    def including(self, sensitive_features: Any) -> "KnownGroups":
+        """A listing, with any new groups added at its end."""
+        given = self._matched(group_columns(sensitive_features, "sensitive_features"))
+        columns, positions = [], []
+        for known, column in zip(self.columns, given, strict=True):
+            codes, levels = factorize(column, f"Column {known.name!r} of sensitive_features")
+            is_new = np.isnan(known.encode_categories(slice(None), levels))
+            new = dict.fromkeys(map(category_text, compress(levels, is_new)))
+            columns.append(replace(known, categories=(*known.categories, *new)))
+            positions.append(columns[-1].encode_categories(codes, levels).astype(np.intp))
+        rows = np.vstack([self.crossed, np.column_stack(positions)])
+        firsts = np.unique(rows, axis=0, return_index=True)[1]
+        return KnownGroups(tuple(columns), rows[np.union1d(firsts, np.arange(len(self.crossed)))])
 
     def _matched(self, given: dict[str, Any]) -> list[Any]:
         """By name, or by position where either side has no names of its own."""

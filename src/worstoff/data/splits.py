@@ -46,3 +46,23 @@ def _deal(sample: Sample, rng: np.random.Generator) -> Ints:
     turns = np.empty(len(shuffled), dtype=np.intp)
     turns[np.argsort(shuffled)] = np.arange(len(shuffled))
     return turns if clusters is None else turns[clusters.codes]
+
+
+def resample(mass: Floats, n_draws: int, rng: np.random.Generator) -> Ints:
+    """Each row as often as its mass says, to within one. Equal masses draw each row once."""
+    order = rng.permutation(len(mass))
+    marks = (np.arange(n_draws) + rng.uniform(0.01, 0.99)) / n_draws
+    return order[np.searchsorted(np.cumsum(mass[order])[:-1], marks)]
+
+
+def balanced_draws(cells: Partition, mass: Floats, n_draws: int, rng: np.random.Generator) -> Ints:
+    """Rows in an order in which the cells take turns. Within a cell they are drawn by mass."""
+    cells = cells.without_empty()
+    n_turns = -(-n_draws // len(cells))
+    shuffled = rng.permutation(len(mass))
+    order = shuffled[np.argsort(cells.codes[shuffled], kind="stable")]
+    # Cell c covers the stretch from c to c + 1, and gets evenly spaced marks.
+    ends = np.cumsum((mass / cells.sums(mass)[cells.codes])[order])[:-1]
+    spaced = np.arange(n_turns)[:, None] + rng.uniform(0.01, 0.99, len(cells))
+    turns = order[np.searchsorted(ends, np.arange(len(cells)) + spaced / n_turns)]
+    return rng.permuted(rng.permuted(turns, axis=0), axis=1).ravel()[:n_draws]

@@ -16,7 +16,7 @@ from worstoff.report import plots
 from worstoff.report.figures import plot
 from worstoff.report.findings import findings, leading_breakdowns, scope
 from worstoff.report.model import account_of
-from worstoff.report.model_plots import convergence_plot
+from worstoff.report.model_plots import convergence_plot, epochs_plot
 from worstoff.report.tables import (
     Table,
     breakdown_table,
@@ -37,6 +37,10 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
+def render_page(template: str, **content: Any) -> str:
+    return _TEMPLATES.get_template(template).render(version=version("worstoff"), **content)
+
+
 def render_html(measured: Measurements, model: Any, figures: Mapping[str, Any]) -> str:
     """`model` is the fitted estimator, or None."""
     leading = leading_breakdowns(measured)
@@ -51,7 +55,9 @@ def render_html(measured: Measurements, model: Any, figures: Mapping[str, Any]) 
     drawn, account = {}, None if model is None else account_of(model)
     told = findings(measured, model)
     model = getattr(model, "estimator_", model) if hasattr(model, "calibrator_") else model
-    if getattr(model, "history_", None):
+    if hasattr(model, "network_"):
+        drawn["The loss in each epoch. The upright line marks the one kept."] = epochs_plot(model)
+    elif getattr(model, "history_", None):
         drawn["How the game converged on the training rows."] = convergence_plot(model)
     if np.any(getattr(model, "feature_importances_", 0)):
         importances = plots.importance_plot(model.schema_.names, model.feature_importances_)
@@ -61,10 +67,11 @@ def render_html(measured: Measurements, model: Any, figures: Mapping[str, Any]) 
         if hasattr(model, "schema_")
         else getattr(model, "feature_names_in_", None)
     )
-    return _TEMPLATES.get_template("report.html").render(
+    return render_page(
+        "report.html",
         measured=measured,
         scope=scope(measured),
-        findings=told,
+        findings=[(each.lead, each.text) for each in told],
         sections=[section(each) for each in leading],
         calibration=measured.calibration.pictures and drawing("calibration"),
         gaps=section(gaps) if gaps and gaps.worst.stands_out else None,
@@ -81,5 +88,4 @@ def render_html(measured: Measurements, model: Any, figures: Mapping[str, Any]) 
         figures={caption: plots.as_svg(each) for caption, each in {**figures, **drawn}.items()},
         fewest_compared_rows=FEWEST_COMPARED_ROWS,
         printable=printable,
-        version=version("worstoff"),
     )

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from worstoff import bounds
+from worstoff.bounds.votes import boostability, is_boosting_game
 from worstoff.errors import printable
 from worstoff.game.certificate import Certificate
 from worstoff.game.corrective import FullyCorrective
@@ -48,6 +48,8 @@ def plot_convergence(game: Any) -> "Figure":
 def account_of(model: Any) -> Account:
     if isinstance(model, GroupCalibratedClassifier):
         return _calibrated(model)
+    if hasattr(model, "network_"):
+        return _network(model)
     if not hasattr(model, "uncertainty_"):
         return Account(f"A {type(model).__name__}.", [])
     tell = (
@@ -82,6 +84,23 @@ def _calibrated(model: GroupCalibratedClassifier) -> Account:
         finding = "Calibrated", f"The probabilities are corrected {whose}, from out-of-fold scores."
     facts = {"calibrated_by": names, "calibration_changes_scores": calibrator.changes_scores_}
     return Account(base.paragraph, [*base.findings, finding], base.facts | facts)
+
+
+def _network(model: Any) -> Account:
+    paragraph = f"A neural network ({type(model).__name__})"
+    facts = {"rounds": model.n_iter_, "history": model.history_}
+    if hasattr(model, "uncertainty_"):
+        paragraph += f", trained to protect {model.uncertainty_!r} with the loss {model.loss_}"
+        paragraph += f" under {model.perturbation!r}" if model.perturbation else ""
+        facts |= {"uncertainty": model.uncertainty_, "perturbation": model.perturbation}
+    if getattr(model, "groups_", None):
+        facts["posteriors"] = len(model.groups_)
+        paragraph += (
+            f", with a shared model and a posterior for {counted(len(model.groups_), 'group')}"
+        )
+    paragraph += f". Epoch {model.n_iter_} of {len(model.history_)} was kept."
+    paragraph += _DECISIONS_ONLY if getattr(model, "calibration_", None) else ""
+    return Account(printable(paragraph), [], facts)
 
 
 def _boosting(model: Any) -> Account:
@@ -144,8 +163,8 @@ def _game(model: Game) -> Account:
         findings.append(
             ("Hard in training", f"The adversary put its weight on {'; '.join(named)}.")
         )
-    if bounds.is_boosting_game(model):
-        boostable = bounds.boostability(model)
+    if is_boosting_game(model):
+        boostable = boostability(model)
         findings.append((f"Boostable: {boostable.verdict}", boostable.reason))
         facts["boostable"] = boostable.verdict
     return Account(paragraph, findings, facts)

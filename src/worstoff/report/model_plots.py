@@ -7,14 +7,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from worstoff.errors import InputError, printable
+from worstoff.measure.attack_curve import AttackCurve
 from worstoff.measure.curve import Curve
-from worstoff.report.plots import BASELINE_COLOUR, MODEL_COLOUR, styled
-from worstoff.report.wording import capitalised, curve_titles
+from worstoff.report.plots import BASELINE_COLOUR, MODEL_COLOUR, shortened, styled
+from worstoff.report.wording import capitalised, curve_titles, short_name
 
 
 @styled
 def convergence_plot(game: Any) -> Figure:
-    if not getattr(game, "history_", None):
+    if not getattr(game, "history_", None) or "round" not in game.history_[0]:
         raise InputError("Only a game that has played a round has a convergence to plot.")
     history = {name: [each[name] for each in game.history_] for name in game.history_[0]}
     rounds, marks = history["round"], "." if len(game.history_) < 40 else ""
@@ -41,6 +42,23 @@ def convergence_plot(game: Any) -> Figure:
         axes.set(xlabel="Round", ylabel=title)
         axes.grid(axis="both")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure
+
+
+@styled
+def epochs_plot(network: Any) -> Figure:
+    figure = Figure(figsize=(8, 2.8), layout="constrained")
+    axes, history = figure.subplots(), network.history_
+    lines = ("loss", "Training rows", MODEL_COLOUR), ("held_out", "Held-out rows", BASELINE_COLOUR)
+    for name, label, colour in lines:
+        if name in history[0]:
+            values = [each[name] for each in history]
+            axes.plot(range(1, len(values) + 1), values, ".-", color=colour, label=label)
+    axes.axvline(network.n_iter_, color="grey", linewidth=0.8)
+    axes.set(xlabel="Epoch", ylabel="Loss")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.grid(axis="both")
+    axes.legend()
     return figure
 
 
@@ -81,4 +99,44 @@ def curve_plot(curve: Curve, max_cost: float | None) -> Figure:
     axes.grid(axis="both")
     axes.margins(0.08)
     axes.legend()
+    return figure
+
+
+@styled
+def attack_plot(model: AttackCurve, baseline: AttackCurve | None) -> Figure:
+    """On the left all rows, and on the right each group, with the weakest named."""
+    figure = Figure(figsize=(8, 3.6), layout="constrained")
+    left, right = figure.subplots(1, 2, sharey=True)
+
+    def draw(axes: Any, radii: Any, points: Any, with_band: bool, **style: Any) -> None:
+        centre, low, high = np.array([(each.estimate, each.low, each.high) for each in points]).T
+        (line,) = axes.plot(radii, centre, **style)
+        if with_band:
+            axes.fill_between(radii, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+
+    draw(left, model.radii, model.overall, True, color=MODEL_COLOUR, marker=".", label="Model")
+    if baseline is not None:
+        draw(
+            left,
+            baseline.radii,
+            baseline.overall,
+            True,
+            color=BASELINE_COLOUR,
+            marker=".",
+            label="Baseline",
+        )
+        left.legend(loc="lower left")
+    shown = model.weakest(50)
+    for key in shown[3:]:
+        draw(right, model.radii, model.by_key[key], False, color="#c4c9d0", linewidth=0.8)
+    for key, colour in zip(shown, ["#b3261e", "#6b4fa0", "#2a7f62"], strict=False):
+        draw(right, model.radii, model.by_key[key], key == shown[0], color=colour, marker=".")
+    names = [shortened(short_name(key), 30) for key in shown[:3]]
+    right.legend(right.lines[-len(names) :], names, loc="lower left", title="Weakest")
+    for axes, title in (left, "All rows"), (right, "Each group, under the model"):
+        axes.set(xlabel=f"Radius of the attack, in the norm {model.norm}", ylim=(0, 1.02))
+        axes.set_title(title, fontsize=9.5)
+        axes.grid(axis="both")
+    left.set_ylabel("Accuracy")
+    left.yaxis.set_major_formatter(PercentFormatter(1))
     return figure

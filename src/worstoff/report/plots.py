@@ -65,7 +65,7 @@ def interval_plot(model: Breakdown, baseline: Breakdown | None, shown: Ints) -> 
     if baseline is not None and len(baseline.ranking):
         series.insert(0, (baseline, "Baseline", BASELINE_COLOUR, "s"))
     names = [short_name(model.keys[part]) for part in shown]
-    figure, axes = _named_rows(names, row_height=0.16 + 0.1 * len(series))
+    figure, axes = named_rows(names, row_height=0.16 + 0.1 * len(series))
     for index, (breakdown, label, colour, marker) in enumerate(series):
         rows = np.arange(len(shown)) + 0.3 * (index - (len(series) - 1) / 2)
         axes.hlines(rows, breakdown.low[shown], breakdown.high[shown], color=colour)
@@ -83,14 +83,14 @@ def interval_plot(model: Breakdown, baseline: Breakdown | None, shown: Ints) -> 
 @styled
 def importance_plot(names: Sequence[str], importances: Floats) -> Figure:
     shown = np.argsort(-importances, kind="stable")[:MOST_BARS]
-    figure, axes = _named_rows([printable(names[index]) for index in shown], row_height=0.22)
+    figure, axes = named_rows([printable(names[index]) for index in shown], row_height=0.22)
     axes.barh(range(len(shown)), importances[shown], color=MODEL_COLOUR, height=0.6)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.set_xlabel("Share of the importance")
     return figure
 
 
-def _named_rows(names: list[str], row_height: float) -> tuple[Figure, Any]:
+def named_rows(names: list[str], row_height: float) -> tuple[Figure, Any]:
     figure = Figure(figsize=(8, 0.9 + row_height * len(names)), layout="constrained")
     axes = figure.subplots()
     axes.set_yticks(range(len(names)), [shortened(name) for name in names])

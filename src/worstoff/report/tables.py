@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from worstoff.errors import printable
+from worstoff.measure.attack_curve import AttackCurve
 from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.curve import Curve
 from worstoff.measure.estimates import Change, Estimate
@@ -204,3 +205,19 @@ def curve_table(curve: Curve) -> Table:
     ]
     header = [capitalised(curve.parameter), *curve_titles(curve), "Noise of the gain"]
     return Table(printable(f"Cross-validated, with the worst case {curve.where}"), header, rows, "")
+
+
+def attack_table(curve: AttackCurve, most: int = 10) -> Table:
+    named = [("All rows", curve.overall)]
+    named += [(short_name(key), curve.by_key[key]) for key in curve.weakest(most)]
+    rows = [
+        [Entry(name), *(Entry(f"{p.estimate:.1%}", f"{p.low:.0%} to {p.high:.0%}") for p in points)]
+        for name, points in named
+    ]
+    left_out = len(curve.by_key) - most
+    return Table(
+        f"Accuracy under attack, by its radius in the norm {curve.norm}",
+        ["Weakest first", *(f"{radius:g}" for radius in curve.radii)],
+        rows,
+        f"{counted(left_out, 'more group')} in by_group." if left_out > 0 else "",
+    )

@@ -21,9 +21,9 @@ def summary(measured: Measurements, model: Any = None) -> Group:
     for finding in findings(measured, model):
         parts.append(Text.assemble((f"{finding.lead}. ", "bold"), finding.text))
     for breakdown in leading_breakdowns(measured):
-        parts += [Text(), *_drawn(breakdown_table(measured, breakdown, MOST_ROWS))]
+        parts += [Text(), *drawn_table(breakdown_table(measured, breakdown, MOST_ROWS))]
     if measured.slices and measured.slices.confirmed:
-        parts += [Text(), *_drawn(slice_table(measured))]
+        parts += [Text(), *drawn_table(slice_table(measured))]
     return Group(*parts)
 
 
@@ -32,7 +32,7 @@ def render_text(measured: Measurements) -> str:
 
 
 def render_table(table: Table) -> str:
-    return _plain_text(Group(*_drawn(table)))
+    return _plain_text(Group(*drawn_table(table)))
 
 
 def _plain_text(content: Group) -> str:
@@ -41,7 +41,7 @@ def _plain_text(content: Group) -> str:
     return page.getvalue().rstrip()
 
 
-def _drawn(table: Table) -> list[Any]:
+def drawn_table(table: Table) -> list[Any]:
     drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, heading in enumerate(table.header):
         drawn.add_column(Text(heading), justify="right" if position else "left", overflow="fold")

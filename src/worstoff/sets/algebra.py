@@ -126,18 +126,18 @@ def _shared_cells(parts: list[UncertaintySet], sample: Sample) -> Partition | No
     if not known or len(known) < len(found):
         return None
     # Weights that are even within a group and within a class are even wherever those link up.
-    free = all(isinstance(part, RowwiseSet) or _is_free(part) for part in parts)
+    free = all(isinstance(part, RowwiseSet) or is_free(part) for part in parts)
     return reduce(Partition.join if free else Partition.cross, known)
 
 
-def _is_free(part: UncertaintySet) -> bool:
+def is_free(part: UncertaintySet) -> bool:
     """Whether the set is every mixture of its cells."""
     return isinstance(part, CellSet) and not part.overlapping
 
 
 def _is_cells(part: UncertaintySet, cells: Partition, sample: Sample) -> bool:
     """Whether keeping `cells` whole is all that this part asks."""
-    return _is_free(part) and len(part.cells(sample) or ()) >= len(cells)
+    return is_free(part) and len(part.cells(sample) or ()) >= len(cells)
 
 
 def _meet(parts: list[UncertaintySet], sample: Sample) -> Region:

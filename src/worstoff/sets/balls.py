@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from worstoff.arrays import Floats
 from worstoff.data.sample import Sample
 from worstoff.errors import check_number
 from worstoff.sets.base import Region, Response, kl_divergence, response_at, tilt
+from worstoff.sets.closed_forms import ClosedForm, in_chi_square_ball
 from worstoff.sets.divergence import DIVERGENCES
 from worstoff.sets.rowwise import Budget, Limits, RowwiseRegion, RowwiseSet
 
@@ -66,6 +68,9 @@ class ChiSquareBall(RowwiseSet):
 
     def bind(self, sample: Sample) -> Region:
         return _ChiSquareRegion(sample.mass, *self.limits().budgets)
+
+    def closed_form(self) -> ClosedForm:
+        return partial(in_chi_square_ball, radius=self.radius)
 
 
 @dataclass(frozen=True)
@@ -143,27 +148,7 @@ class _ChiSquareRegion(_Ball):
         if temperature:
             smoothed = RowwiseRegion(self.mass, Limits(budgets=(self.budget,)))
             return smoothed.respond(losses, temperature=temperature).weights
-        floor = self._floor(losses, self.mass, 1.0)
-        if floor > -1:
-            support = losses >= self._least_weighted_loss(losses)
-            mass = self.mass[support]
-            floor = self._floor(losses[support], mass / mass.sum(), float(mass.sum()))
-        weights = self.mass * np.maximum(losses - floor, 0)
-        return weights / weights.sum()
-
-    def _floor(self, losses: Floats, shares: Floats, support_mass: float) -> float:
-        """Weights grow as (loss - floor). This floor puts the given rows on the ball's edge."""
-        mean = shares @ losses
-        room = self.radius * support_mass - (1 - support_mass)
-        return float(mean - math.sqrt(shares @ np.square(losses - mean) / max(room, 1e-300)))
-
-    def _least_weighted_loss(self, losses: Floats) -> float:
-        """Lower the floor row by row, until the weights are spread enough to lie in the ball."""
-        order = np.argsort(-losses)
-        losses, mass = losses[order], self.mass[order]
-        total, first, second = (np.cumsum(mass * losses**power)[:-1] for power in range(3))
-        floors = losses[1:]
-        mean_excess = first - floors * total
-        mean_square = second - floors * (first + mean_excess)
-        inside = (floors < 0) & (mean_square <= (1 + self.radius) * mean_excess**2)
-        return losses[np.argmax(np.append(inside, True))]
+        mean = self.mass @ losses
+        # If even the best row keeps some weight, no sort is needed to find those that do.
+        all_count = self.mass @ np.square(losses - mean) >= self.radius * (1 + mean) ** 2
+        return in_chi_square_ball(losses, self.mass, self.radius, self.mass if all_count else None)

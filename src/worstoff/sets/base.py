@@ -18,6 +18,7 @@ from worstoff.arrays import Floats
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.errors import InputError
+from worstoff.sets.closed_forms import ClosedForm, on_worst_rows
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,10 @@ class UncertaintySet(Description):
         """
         return None
 
+    def closed_form(self) -> ClosedForm | None:
+        """The unsmoothed worst case as a formula that torch can run on its own device, if any."""
+        return None
+
     def __and__(self, other: "UncertaintySet") -> "UncertaintySet":
         from worstoff.sets.algebra import Intersection
 
@@ -120,6 +125,9 @@ class Empirical(UncertaintySet):
     def bind(self, sample: Sample) -> Region:
         return _OnePoint(sample.mass)
 
+    def closed_form(self) -> ClosedForm:
+        return lambda losses, mass: mass
+
 
 @dataclass(frozen=True)
 class _OnePoint:
@@ -131,13 +139,11 @@ class _OnePoint:
 
 def tilt(losses: Floats, mass: Floats, temperature: float) -> Floats:
     """The best weights under no constraint: mass * exp(losses / temperature), normalised."""
-    shortfall = losses - losses.max()
+    if not temperature:
+        return on_worst_rows(losses, mass)
     with np.errstate(over="ignore"):
         # exp is slow where it underflows.
-        growth = (
-            np.exp(np.maximum(shortfall / temperature, -600)) if temperature else shortfall == 0
-        )
-    weights = mass * growth
+        weights = mass * np.exp(np.maximum((losses - losses.max()) / temperature, -600))
     return weights / weights.sum()
 
 

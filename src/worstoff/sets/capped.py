@@ -6,6 +6,7 @@ import numpy as np
 
 from worstoff.arrays import Floats
 from worstoff.sets.base import Response, response_at, tilt
+from worstoff.sets.closed_forms import on_tail
 
 _FAR = 300.0
 """Rows this many temperatures apart are as good as infinitely so, and exp is still finite."""
@@ -15,7 +16,7 @@ class CappedRegion:
     """w <= p / alpha. Rows above a cutoff get their cap, and the others share what is left."""
 
     def __init__(self, mass: Floats, alpha: float) -> None:
-        self.mass = mass
+        self.mass, self.alpha = mass, alpha
         self.caps = mass / alpha if alpha > mass.min() else None
         self.equal_masses = mass.min() == mass.max()
 
@@ -25,19 +26,12 @@ class CappedRegion:
         elif temperature:
             return self._soft(losses, self.caps, temperature)
         else:
-            cutoff = self._quantile(losses, self.caps)
-            weights = self.caps * (losses > cutoff)
-            tied = np.flatnonzero(losses == cutoff)
-            weights[tied] = max(1 - weights.sum(), 0) * self.mass[tied] / self.mass[tied].sum()
+            cutoff = None
+            if self.equal_masses:  # A selection is quicker than a sort.
+                position = max(len(losses) - 1 - int(1 / self.caps[0]), 0)
+                cutoff = np.partition(losses, position)[position]
+            weights = on_tail(losses, self.mass, self.alpha, cutoff)
         return response_at(weights, losses, self.mass, temperature)
-
-    def _quantile(self, losses: Floats, caps: Floats) -> float:
-        """The loss of the row at which the caps, taken from the worst row down, add up to 1."""
-        if self.equal_masses:
-            position = max(len(losses) - 1 - int(1 / caps[0]), 0)
-            return np.partition(losses, position)[position]
-        order = np.argsort(-losses)
-        return losses[order[np.searchsorted(np.cumsum(caps[order[:-1]]), 1)]]
 
     def _soft(self, losses: Floats, caps: Floats, temperature: float) -> Response:
         """w = caps * exp(min(losses - cutoff, 0) / temperature), for the cutoff that sums to 1."""

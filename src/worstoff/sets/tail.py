@@ -1,9 +1,12 @@
 """The worst share of the rows, down to the single worst."""
 
+from functools import partial
+
 from worstoff.data.sample import Sample
 from worstoff.errors import check_number
 from worstoff.sets.base import Region
 from worstoff.sets.capped import CappedRegion
+from worstoff.sets.closed_forms import ClosedForm, on_tail, on_worst_rows
 from worstoff.sets.rowwise import Limits, RowwiseSet
 
 
@@ -32,6 +35,9 @@ class CVaR(RowwiseSet):
     def bind(self, sample: Sample) -> Region:
         return CappedRegion(sample.mass, self.limits().alpha)
 
+    def closed_form(self) -> ClosedForm:
+        return partial(on_tail, alpha=self.alpha)
+
 
 class Simplex(RowwiseSet):
     """Every reweighting: the risk is the worst row's loss. This is the boosting game's set.
@@ -48,3 +54,6 @@ class Simplex(RowwiseSet):
 
     def bind(self, sample: Sample) -> Region:
         return CappedRegion(sample.mass, 0.0)
+
+    def closed_form(self) -> ClosedForm:
+        return on_worst_rows

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from worstoff.arrays import Floats
+from worstoff.arrays import Floats, Ints
 from worstoff.errors import ModelFileError
 from worstoff.files import PathLike, replacing
 
@@ -37,7 +37,7 @@ class Writer:
     def add_text(self, text: str) -> str:
         return self.add_bytes(text.encode(), "txt")
 
-    def add_array(self, array: Floats) -> str:
+    def add_array(self, array: Floats | Ints) -> str:
         packed = io.BytesIO()
         np.lib.format.write_array(packed, array.astype("<f8", order="C"), version=(1, 0))
         return self.add_bytes(packed.getvalue(), "npy")
@@ -48,9 +48,7 @@ class Writer:
             **self.members,
         }
         if sum(map(len, members.values())) > LARGEST_UNPACKED_BYTES:
-            raise ModelFileError(
-                "The model is over the limit of 2 GiB. Use fewer or smaller trees."
-            )
+            raise ModelFileError("The model is over the limit of 2 GiB. Use a smaller one.")
         with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
             for name, content in members.items():
                 # ZipInfo carries no clock time, so equal models give equal files.
@@ -63,21 +61,21 @@ class Writer:
 
 
 class Reader:
-    def __init__(self, archive: zipfile.ZipFile, trusted: list[str]) -> None:
-        self.archive, self.trusted = archive, trusted
+    def __init__(self, archive: zipfile.ZipFile, trusted: list[str], module: Any) -> None:
+        self.archive, self.trusted, self.module = archive, trusted, module
         self.bytes_left = LARGEST_UNPACKED_BYTES
         self.manifest = typed(json.loads(self.read(MANIFEST)), dict)
 
     def text(self, name: str) -> str:
         return self.read(name).decode()
 
-    def array(self, name: str, shape: tuple[int, ...]) -> Floats:
+    def array(self, name: str, shape: tuple[int, ...], finite: bool = True) -> Floats:
         packed = io.BytesIO(self.read(name))
         np.lib.format.read_magic(packed)
         header = np.lib.format.read_array_header_1_0(packed)
         require(header == (shape, False, np.dtype("<f8")), f"{name} has the wrong shape or type")
         array = np.frombuffer(packed.read(), "<f8", math.prod(shape)).reshape(shape).copy()
-        require(np.isfinite(array).all(), f"{name} is not finite")
+        require(not finite or np.isfinite(array).all(), f"{name} is not finite")
         return array
 
     def read(self, name: str) -> bytes:

@@ -4,9 +4,12 @@ import math
 from dataclasses import asdict
 from typing import Any, get_args
 
+import numpy as np
 from sklearn.base import is_classifier
 
+from worstoff.data.design import Design
 from worstoff.data.features import Feature, Kind, Schema
+from worstoff.data.known_groups import KnownGroups
 from worstoff.data.labels import class_array
 from worstoff.game.certificate import Certificate
 from worstoff.models.rescaling import Rescaling
@@ -18,13 +21,16 @@ State = dict[str, Any]
 
 
 def write_schema(schema: Schema) -> State:
-    return {"named_columns": schema.named, "features": [asdict(each) for each in schema.features]}
+    state = {"named_columns": schema.named, "features": [asdict(each) for each in schema.features]}
+    return state | {"row_shape": list(schema.row_shape)} if schema.row_shape else state
 
 
 def read_schema(state: State) -> Schema:
     features = tuple(read_feature(feature) for feature in typed(state["features"], list))
     require(0 < len({feature.name for feature in features}) == len(features), "odd column names")
-    return Schema(features, typed(state["named_columns"], bool))
+    shape = tuple(positions(state.get("row_shape", []), len(features) + 1))
+    require(not shape or math.prod(shape) == len(features), "the rows' shape is odd")
+    return Schema(features, typed(state["named_columns"], bool), shape)
 
 
 def read_feature(saved: State) -> Feature:
@@ -65,9 +71,7 @@ def score_shape(model: Any) -> tuple[int, ...]:
 def write_proof(model: Any, writer: Writer) -> State:
     """The certificate, and a classifier's way from scores to probabilities."""
     state = {"certificate": to_json(asdict(model.certificate_), "the certificate")}
-    if calibration := getattr(model, "calibration_", None):
-        state["calibration"] = [calibration.stretch, writer.add_array(calibration.shift)]
-    return state
+    return state | write_calibration(model, writer)
 
 
 def read_proof(model: Any, state: State, reader: Reader) -> None:
@@ -75,10 +79,45 @@ def read_proof(model: Any, state: State, reader: Reader) -> None:
     kinds = {"lower": float, "upper": float, "exact": bool, "note": str}
     model.certificate_ = Certificate(*(typed(saved[name], kind) for name, kind in kinds.items()))
     if is_classifier(model):
-        model.calibration_ = None
-        if "calibration" in state:
-            stretch, shift = state["calibration"]
-            model.calibration_ = Rescaling(finite(stretch), reader.array(shift, score_shape(model)))
+        read_calibration(model, state, reader)
+
+
+def write_calibration(model: Any, writer: Writer) -> State:
+    if calibration := getattr(model, "calibration_", None):
+        return {"calibration": [calibration.stretch, writer.add_array(calibration.shift)]}
+    return {}
+
+
+def read_calibration(model: Any, state: State, reader: Reader) -> None:
+    model.calibration_ = None
+    if "calibration" in state:
+        stretch, shift = state["calibration"]
+        model.calibration_ = Rescaling(finite(stretch), reader.array(shift, score_shape(model)))
+
+
+def write_design(design: Design, writer: Writer) -> State:
+    return {"gappy": design.gappy.tolist(), "fills": writer.add_array(design.fills)}
+
+
+def read_design(model: Any, state: State, reader: Reader) -> Design:
+    n_features = model.n_features_in_
+    gappy = np.array(positions(state["gappy"], n_features), dtype=np.intp)
+    return Design(model.schema_, reader.array(state["fills"], (n_features,)), gappy)
+
+
+def write_known_groups(groups: KnownGroups, writer: Writer) -> State:
+    return {
+        "group_columns": [asdict(each) for each in groups.columns],
+        "crossed": [len(groups.crossed), writer.add_array(groups.crossed)],
+    }
+
+
+def read_known_groups(state: State, reader: Reader) -> KnownGroups:
+    columns = tuple(map(read_feature, typed(state["group_columns"], list)))
+    crossed = reader.array(state["crossed"][1], (typed(state["crossed"][0], int), len(columns)))
+    sizes = [len(each.categories) for each in columns]
+    require(((crossed >= 0) & (crossed < sizes)).all(), "odd groups")
+    return KnownGroups(columns, crossed.astype(np.intp))
 
 
 def finite(value: Any) -> float:

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
 
+import worstoff
 from worstoff.data.features import Schema
 from worstoff.data.labels import read_costs
 from worstoff.errors import ModelFileError, listed
@@ -19,7 +21,7 @@ from worstoff.models.games.regressor import GameRegressor
 from worstoff.models.games.stump import DecisionStump
 from worstoff.models.linear.classifier import RobustLinearClassifier
 from worstoff.models.linear.regressor import RobustLinearRegressor
-from worstoff.storage import boosting, calibration, linear, stump
+from worstoff.storage import boosting, calibration, linear, networks, stump, text
 from worstoff.storage.archive import Reader, Writer, require, typed
 from worstoff.storage.common import (
     State,
@@ -56,11 +58,17 @@ def write_model(model: Any, writer: Writer) -> State:
     name = type(model).__name__
     if name == "DomainGame":
         raise ModelFileError("A DomainGame holds its training rows. Save its current_model().")
+    if type(model) is Pipeline and len(model) == 2 and text.is_embedder(model[0]):
+        state: State = {"steps": list(model.named_steps), "embedder": text.write_embedder(model[0])}
+        return {"model": name, "state": state | {"inner": write_model(model[1], writer)}}
     if type(model) is GroupCalibrator:
         return {"model": name, "state": calibration.write_state(model, writer)}
     if type(model) is not _WRAPPERS.get(name):
-        kinds = listed([*_LEARNERS, *_WRAPPERS, "GroupCalibrator"], most=10)
-        raise ModelFileError(f"A {name} cannot be saved. A model file holds {kinds}.")
+        kinds = listed([*_LEARNERS, *networks.NAMES, *_WRAPPERS, "GroupCalibrator"], most=20)
+        raise ModelFileError(
+            f"A {name} cannot be saved. A model file holds {kinds}, alone or in a pipeline after a "
+            f"TextEmbedder."
+        )
     write = _write_calibrated if type(model) is GroupCalibratedClassifier else _write_game
     state = {"rows": model.n_rows_, "columns": to_json(model.columns_, "the columns")}
     return {"model": name, "options": _options(model), "state": state | write(model, writer)}
@@ -68,7 +76,13 @@ def write_model(model: Any, writer: Writer) -> State:
 
 def read_model(saved: State, reader: Reader) -> Any:
     name, state = saved["model"], saved["state"]
-    if name in _LEARNERS:
+    if name == "Pipeline":
+        require(state["inner"]["model"] != name, "it holds itself")
+        steps = text.read_embedder(state["embedder"]), read_model(state["inner"], reader)
+        return Pipeline(
+            [(typed(key, str), step) for key, step in zip(state["steps"], steps, strict=True)]
+        )
+    if name in _LEARNERS or name in networks.NAMES:
         return _read_learner(saved, read_schema(state), reader)
     if name == "GroupCalibrator":
         calibration.read_state(model := GroupCalibrator(), state, reader)
@@ -100,27 +114,37 @@ def _read_calibrated(model: Any, state: State, reader: Reader) -> None:
     if "foreign" in state:
         model.estimator, model.estimator_ = read_foreign(state["foreign"], reader)
     else:
-        require(state["inner"]["model"] != "GroupCalibratedClassifier", "it holds itself")
+        require(
+            state["inner"]["model"] not in ("GroupCalibratedClassifier", "Pipeline"),
+            "it holds itself",
+        )
         model.estimator_ = read_model(state["inner"], reader)
         model.estimator = None if state["is_default"] else clone(model.estimator_)
     require(set(model.estimator_.classes_) <= set(model.classes_), "the classes disagree")
 
 
 def _is_learner(model: Any) -> bool:
-    return type(model) is _LEARNERS.get(type(model).__name__, (None,))[0]
+    name = type(model).__name__
+    return (name in _LEARNERS or name in networks.NAMES) and type(model) is _learner(name)[0]
+
+
+def _learner(name: str) -> tuple[Any, Any]:
+    """Its class and its codec. Only a network loads torch."""
+    return (getattr(worstoff.torch, name), networks) if name in networks.NAMES else _LEARNERS[name]
 
 
 def _write_learner(model: Any, writer: Writer) -> State:
-    name = type(model).__name__
-    saved = {"model": name, "options": to_json(model.get_params(deep=False), "the options")}
+    name, options = type(model).__name__, model.get_params(deep=False)
+    options = {name: value for name, value in options.items() if name not in networks.CODE}
+    saved = {"model": name, "options": to_json(options, "the options")}
     if hasattr(model, "schema_"):
-        saved["state"] = write_aim(model) | _LEARNERS[name][1].write_state(model, writer)
+        saved["state"] = write_aim(model) | _learner(name)[1].write_state(model, writer)
     return saved
 
 
 def _read_learner(saved: State, schema: Schema | None, reader: Reader) -> Any:
     """Unfitted if there is no schema."""
-    kind, codec = _LEARNERS[saved["model"]]
+    kind, codec = _learner(saved["model"])
     model = kind(**from_json(saved["options"]))
     if schema is not None:
         model.schema_ = schema
@@ -157,6 +181,8 @@ def _read_game(game: Any, state: State, reader: Reader) -> None:
         schema = read_schema(state)
         members = [_read_learner(each, schema, reader) for each in state["members"]]
         game.estimator = state["learner"] and _read_learner(state["learner"], None, reader)
+        if hasattr(game.estimator, "module"):
+            game.estimator.module = members[0].module
     classes = game.classes_.tolist() if is_classifier(game) else None
     for member in members:
         require(is_classifier(member) == is_classifier(game), "a member is of the wrong kind")

@@ -6,29 +6,34 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from worstoff.data.design import Design
 from worstoff.storage.archive import Reader, Writer
-from worstoff.storage.common import State, finite, positions, read_proof, score_shape, write_proof
+from worstoff.storage.common import (
+    State,
+    finite,
+    read_design,
+    read_proof,
+    score_shape,
+    write_design,
+    write_proof,
+)
 
 
 def write_state(model: Any, writer: Writer) -> State:
     arrays = {
-        "fills": model.design_.fills,
         "coef": model.coef_,
         "intercept": np.asarray(model.intercept_),
         "means": model.column_means_,
         "units": model.column_units_,
         "importances": model.feature_importances_,
     }
-    state = {"gappy": model.design_.gappy.tolist(), "l2": model.l2_, "penalty": model.penalty_}
+    state = write_design(model.design_, writer) | {"l2": model.l2_, "penalty": model.penalty_}
     state |= {name: writer.add_array(array) for name, array in arrays.items()}
     return state | write_proof(model, writer)
 
 
 def read_state(model: Any, state: State, reader: Reader) -> None:
     n_features = model.n_features_in_
-    gappy = np.array(positions(state["gappy"], n_features), dtype=np.intp)
-    model.design_ = Design(model.schema_, reader.array(state["fills"], (n_features,)), gappy)
+    model.design_ = read_design(model, state, reader)
     width = len(model.design_.sources)
     shape = (math.prod(score_shape(model)),) if is_classifier(model) else ()
     model.coef_ = reader.array(state["coef"], (*shape, width))

@@ -10,7 +10,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from worstoff.errors import ModelFileError
+from worstoff.errors import MissingExtraError, ModelFileError
 from worstoff.files import PathLike
 from worstoff.storage.archive import Reader, Writer, require, typed
 from worstoff.storage.estimators import read_model, write_model
@@ -50,7 +50,7 @@ def save(model: Any, path: PathLike, *, notes: Mapping[str, Any] | None = None) 
     writer.write(manifest, path)
 
 
-def load(path: PathLike, *, trusted: Sequence[str] = ()) -> Any:
+def load(path: PathLike, *, trusted: Sequence[str] = (), module: Any = None) -> Any:
     """Open a model that `save` or `worstoff fit` wrote. No code in the file is run.
 
     Parameters
@@ -59,6 +59,9 @@ def load(path: PathLike, *, trusted: Sequence[str] = ()) -> Any:
     trusted : list of str
         For a game over another library's learner: types that skops may build besides those that it
         knows to be safe. The error names any that are needed.
+    module : torch.nn.Module or function, optional
+        For a `RobustNetClassifier` that was given a module: one of the same architecture. The file
+        holds its weights.
 
     Raises
     ------
@@ -69,15 +72,17 @@ def load(path: PathLike, *, trusted: Sequence[str] = ()) -> Any:
     --------
     See `save`.
     """
-    return load_with_notes(path, trusted)[0]
+    return load_with_notes(path, trusted, module)[0]
 
 
-def load_with_notes(path: PathLike, trusted: Sequence[str] = ()) -> tuple[Any, dict[str, Any]]:
+def load_with_notes(
+    path: PathLike, trusted: Sequence[str] = (), module: Any = None
+) -> tuple[Any, dict[str, Any]]:
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                return _read(Reader(archive, list(trusted)))
-        except ModelFileError:
+                return _read(Reader(archive, list(trusted), module))
+        except (ModelFileError, MissingExtraError):
             raise
         except Exception as error:  # Damage can surface as any error of zip, zlib, JSON or ours.
             flaw = f"it lacks {error}" if isinstance(error, KeyError) else error

@@ -12,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.features import Encoded, read_features
+from worstoff.data.splits import resample
 from worstoff.errors import InputError, silenced
 from worstoff.game.loop import Move
 from worstoff.losses import Targets
@@ -150,10 +151,7 @@ class Learner:
         return fit_on_rows(member, self.X, self.targets, slice(None), context)
 
     def _resampled(self, weights: Floats) -> Ints:
-        """Each row as often as its weight says, to within one. Equal weights draw each row once."""
-        order = self.rng.permutation(len(weights))
-        marks = (np.arange(len(weights)) + self.rng.uniform(0.01, 0.99)) / len(weights)
-        rows = order[np.searchsorted(np.cumsum(weights[order])[:-1], marks)]
+        rows = resample(weights, len(weights), self.rng)
         if self.scoring.n_classes is None:
             return np.sort(rows)
         classes, firsts = np.unique(self.targets, return_index=True)

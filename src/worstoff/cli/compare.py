@@ -1,0 +1,89 @@
+"""`worstoff compare`."""
+
+import json
+from typing import Annotated
+
+from typer import Option
+
+from worstoff.cli import options
+from worstoff.cli.methods import METHODS, choose_methods
+from worstoff.errors import InputError, check_number
+
+
+def compare(
+    data: options.Data,
+    target: options.Target,
+    groups: Annotated[list[str], options.columns_option("The group columns. Several are crossed.")],
+    methods: Annotated[
+        list[str] | None, options.columns_option(f"By default all: {', '.join(METHODS)}.")
+    ] = None,
+    report: options.Report = None,
+    splits: Annotated[int, Option(min=2, max=1000, help="The number of random splits.")] = 5,
+    test_size: Annotated[float, Option(help="The share of rows to measure on.")] = 0.25,
+    penalties: Annotated[
+        str, Option(metavar="A,B", help="FAMS is also fitted at each of these lambdas, or none.")
+    ] = "0.001,0.01,0.1,1",
+    protect: options.Protect = "auto",
+    split_by: options.SplitBy = None,
+    weight: options.Weight = None,
+    ignore: options.Ignore = None,
+    categories: options.Categories = None,
+    text: options.Text = None,
+    encoder: options.Encoder = None,
+    cache: options.Cache = None,
+    positive: options.Positive = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    date_format: options.DateFormat = None,
+) -> None:
+    """Train several methods on repeated splits, and measure each beside plain training."""
+    from worstoff.cli import output
+    from worstoff.cli.contest import hold_contest
+    from worstoff.cli.protect import parse_protect
+    from worstoff.cli.rows import Rows, group_names, new_features
+    from worstoff.cli.table import Table, find_label
+    from worstoff.data.labels import classes_of, is_quantity, read_labels
+    from worstoff.files import replacing
+    from worstoff.report.contest import contest_facts, contest_page, contest_summary
+
+    output.check_outputs([report], [data])
+    check_number("--test-size", test_size, 0, 0.9, above=True)
+    entrants = choose_methods(methods, penalties)
+    table = Table(data, options.Spelling(encoding, decimal, date_format))
+    names, labels, texts = (
+        group_names(table, groups, target),
+        table.labels(target),
+        table.names(text),
+    )
+    classes = classes_of(read_labels(labels))
+    if is_quantity(classes) or len(classes) < 2:
+        raise InputError(f"compare needs a target with two or more classes, and {target!r} is not.")
+    unused = [target, weight, split_by, *table.names(ignore), *names]
+    rows = Rows(
+        new_features(table, unused, categories, texts),
+        labels,
+        table.groups(names),
+        table.weights(weight),
+        table.literal(split_by),
+    )
+    contest = hold_contest(
+        rows,
+        entrants,
+        uncertainty=parse_protect(protect, True, False),
+        embedding=options.embedding(texts, encoder, cache, not quiet),
+        positive=find_label(positive, classes),
+        seeds=[(seed + split) % 2**32 for split in range(splits)],
+        test_share=test_size,
+        verbose=not quiet,
+    )
+    if report:
+        with replacing(report) as temporary:
+            temporary.write_text(contest_page(contest), encoding="utf-8")
+        output.say_written("report", report)
+    if as_json:
+        print(json.dumps(contest_facts(contest), indent=1))
+    else:
+        output.show(contest_summary(contest))

@@ -1,0 +1,125 @@
+"""Running `compare`'s methods. LightGBM and torch can crash together, so each gets a process."""
+
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from multiprocessing import get_context
+from typing import Any
+
+import numpy as np
+
+import worstoff as wo
+from worstoff.arrays import Flags
+from worstoff.cli.methods import Entrant
+from worstoff.cli.rows import Rows
+from worstoff.data.labels import classes_of, read_labels
+from worstoff.errors import InputError, WorstoffError, WorstoffWarning, silenced
+from worstoff.measure.contest import Contest, Result, Standing, result_of
+from worstoff.models.refitting import fit_on_rows, outputs_of
+from worstoff.progress import progress_bars
+
+
+def hold_contest(
+    rows: Rows,
+    entrants: list[Entrant],
+    *,
+    uncertainty: Any,
+    embedding: dict[str, Any] | None,
+    positive: Any,
+    seeds: list[int],
+    test_share: float,
+    verbose: bool,
+) -> Contest:
+    """Every entrant meets the same splits. One that fails on any is left out, with a note."""
+    splits = [(rows.held_out(False, test_share, seed), seed) for seed in seeds]
+    standings: list[Standing] = []
+    notes: dict[str, dict[str, None]] = defaultdict(dict)
+    with _process() as networks, _process() as others:
+        if embedding is not None:
+            rows = networks.submit(_embedded, rows, embedding).result()
+        with progress_bars(verbose) as progress:
+            for entrant in entrants:
+                process = networks if entrant.method.needs_torch else others
+                title = entrant.name + (f", lambda {entrant.penalty:g}" if entrant.penalty else "")
+                results: list[dict[bool, Result]] = []
+                try:
+                    for held, seed in splits:
+                        progress(title, len(results), len(splits))
+                        task = process.submit(
+                            _run, entrant, rows, held, seed, uncertainty, positive
+                        )
+                        found, warned = task.result()
+                        results.append(found)
+                        for message in warned:
+                            notes[message][entrant.name] = None
+                except InputError as error:
+                    notes[f"Left out. {error}"][entrant.name] = None
+                    continue
+                progress(title, len(splits), len(splits))
+                standings += _standings(entrant, results)
+    told = [f"{', '.join(names)}: {message}" for message, names in notes.items()]
+    if not any(each.is_plain for each in standings):
+        raise InputError(f"Plain training failed. {' '.join(told)}")
+    share = float(np.mean([held.mean() for held, _ in splits]))
+    return Contest(standings, len(rows.target), share, told)
+
+
+@contextmanager
+def _process() -> Iterator[ProcessPoolExecutor]:
+    try:
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            yield process
+    except BrokenProcessPool as error:
+        raise WorstoffError(
+            "A training process was stopped, perhaps for lack of memory. Try fewer --methods."
+        ) from error
+
+
+def _standings(entrant: Entrant, results: list[dict[bool, Result]]) -> list[Standing]:
+    """FAMS has two: the shared model's, and that of the groups' own posteriors."""
+    return [
+        Standing(
+            entrant.name + "-shared" * (entrant.method.with_groups and not uses_groups),
+            [each[uses_groups] for each in results],
+            entrant.method.is_plain,
+            uses_groups,
+            entrant.penalty,
+        )
+        for uses_groups in results[0]
+    ]
+
+
+def _embedded(rows: Rows, embedding: dict[str, Any]) -> Rows:
+    return rows.embedded(wo.torch.TextEmbedder(**embedding).fit())
+
+
+def _run(
+    entrant: Entrant, rows: Rows, held: Flags, seed: int, uncertainty: Any, positive: Any
+) -> tuple[dict[bool, Result], list[str]]:
+    """The results by whether the groups were used to predict, and any warnings."""
+    training, testing = rows.filter(~held), rows.filter(held)
+    model, start = entrant.estimator(uncertainty, seed), time.perf_counter()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", WorstoffWarning)
+        fit_on_rows(model, training.features, training.target, slice(None), training.context)
+    seconds, results = time.perf_counter() - start, {}
+    for uses_groups in [False, True] if entrant.name == "fams" else [entrant.method.with_groups]:
+        with silenced():
+            decided, odds = outputs_of(
+                model, testing.features, testing.groups if uses_groups else None
+            )
+            audited = wo.audit(
+                testing.target,
+                odds,
+                y_pred=decided,
+                labels=classes_of(read_labels(rows.target)),
+                pos_label=positive,
+                **testing.context,
+            )
+        results[uses_groups] = result_of(audited.measurements, seconds)
+    return results, [str(each.message) for each in caught]

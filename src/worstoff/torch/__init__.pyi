@@ -1,0 +1,10 @@
+from .attacks import attack as attack
+from .baselines import EIILClassifier as EIILClassifier
+from .baselines import FSCSClassifier as FSCSClassifier
+from .baselines import SNNClassifier as SNNClassifier
+from .fams.classifier import FAMSClassifier as FAMSClassifier
+from .loss import RobustLoss as RobustLoss
+from .robust_net import RobustNetClassifier as RobustNetClassifier
+from .robustness import robust_accuracy as robust_accuracy
+from .sampler import GroupBalancedSampler as GroupBalancedSampler
+from .text import TextEmbedder as TextEmbedder

@@ -1,0 +1,162 @@
+"""How `RobustLoss` finds a batch's weights: from the batch alone, or from what came before too."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from worstoff.sets import UncertaintySet, worst_case
+from worstoff.sets.algebra import is_free
+from worstoff.sets.closed_forms import on_worst_rows
+from worstoff.torch.cells import Cells
+from worstoff.torch.devices import on_host
+
+TINY = 1e-30
+
+
+class Adversary(nn.Module):
+    """It answers finite losses, and masses that sum to 1, with the risk and the rows' weights.
+
+    `learns` is a flag on the device: a batch that overflowed must leave no trace.
+    """
+
+    def __init__(self, uncertainty: UncertaintySet, temperature: float = 0.0) -> None:
+        super().__init__()
+        self.uncertainty, self.temperature = uncertainty, temperature
+        self.formula = None if temperature else uncertainty.closed_form()
+
+    def forward(
+        self, losses: Tensor, mass: Tensor, learns: Tensor, context: dict[str, Any]
+    ) -> tuple[Tensor, Tensor]:
+        if self.formula is None:
+            return self._on_host(losses, mass, context)
+        weights = self.formula(_without_massless(losses, mass), mass)
+        return weights @ losses, weights
+
+    @torch.compiler.disable
+    def _on_host(
+        self, losses: Tensor, mass: Tensor, context: dict[str, Any]
+    ) -> tuple[Tensor, Tensor]:
+        given = {name: on_host(value) for name, value in context.items()}
+        if isinstance(given.get("X"), np.ndarray):
+            given["X"] = given["X"].reshape(len(given["X"]), -1)
+        worst = worst_case(
+            on_host(losses),
+            self.uncertainty,
+            sample_weight=on_host(mass),
+            temperature=self.temperature,
+            **given,
+        )
+        return losses.new_tensor(worst.risk), losses.new_tensor(worst.weights)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """The state follows a model to its device, but not down to half precision."""
+        return super()._apply(lambda state: state.to(fn(state).device), recurse)  # type: ignore[no-untyped-call]
+
+
+class PoolingAdversary(Adversary):
+    """For tails and balls: the batch is ranked among the latest `memory` losses.
+
+    A row's weight then hardly depends on the rest of its batch, which is what removes the bias.
+    """
+
+    past: Tensor
+
+    def __init__(self, uncertainty: UncertaintySet, temperature: float, memory: int) -> None:
+        super().__init__(uncertainty, temperature)
+        self.register_buffer("past", torch.zeros(2, memory))  # Losses, and masses.
+
+    def forward(
+        self, losses: Tensor, mass: Tensor, learns: Tensor, context: dict[str, Any]
+    ) -> tuple[Tensor, Tensor]:
+        if not self.training:
+            return super().forward(losses, mass, learns, context)
+        n_rows = len(losses)
+        pool = torch.cat([self.past.to(losses), torch.stack([losses, mass * n_rows])], dim=1)
+        self.past.copy_(torch.where(learns, pool[:, n_rows:], self.past))
+        total = pool[1].sum()
+        risk, weights = super().forward(pool[0], pool[1] / total, learns, {})
+        return risk, weights[-n_rows:] * (total / n_rows)
+
+
+class CellAdversary(Adversary):
+    """For sets of whole groups or classes: online Group DRO, as following the regularised leader.
+
+    Each batch adds `step_size` times each cell's mean loss to that cell's score, and the weights
+    are the set's response to the scores at temperature 1. A cell that the batch lacks counts with
+    its last loss.
+    """
+
+    scores: Tensor
+    last_losses: Tensor
+    seen_mass: Tensor
+    margins: Tensor
+
+    def __init__(
+        self, uncertainty: UncertaintySet, cells: Cells, step_size: float | None, margins: Tensor
+    ) -> None:
+        super().__init__(uncertainty)
+        self.cells, self.step_size, self.is_free = cells, step_size, is_free(uncertainty)
+        for name in "scores", "last_losses", "seen_mass":
+            self.register_buffer(name, torch.zeros(margins.numel()))
+        self.register_buffer("margins", margins.flatten(), persistent=False)
+
+    def forward(
+        self, losses: Tensor, mass: Tensor, learns: Tensor, context: dict[str, Any]
+    ) -> tuple[Tensor, Tensor]:
+        step_size = self.step_size if self.training else None
+        if step_size is None and not self.is_free:
+            return self._on_host(losses, mass, context)
+        codes = self.cells.codes(losses, groups=context["sensitive_features"], labels=context["y"])
+        zeros = losses.new_zeros(len(self.scores))
+        cell_mass = zeros.index_add(0, codes, mass)
+        share_of_cell = mass / cell_mass[codes].clamp(min=TINY)
+        means = zeros.index_add(0, codes, share_of_cell * losses)
+        if step_size is None:
+            weights = on_worst_rows(_without_massless(means[codes], mass), mass)
+            return weights @ losses, weights
+
+        self._learn(means, cell_mass * learns, step_size)
+        log_weights = self.log_weights().to(losses)[codes].masked_fill(mass == 0, -torch.inf)
+        weights = share_of_cell * (log_weights - log_weights.max()).exp()
+        weights = weights / weights.sum()
+        return weights @ losses, weights
+
+    def log_weights(self) -> Tensor:
+        """Each cell's, up to a constant."""
+        return self.scores if self.is_free else self._log_weights_on_host()
+
+    def _learn(self, means: Tensor, cell_mass: Tensor, step_size: float) -> None:
+        is_present = cell_mass > 0
+        self.last_losses.copy_(torch.where(is_present, means, self.last_losses))
+        self.seen_mass += cell_mass
+        is_seen = self.seen_mass > 0
+        gains = step_size * is_present.any() * (self.last_losses + self.margins)
+        # Measured from the highest, the scores keep their precision, and a new cell starts there.
+        scores = (self.scores + gains).masked_fill(~is_seen, -torch.inf)
+        self.scores.copy_(torch.where(is_seen, scores - scores.max(), 0))
+
+    @torch.compiler.disable
+    def _log_weights_on_host(self) -> Tensor:
+        mass, scores = (on_host(each).astype(float) for each in (self.seen_mass, self.scores))
+        seen, log_weights = np.flatnonzero(mass), np.zeros(len(mass))
+        if len(seen):
+            region = self.uncertainty.bind(self.cells.sample(seen, mass[seen]))
+            weights = region.respond(scores[seen], temperature=1.0).weights
+            log_weights[seen] = np.log(np.maximum(weights, 1e-300))
+        return self.scores.new_tensor(log_weights)
+
+    def get_extra_state(self) -> dict[str, Any]:
+        return {name: list(axis.names) for name, axis in self.cells.axes.items()}
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        for name, axis in self.cells.axes.items():
+            axis.names = {tuple(key): axis.room - 1 - at for at, key in enumerate(state[name])}
+
+
+def _without_massless(losses: Tensor, mass: Tensor) -> Tensor:
+    """A row without mass ties with the best one that has some, and so changes nothing."""
+    has_mass = mass > 0
+    return torch.where(has_mass, losses, losses.masked_fill(~has_mass, torch.inf).min())

@@ -1,0 +1,1 @@
+"""FAMS: a shared Gaussian over the weights, and one for each group that is drawn towards it."""

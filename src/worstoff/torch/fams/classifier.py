@@ -1,0 +1,279 @@
+"""The FAMS estimator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from worstoff import losses
+from worstoff.arrays import Floats, Ints
+from worstoff.data.columns import check_aligned
+from worstoff.data.known_groups import KnownGroups
+from worstoff.data.labels import read_labels, with_classes
+from worstoff.data.partition import Partition, read_groups
+from worstoff.data.sample import public_key, read_sample
+from worstoff.data.splits import draw_seed
+from worstoff.errors import InputError, check_choice, check_number
+from worstoff.models.base import with_parameters
+from worstoff.models.task import Task
+from worstoff.torch.classifier import PARAMETERS, NetworkClassifier, as_scores
+from worstoff.torch.devices import on_host, seeded
+from worstoff.torch.fams.gaussians import DIVERGENCES, KL
+from worstoff.torch.fams.hierarchy import Hierarchy
+from worstoff.torch.fams.lower_level import Evidence, LowerLevel, Settings, worth
+from worstoff.torch.fams.training import FAMSTrainer, Rounds
+from worstoff.torch.layers import Noise, fixed_noise, mean_of_draws, probabilities_of_draws
+from worstoff.torch.training import Problem, Trainer
+
+AUTHORS_PENALTY = 0.4
+ADAPTING_STEPS, ADAPTING_DRAWS = 100, 8
+
+
+@with_parameters(PARAMETERS)
+@dataclass(kw_only=True, eq=False, repr=False)
+class FAMSClassifier(NetworkClassifier):
+    """A Bayesian network for many small groups: one shared model, and a posterior for each group.
+
+    The lower level fits each group's Gaussian Q_a over the weights, by its expected log loss plus
+    a penalty on its divergence from the shared Gaussian Q. The upper level moves Q to where that
+    divergence is least on average. A prediction is the mean probability over fixed draws: from Q,
+    or, **if you pass the row's group**, from that group's Q_a. Whether a prediction may depend on
+    the group is a matter for your field and its law.
+
+    Parameters
+    ----------
+    varies : "low_rank", int or "all", default "low_rank"
+        How much of the network differs by group: the last layer's bias and `rank` directions of
+        its weights, this many whole layers from the end, or every weight, as in the paper.
+    rank : int, default 4
+    divergence : {"kl", "wasserstein"}, default "kl"
+    penalty : float or "auto", default "auto"
+        The paper's lambda: the divergence's weight against a group's mean loss. For KL, "auto" is
+        one over the group's rows, which makes Q_a its posterior. For Wasserstein it is 0.4.
+    rounds_per_epoch : int, default 10
+        Rounds of the two levels, after each pass of gradient steps over the shared layers.
+    groups_per_round : int, default 2048
+    lower_steps : int, default 2
+        Gradient steps for each group in a round.
+    upper_steps : int, optional
+        Gradient steps for Q in a round. By default its closed form is used.
+    n_draws : int, default 2
+        Draws for each row in a gradient step of the lower level.
+    group_batch_size : int, optional
+        A group's rows in such a step. By default, all of them.
+    {parameters}
+    groups_ : list
+        The groups that have a posterior of their own, as text.
+
+    Examples
+    --------
+    >>> import numpy as np, worstoff as wo
+    >>> rng = np.random.default_rng(0)
+    >>> X, user = rng.normal(size=(2000, 2)), np.arange(2000) % 40
+    >>> y = 2 * X[:, 0] + (user - 20) / 10 > rng.logistic(size=2000)
+    >>> model = wo.torch.FAMSClassifier(hidden_layers=[16]).fit(X, y, sensitive_features=user)
+    >>> model.predict(np.zeros((2, 2)), sensitive_features=[0, 39])
+    array([False,  True])
+    """
+
+    __metadata_request__predict: ClassVar = {"sensitive_features": True}
+    __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
+    __metadata_request__decision_function: ClassVar = {"sensitive_features": True}
+    __metadata_request__score: ClassVar = {"sensitive_features": True}
+    _layout_options = ("hidden_layers", "varies", "rank")
+
+    varies: int | str = "low_rank"
+    rank: int = 4
+    divergence: str = "kl"
+    penalty: float | str = "auto"
+    rounds_per_epoch: int = 10
+    groups_per_round: int = 2048
+    lower_steps: int = 2
+    upper_steps: int | None = None
+    n_draws: int = 2
+    group_batch_size: int | None = None
+
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> Floats:
+        """Each class's probability. A group that is new, or not given, gets the shared model's."""
+        return losses.probabilities(
+            self.decision_function(X, sensitive_features=sensitive_features)
+        )
+
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> NDArray[Any]:
+        """The likeliest class."""
+        scores = self.decision_function(X, sensitive_features=sensitive_features)
+        return self.classes_[losses.decisions(scores)]
+
+    def decision_function(self, X: Any, *, sensitive_features: Any = None) -> Floats:
+        """The log odds of `classes_[1]`, or beyond two classes a logit for each."""
+        return as_scores(self._over_draws(mean_of_draws, X, sensitive_features))
+
+    def predict_spread(self, X: Any, *, sensitive_features: Any = None) -> Floats:
+        """The standard deviation of each class's probability over the draws.
+
+        Without a known group, it shows how much groups differ on such a row. With one, it shows
+        how much is still unknown about that group. It leaves out doubt about the shared layers.
+        """
+        return self._over_draws(
+            lambda draws: probabilities_of_draws(draws).exp().std(1, correction=0),
+            X,
+            sensitive_features,
+        )
+
+    def sample_proba(
+        self, X: Any, *, sensitive_features: Any = None, n_draws: int = 100, random_state: Any = 0
+    ) -> Floats:
+        """(rows, draws, classes): the probabilities under networks drawn anew for every row."""
+        check_number("n_draws", n_draws, 1, whole=True)
+        rng = np.random.default_rng(draw_seed(random_state))
+
+        def noise(means: Tensor, layer: int) -> Tensor:
+            return means.new_tensor(rng.normal(size=(*means.shape[:2], n_draws, means.shape[3])))
+
+        return self._over_draws(
+            lambda draws: probabilities_of_draws(draws).exp(), X, sensitive_features, noise
+        )
+
+    def divergences(self, sensitive_features: Any) -> Floats:
+        """KL(Q_a || Q) for each of these groups. It is 0 for one that is new."""
+        check_is_fitted(self)
+        codes = self._codes(sensitive_features, len(read_groups(on_host(sensitive_features)).codes))
+        own = self.hierarchy_.of_groups(torch.as_tensor(codes))
+        return on_host(KL()(own, self.hierarchy_.shared).clamp(min=0))
+
+    def adapt(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any,
+        from_shared: bool = False,
+    ) -> Self:
+        """Learn groups' posteriors from a few labelled rows. The shared model stays as it is.
+
+        A new group starts from the shared model. A known one goes on from its own posterior, so
+        pass only rows that the model has not seen; or set `from_shared`, to start it afresh.
+        """
+        matrix, groups = self._encode(X), on_host(sensitive_features)
+        check_aligned(X=X, y=y, sensitive_features=groups, sample_weight=sample_weight)
+        if groups is None or not self.known_groups_.columns:
+            raise InputError("To adapt to a group, pass sensitive_features both here and to fit.")
+        labels = with_classes(read_labels(on_host(y)), self.classes_.tolist(), "y")
+        sample, kept = read_sample(len(labels.codes), sample_weight=on_host(sample_weight))
+        known = self.known_groups_.including(groups)
+        codes = known.codes(groups, len(labels.codes))[-1][kept]
+        network, hierarchy, seed = self.network_, self.hierarchy_, draw_seed(self.random_state)
+        hidden = self._map(lambda x, _: hierarchy.hidden(network, x), matrix[kept])
+
+        chosen, settings = np.unique(codes), self._rounds().settings
+        settings = replace(settings, n_draws=max(settings.n_draws, ADAPTING_DRAWS))
+        with seeded(seed, torch.device("cpu")), torch.no_grad():
+            evidence = Evidence(
+                hierarchy.features(network, torch.from_numpy(hidden)),
+                torch.as_tensor(labels.codes[kept]),
+                Partition(codes, [()] * len(known.crossed), ()),
+                worth(sample.mass),
+            )
+            is_afresh = from_shared | (chosen >= len(hierarchy.offsets))
+            prior = hierarchy.of_groups(torch.as_tensor(np.where(is_afresh, -1, chosen)))
+            weights, rng = hierarchy.weights(network), np.random.default_rng(seed)
+            lower = LowerLevel(hierarchy, weights, evidence, chosen, settings, rng)
+            own = lower.solve(prior, prior, ADAPTING_STEPS)
+        hierarchy.widen(len(known.crossed))
+        hierarchy.offsets[chosen], hierarchy.scales[chosen] = own
+        self.known_groups_: KnownGroups = known
+        return self
+
+    @property
+    def groups_(self) -> list[Any]:
+        known = self.known_groups_
+        return [
+            public_key(
+                tuple(each.categories[at] for each, at in zip(known.columns, row, strict=True))
+            )
+            for row in known.crossed.tolist()
+        ]
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> float:
+        """The share of rows that `predict` gets right."""
+        decided = self.predict(X, sensitive_features=sensitive_features)
+        return float(accuracy_score(y, decided, sample_weight=sample_weight))
+
+    def _over_draws(
+        self,
+        summary: Callable[[Tensor], Tensor],
+        X: Any,
+        sensitive_features: Any,
+        noise: Noise = fixed_noise,
+    ) -> Floats:
+        matrix = self._encode(X)
+        check_aligned(X=X, sensitive_features=sensitive_features)
+        codes = self._codes(sensitive_features, matrix.shape[0])
+        network, hierarchy = self.network_, self.hierarchy_
+
+        def summarised(x: Tensor, rows: slice) -> Tensor:
+            features = hierarchy.features(network, hierarchy.hidden(network, x))
+            return summary(
+                hierarchy.draws(hierarchy.weights(network), features, codes[rows], noise)
+            )
+
+        return self._map(summarised, matrix)
+
+    def _codes(self, sensitive_features: Any, n_rows: int) -> Ints:
+        if sensitive_features is None or not self.known_groups_.columns:
+            return np.full(n_rows, -1)
+        return self.known_groups_.codes(on_host(sensitive_features), n_rows)[-1]
+
+    def _train(self, network: nn.Sequential, problem: Problem, task: Task) -> Trainer:
+        groups = task.sample.groups or Partition.whole(len(task.sample))
+        hierarchy = self._new_hierarchy(network, len(groups))
+        trainer = FAMSTrainer(network, problem, hierarchy, groups, self._rounds())
+        trainer.run()
+        self.hierarchy_, self.known_groups_ = hierarchy, KnownGroups.listing(task.sample.groups)
+        return trainer
+
+    def _new_hierarchy(self, network: nn.Sequential, n_groups: int) -> Hierarchy:
+        check_number("rank", self.rank, 0, whole=True)
+        n_layers: Any = len(self.hidden_layers) + 1
+        if isinstance(self.varies, str):
+            check_choice("varies", self.varies, ["low_rank", "all"])
+            n_layers *= self.varies == "all"
+        else:
+            check_number("varies", self.varies, 1, n_layers, whole=True)
+            n_layers = self.varies
+        return Hierarchy(network, int(n_layers), self.rank, n_groups)
+
+    def _rounds(self) -> Rounds:
+        check_choice("divergence", self.divergence, DIVERGENCES)
+        for name in "rounds_per_epoch", "groups_per_round", "lower_steps", "n_draws":
+            check_number(name, getattr(self, name), 1, whole=True)
+        for name in "upper_steps", "group_batch_size":
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), 1, whole=True)
+        penalty: Any = self.penalty
+        if isinstance(penalty, str) and penalty == "auto":
+            penalty = None if self.divergence == "kl" else AUTHORS_PENALTY
+        else:
+            check_number("penalty", penalty, 0, above=True)
+        settings = Settings(
+            DIVERGENCES[self.divergence], penalty, self.n_draws, self.group_batch_size
+        )
+        return Rounds(
+            self.rounds_per_epoch,
+            self.groups_per_round,
+            self.lower_steps,
+            self.upper_steps,
+            settings,
+        )
+
+    def _modules(self) -> list[nn.Module]:
+        return [self.network_, self.hierarchy_]

@@ -1,0 +1,156 @@
+"""Each group's Gaussian, fitted to its rows and drawn towards a prior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from worstoff.arrays import Floats, Ints
+from worstoff.data.partition import Partition
+from worstoff.torch.fams.gaussians import Divergence, Gaussians, stepped, watched
+from worstoff.torch.fams.hierarchy import NUMBERS_AT_ONCE, Features, Hierarchy
+from worstoff.torch.fams.tiles import Tiles
+from worstoff.torch.layers import fresh_noise
+from worstoff.torch.logits import log_losses
+
+REACH = 0.05
+"""In one step a weight may move this far, or by its prior's spread if that is more."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Without a `penalty`, a group's is one over its rows, which makes its Gaussian a posterior."""
+
+    divergence: Divergence
+    penalty: float | None
+    n_draws: int
+    batch_size: int | None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Labelled rows. `counts` says how many independent rows each is worth."""
+
+    features: Features
+    targets: Tensor
+    groups: Partition
+    counts: Floats
+
+
+def worth(mass: Floats) -> Floats:
+    """Unequal weights are worth fewer rows than there are. Equal ones are each worth 1."""
+    return mass * (mass.sum() / (mass @ mass))
+
+
+class LowerLevel:
+    """For some groups: minimise the summed expected log loss + strength x the divergence.
+
+    The groups are independent, so they take their reparameterised gradient steps side by side.
+    """
+
+    def __init__(
+        self,
+        hierarchy: Hierarchy,
+        weights: Tensor,
+        evidence: Evidence,
+        chosen: Ints,
+        settings: Settings,
+        rng: np.random.Generator,
+    ) -> None:
+        position = np.full(len(evidence.groups), -1)
+        position[chosen] = np.arange(len(chosen))
+        codes = position[evidence.groups.codes]
+        step = max(NUMBERS_AT_ONCE // (3 * len(weights)), 1)
+        self.chunks = []
+        for start in range(0, len(chosen), step):
+            rows = np.flatnonzero((codes >= start) & (codes < start + step))
+            own = Partition(codes[rows] - start, [()] * len(chosen[start : start + step]), ())
+            chunk = _Chunk(hierarchy, weights, evidence, rows, own, settings, rng)
+            self.chunks.append((slice(start, start + step), chunk))
+
+    def solve(self, start: Gaussians, prior: Gaussians, steps: int) -> Gaussians:
+        prior = Gaussians(*(each.expand_as(start.means) for each in prior))
+        parts = [chunk.solve(start.take(at), prior.take(at), steps) for at, chunk in self.chunks]
+        return Gaussians(*map(torch.cat, zip(*parts, strict=True)))
+
+
+class _Chunk:
+    def __init__(
+        self,
+        hierarchy: Hierarchy,
+        weights: Tensor,
+        evidence: Evidence,
+        rows: Ints,
+        groups: Partition,
+        settings: Settings,
+        rng: np.random.Generator,
+    ) -> None:
+        self.hierarchy, self.weights, self.evidence = hierarchy, weights, evidence
+        self.rows, self.groups, self.settings, self.rng = rows, groups, settings, rng
+        sizes = weights.new_tensor(groups.sums(evidence.counts[rows]))
+        self.strengths = (
+            torch.ones_like(sizes) if settings.penalty is None else settings.penalty * sizes
+        )
+        self.takes_all = groups.counts.max() <= (settings.batch_size or np.inf)
+        self._deal()
+        self.bends = self._largest_bends()
+
+    def solve(self, own: Gaussians, prior: Gaussians, steps: int) -> Gaussians:
+        divergence, noise = self.settings.divergence, fresh_noise(self.settings.n_draws)
+        curvature = self.bends[:, None] + self.strengths[:, None] * divergence.curvature(prior)
+        for _ in range(steps):
+            if not self.takes_all:
+                self._deal()
+            with torch.enable_grad():
+                at = watched(own)
+                by_tile = Gaussians(*(each.index_select(0, self.tiles.groups) for each in at))
+                draws = self.hierarchy.tiled_draws(self.weights, self.features, by_tile, noise)
+                objective = (losses_of_draws(draws, self.targets) * self.counts).sum()
+                objective = objective + self.strengths @ divergence(at, prior)
+                own = stepped(at, objective, curvature + 1e-12, prior.scales.clamp(min=REACH))
+        return own
+
+    def _deal(self) -> None:
+        """Lay out all the rows, or a batch from each group that stands for them all."""
+        rows, groups = self.rows, self.groups
+        counts = self.evidence.counts[rows]
+        if not self.takes_all:
+            order = np.argsort(groups.codes + self.rng.random(len(rows)))
+            firsts = np.cumsum(groups.counts) - groups.counts
+            some = order[
+                np.arange(len(rows)) - firsts[groups.codes[order]] < self.settings.batch_size
+            ]
+            rows, groups = rows[some], groups.take(some)
+            counts = counts[some] * self.groups.counts[groups.codes] / groups.counts[groups.codes]
+        self.tiles = Tiles(groups.codes, self.weights.device)
+        tiled = torch.as_tensor(rows, device=self.weights.device)[self.tiles.rows]
+        self.features, self.targets = (
+            self.evidence.features.take(tiled),
+            self.evidence.targets[tiled],
+        )
+        self.counts = self.weights.new_tensor(counts)[self.tiles.rows] * self.tiles.is_used
+
+    def _largest_bends(self) -> Tensor:
+        """The most that each group's loss can bend in a last layer, which sets a safe step.
+
+        That is a quarter (for many classes, half) of the top eigenvalue of the inputs' summed
+        squares, found here by power iteration.
+        """
+        inputs = torch.nn.functional.pad(self.features.inputs, (0, 1), value=1)
+        vectors = inputs.new_empty(len(self.groups), inputs.shape[2]).normal_()
+        for _ in range(6):
+            vectors = torch.nn.functional.normalize(vectors, dim=1)
+            along = (inputs @ vectors[self.tiles.groups][:, :, None]) * self.counts[:, :, None]
+            vectors = torch.zeros_like(vectors).index_add(
+                0, self.tiles.groups, (along.mT @ inputs)[:, 0]
+            )
+        return vectors.norm(dim=1) / (4 if self.hierarchy.shapes[-1][1] == 1 else 2)
+
+
+def losses_of_draws(draws: Tensor, targets: Tensor) -> Tensor:
+    """Each row's mean log loss over its draws, which are the last axis but one."""
+    if draws.shape[-1] == 1:
+        return torch.nn.functional.softplus(draws[..., 0] * (1 - 2 * targets)[..., None]).mean(-1)
+    every = targets[..., None].expand(draws.shape[:-1])
+    return log_losses(draws.flatten(0, -2), every).view(every.shape).mean(-1)

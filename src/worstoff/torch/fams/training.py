@@ -1,0 +1,152 @@
+"""FAMS's epoch: a pass of the common loop over the shared body, then rounds of the two levels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import vector_to_parameters
+
+from worstoff.arrays import Floats, Ints
+from worstoff.data.partition import Partition
+from worstoff.torch.devices import on_host
+from worstoff.torch.fams.gaussians import Gaussians, upper_level
+from worstoff.torch.fams.hierarchy import Features, Hierarchy
+from worstoff.torch.fams.lower_level import Evidence, LowerLevel, Settings, losses_of_draws, worth
+from worstoff.torch.layers import Noise, fixed_noise, fresh_noise, mean_of_draws
+from worstoff.torch.logits import log_losses
+from worstoff.torch.training import Problem, Trainer
+
+ROWS_TO_ORIENT = 20_000
+FINAL_EPOCHS = 3
+FINAL_STEPS = 30
+
+
+@dataclass(frozen=True)
+class Rounds:
+    per_epoch: int
+    groups: int
+    lower_steps: int
+    upper_steps: int | None
+    settings: Settings
+
+
+class FAMSTrainer(Trainer):
+    """The body sees each row's group as a shift of its output, drawn anew in each epoch.
+
+    Without a body, the network takes the mean that the upper level finds. With one, gradient steps
+    and early stopping set the network. The upper level's mean then lies a little way off, at
+    `centre`, where it would fit the training rows more closely than new ones. The groups are
+    measured from there, and that common part is dropped in the end.
+    """
+
+    def __init__(
+        self,
+        network: nn.Sequential,
+        problem: Problem,
+        hierarchy: Hierarchy,
+        groups: Partition,
+        rounds: Rounds,
+    ) -> None:
+        super().__init__(network, problem)
+        self.hierarchy, self.groups, self.rounds = (
+            hierarchy.to(problem.targets.device),
+            groups,
+            rounds,
+        )
+        self.shifts = hierarchy.scale.new_zeros(len(groups.codes), hierarchy.shapes[-1][1])
+        self.centre = torch.zeros_like(hierarchy.scale)
+
+    def run(self) -> None:
+        """In the end, the groups learn from the held-out rows too."""
+        super().run()
+        evidence = self._evidence(np.arange(len(self.groups.codes)))
+        if self.hierarchy.has_body:
+            self._play(evidence, FINAL_EPOCHS * self.rounds.per_epoch)
+        everyone = np.flatnonzero(self.groups.counts)
+        self._lower(self._lower_level(evidence, everyone), everyone, FINAL_STEPS)
+
+    def kept(self) -> list[nn.Module]:
+        return [self.averaged, self.hierarchy]
+
+    def loss(self, x: Tensor, rows: Tensor) -> Tensor:
+        """Both predictions are used, so both are trained: the shared one, and the group's own."""
+        outputs, y = self.network(x), self.problem.targets[rows]
+        own = log_losses(outputs + self.shifts[rows], y)
+        return (log_losses(outputs, y) + own).mean() / 2
+
+    def epoch(self, optimizer: torch.optim.Optimizer) -> float:
+        rows, hierarchy = self.problem.trained, self.hierarchy
+        if hierarchy.has_body:
+            super().epoch(optimizer)
+        hierarchy.orient(self._hidden(self.problem.rng.permutation(rows)[:ROWS_TO_ORIENT]))
+        evidence = self._evidence(rows)
+        self._play(evidence, self.rounds.per_epoch)
+        own = self._draws(evidence.features, evidence.groups.codes, fresh_noise(1))
+        if hierarchy.has_body:
+            shared = self._draws(
+                evidence.features, np.full(len(rows), -1), lambda means, _: 0 * means
+            )
+            self.shifts[rows] = (own - shared)[:, 0]
+        return float(
+            np.average(on_host(losses_of_draws(own, evidence.targets)), weights=evidence.counts)
+        )
+
+    def held_out_losses(self) -> Floats:
+        held = self._evidence(self.problem.held)
+        codes = held.groups.codes
+        own, shared = (
+            log_losses(mean_of_draws(self._draws(held.features, each, fixed_noise)), held.targets)
+            for each in (codes, np.full_like(codes, -1))
+        )
+        return on_host((own + shared) / 2).astype(float)
+
+    def _play(self, evidence: Evidence, n_rounds: int) -> None:
+        rounds, hierarchy, lower = self.rounds, self.hierarchy, None
+        present = np.flatnonzero(evidence.groups.counts)
+        share = min(rounds.groups / len(present), 1)
+        chosen = present
+        for _ in range(n_rounds):
+            if share < 1:
+                chosen = self.problem.rng.choice(present, rounds.groups, replace=False)
+            if share < 1 or lower is None:
+                lower = self._lower_level(evidence, chosen)
+            own = self._lower(lower, chosen, rounds.lower_steps)
+            shared = Gaussians(self.centre, hierarchy.scale)
+            best = upper_level(shared, own, rounds.settings.divergence, rounds.upper_steps)
+            # A sample of the groups is trusted only part of the way.
+            self.centre, hierarchy.scale = (
+                old.lerp(new, max(share, 0.5)) for old, new in zip(shared, best, strict=True)
+            )
+            hierarchy.offsets[chosen] = own.means - self.centre
+        if not hierarchy.has_body:
+            weights = hierarchy.weights(self.averaged) + self.centre
+            vector_to_parameters(weights, self.averaged.parameters())
+            self.centre = torch.zeros_like(self.centre)
+
+    def _lower_level(self, evidence: Evidence, chosen: Ints) -> LowerLevel:
+        weights, settings = self.hierarchy.weights(self.averaged), self.rounds.settings
+        return LowerLevel(self.hierarchy, weights, evidence, chosen, settings, self.problem.rng)
+
+    def _lower(self, lower: LowerLevel, chosen: Ints, steps: int) -> Gaussians:
+        hierarchy = self.hierarchy
+        start = Gaussians(self.centre + hierarchy.offsets[chosen], hierarchy.scales[chosen])
+        own = lower.solve(start, Gaussians(self.centre, hierarchy.scale), steps)
+        hierarchy.offsets[chosen], hierarchy.scales[chosen] = own.means - self.centre, own.scales
+        return own
+
+    def _hidden(self, rows: Ints) -> Tensor:
+        return self.problem.map(lambda x, _: self.hierarchy.hidden(self.averaged, x), rows)
+
+    @torch.no_grad()
+    def _evidence(self, rows: Ints) -> Evidence:
+        features = self.hierarchy.features(self.averaged, self._hidden(rows))
+        counts = worth(self.problem.sample.mass[rows])
+        return Evidence(features, self.problem.targets[rows], self.groups.take(rows), counts)
+
+    def _draws(self, features: Features, codes: Ints, noise: Noise) -> Tensor:
+        weights = self.hierarchy.weights(self.averaged)
+        parts = (slice(start, start + 8192) for start in range(0, len(codes), 8192))
+        return torch.cat(
+            [self.hierarchy.draws(weights, features.take(at), codes[at], noise) for at in parts]
+        )

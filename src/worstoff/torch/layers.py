@@ -1,0 +1,108 @@
+"""The built-in network, and its layers with Gaussian weights."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+import torch
+from scipy.special import ndtri
+from torch import Tensor, nn
+from torch.nn import functional
+
+from worstoff.torch.logits import as_logits
+
+Shapes = Sequence[tuple[int, int]]
+"""Each layer's number of inputs and of outputs."""
+Noise = Callable[[Tensor, int], Tensor]
+"""From a layer's means, and its position, to standard normal draws of (..., draws, units)."""
+
+PARTS_PER_LAYER = 3
+PREDICTION_DRAWS = 32
+
+
+def perceptron(widths: Sequence[int], dropout: float) -> nn.Sequential:
+    parts: list[nn.Module] = []
+    for n_inputs, n_outputs in pairwise(widths):
+        parts += [nn.Linear(n_inputs, n_outputs), nn.ELU(), nn.Dropout(dropout)]
+    return nn.Sequential(*parts[:-2])
+
+
+def shapes_of(network: nn.Sequential) -> Shapes:
+    return [(each.in_features, each.out_features) for each in network if type(each) is nn.Linear]
+
+
+def usual_sizes(shapes: Shapes) -> Tensor:
+    """For each weight and bias, about how large it starts."""
+    return torch.cat([torch.full(((ins + 1) * outs,), ins**-0.5) for ins, outs in shapes])
+
+
+def gaussian_layers(
+    inputs: Tensor,
+    shapes: Shapes,
+    means: Tensor,
+    scales: Tensor,
+    noise: Noise,
+    dropout: float = 0.0,
+) -> Tensor:
+    """Draws of the outputs, under weights that are independent Gaussians.
+
+    Each unit's sum is then Gaussian too, so that is drawn in place of the weights: the same law
+    for each row, with far less work and noise.
+
+    `inputs` is (networks, rows, width). `means` and `scales` are (networks, parameters), in the
+    order of `parameters()`. The result is (networks, rows, draws, outputs).
+    """
+    sizes = [size for ins, outs in shapes for size in (ins * outs, outs)]
+    of_means, of_variances = means.split(sizes, 1), scales.square().split(sizes, 1)
+    values = inputs[:, :, None]
+    for layer, (ins, outs) in enumerate(shapes):
+        flat = (functional.dropout(functional.elu(values), dropout) if layer else values).flatten(
+            1, 2
+        )
+        mean, variance = (
+            torch.baddbmm(
+                moments[2 * layer + 1][:, None],
+                each,
+                moments[2 * layer].unflatten(1, (outs, ins)).mT,
+            ).unflatten(1, values.shape[1:3])
+            for each, moments in ((flat, of_means), (flat.square(), of_variances))
+        )
+        values = torch.addcmul(mean, (variance + 1e-16).sqrt(), noise(mean, layer))
+    return values
+
+
+def fresh_noise(n_draws: int) -> Noise:
+    """Draws come in opposite pairs, which cancels most of a gradient's noise."""
+
+    def noise(means: Tensor, layer: int) -> Tensor:
+        half = means.new_empty(*means.shape[:2], (n_draws + 1) // 2, means.shape[3]).normal_()
+        return torch.cat([half, -half], 2)[:, :, :n_draws]
+
+    return noise
+
+
+def fixed_noise(means: Tensor, layer: int) -> Tensor:
+    """The same draws for every row and every call, so that predictions are deterministic."""
+    return means.new_tensor(_quantiles(means.shape[3], layer))
+
+
+@cache
+def _quantiles(n_units: int, layer: int) -> np.ndarray:
+    """Each unit gets the normal's quantiles, in an order of its own, and each with its opposite."""
+    half = ndtri((np.arange(PREDICTION_DRAWS // 2) + 0.5) / PREDICTION_DRAWS)
+    # Saved models rely on these numbers, and only this generator promises never to change.
+    rng = np.random.RandomState(layer)
+    shuffled = half[rng.rand(n_units, len(half)).argsort()].T
+    shuffled *= rng.choice([-1, 1], shuffled.shape) / np.sqrt(np.mean(half**2))
+    return np.vstack([shuffled, -shuffled])
+
+
+def probabilities_of_draws(draws: Tensor) -> Tensor:
+    """(rows, draws, classes) in log space, from outputs of (rows, draws, outputs)."""
+    return as_logits(draws.flatten(0, 1)).log_softmax(1).unflatten(0, draws.shape[:2])
+
+
+def mean_of_draws(draws: Tensor) -> Tensor:
+    """Logits whose probabilities are the mean of the draws'."""
+    return probabilities_of_draws(draws).logsumexp(1)

@@ -1,0 +1,202 @@
+"""Any set as a loss for the user's own training loop."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.base import clone
+from torch import Tensor, nn
+
+from worstoff.data.features import read_features
+from worstoff.data.partition import Partition
+from worstoff.data.sample import Sample, public_key
+from worstoff.errors import InputError, check_number
+from worstoff.sets import UncertaintySet
+from worstoff.sets.base import check_set
+from worstoff.torch.adversaries import Adversary, CellAdversary, PoolingAdversary
+from worstoff.torch.cells import Cells
+from worstoff.torch.devices import on_host, require_on_device, widest_float
+
+
+class RobustLoss(nn.Module):
+    """The worst case of a batch's per-row losses, in place of their mean.
+
+    Its value is the set's risk, and its gradient in the losses is the adversary's weights: both
+    as in `worst_case`. A batch shows too little of each group for that, so in training a set of
+    whole groups or classes keeps running weights (online Group DRO), and the value is the batch's
+    loss under those. After `.eval()` every set gives the batch's own risk, and nothing is kept.
+
+    Parameters
+    ----------
+    uncertainty : UncertaintySet
+    step_size : float or None, default 0.01
+        For groups and classes: each batch multiplies a group's weight by exp(step_size x its mean
+        loss). With 0 all count equally, and with None each batch gets its own worst case.
+    adjustment : float, default 0
+        A small group's training loss is too hopeful, so the running weights see it raised by
+        adjustment / sqrt(size). It needs `group_sizes`.
+    group_sizes : array, optional
+        The training rows of each group or class, by code: of shape (groups, classes) if the set
+        crosses the two.
+    n_groups, n_classes : int, optional
+        Room for the running weights. By default 16,384; if crossed, 1,024 groups and 16 classes.
+    memory : int, default 0
+        For tails and balls, whose risk a small batch understates: rank each batch among this many
+        earlier losses. The value is then the risk of them all.
+    temperature : float, default 0
+        As in `worst_case`. Running weights are smooth already, and take none.
+
+    Examples
+    --------
+    >>> import torch, worstoff as wo
+    >>> losses = torch.tensor([1.0, 2.0, 3.0, 4.0], requires_grad=True)
+    >>> risk = wo.torch.RobustLoss(wo.CVaR(0.5))(losses)
+    >>> risk.backward()
+    >>> risk.item(), losses.grad
+    (3.5, tensor([0.0000, 0.0000, 0.5000, 0.5000]))
+    """
+
+    adversary: Adversary
+
+    def __init__(
+        self,
+        uncertainty: UncertaintySet,
+        *,
+        step_size: float | None = 0.01,
+        adjustment: float = 0.0,
+        group_sizes: Any = None,
+        n_groups: int | None = None,
+        n_classes: int | None = None,
+        memory: int = 0,
+        temperature: float = 0.0,
+    ) -> None:
+        super().__init__()
+        check_number("step_size", step_size or 0, 0)
+        check_number("adjustment", adjustment, 0)
+        check_number("memory", memory, 0, whole=True)
+        check_number("temperature", temperature, 0)
+        self.uncertainty = uncertainty = clone(check_set(uncertainty))
+        has_cells = keeps_cells_whole(uncertainty)
+        if memory and not uncertainty.treats_rows_alike:
+            raise InputError(f"memory is for tails and balls, not for {uncertainty!r}.")
+        if adjustment and not (has_cells and step_size and group_sizes is not None):
+            raise InputError(
+                "adjustment needs a set of whole groups or classes, a step_size and group_sizes."
+            )
+        if has_cells and temperature and step_size is not None:
+            raise InputError("Running weights take no temperature. Set step_size=None.")
+
+        if has_cells and not temperature:
+            cells, margins = _cells(uncertainty, n_groups, n_classes, group_sizes, adjustment)
+            self.adversary = CellAdversary(uncertainty, cells, step_size, margins)
+        elif memory:
+            self.adversary = PoolingAdversary(uncertainty, temperature, memory)
+        else:
+            self.adversary = Adversary(uncertainty, temperature)
+
+    def forward(
+        self,
+        losses: Tensor,
+        *,
+        sensitive_features: Any = None,
+        y: Any = None,
+        X: Any = None,
+        sample_weight: Any = None,
+    ) -> Tensor:
+        """The risk, in at least single precision. It is not finite if any loss is not.
+
+        Parameters
+        ----------
+        losses : tensor of shape (rows,)
+            As from `reduction="none"`.
+        sensitive_features, y : tensor or column, optional
+            Each row's group and class, for sets that use them: codes from 0 up, or names.
+        X : tensor, optional
+            The features, for `MMDBall`.
+        sample_weight : tensor, optional
+        """
+        losses = _per_row(losses)
+        context = {"sensitive_features": sensitive_features, "y": y, "X": X}
+        if any(each.device != losses.device for each in self.adversary.buffers()):
+            self.adversary.to(losses.device)
+        values = losses.detach().to(widest_float(losses.device))
+        mass = torch.ones_like(values) if sample_weight is None else _mass(sample_weight, values)
+        # Double precision is beyond the reach of autocast.
+        is_finite = values.isfinite()
+        risk, weights = self.adversary(
+            values.where(is_finite, 0), mass / mass.sum(), is_finite.all(), context
+        )
+        linear = (weights.to(losses.dtype) * losses).sum()
+        return risk.to(losses.dtype) + (linear - linear.detach())
+
+    @property
+    def group_weights(self) -> dict[Any, float]:
+        """The running weight of each group, class or cell seen so far."""
+        adversary = self.adversary
+        if not isinstance(adversary, CellAdversary) or not adversary.seen_mass.any():
+            return {}
+        seen = adversary.seen_mass.nonzero()[:, 0]
+        sample = adversary.cells.sample(on_host(seen), np.ones(len(seen)))
+        parts = [each for each in (sample.groups, sample.labels) if each is not None]
+        weights = adversary.log_weights()[seen].softmax(0).tolist()
+        return {
+            public_key(sum((part.keys[part.codes[row]] for part in parts), ())): weight
+            for row, weight in enumerate(weights)
+        }
+
+    def extra_repr(self) -> str:
+        return repr(self.uncertainty)
+
+
+def keeps_cells_whole(uncertainty: UncertaintySet) -> bool:
+    """Found by binding it to two made-up rows, which also checks its parameters."""
+    if not (uncertainty.needs_groups or uncertainty.depends_on_label):
+        if uncertainty.closed_form() is not None:
+            uncertainty.bind(Sample(np.ones(1)))
+        return False
+    parts = Partition(np.arange(2), [(0,), (1,)], ("group",))
+    sample = Sample(np.full(2, 0.5), parts, parts, table=lambda: read_features(np.eye(2)))
+    uncertainty.bind(sample)
+    return uncertainty.cells(sample) is not None
+
+
+def _cells(
+    uncertainty: UncertaintySet,
+    n_groups: int | None,
+    n_classes: int | None,
+    group_sizes: Any,
+    adjustment: float,
+) -> tuple[Cells, Tensor]:
+    """Also gives what is added to each cell's loss."""
+    cells = Cells(uncertainty, n_groups, n_classes)
+    if group_sizes is None:
+        return cells, torch.zeros(cells.shape)
+    sizes = np.asarray(on_host(group_sizes))
+    if sizes.dtype.kind not in "iuf" or sizes.ndim != len(cells.shape) or not (sizes >= 0).all():
+        axes = " and ".join({"groups": "group", "labels": "class"}[name] for name in cells.axes)
+        raise InputError(f"group_sizes must be an array of counts, by the code of each {axes}.")
+    cells = Cells(uncertainty, sizes.shape[0], sizes.shape[-1], takes_names=False)
+    return cells, torch.tensor(adjustment / np.sqrt(np.maximum(sizes, 1)), dtype=torch.float32)
+
+
+def _per_row(losses: Any) -> Tensor:
+    if not isinstance(losses, Tensor) or not losses.is_floating_point():
+        raise InputError("losses must be a tensor of floats. For arrays, use worst_case.")
+    if not losses.ndim or losses.shape[1:] not in ((), (1,)) or not len(losses):
+        raise InputError(
+            f"losses must hold one value per row, but has shape {tuple(losses.shape)}. Use "
+            f'reduction="none", and average over any further axes.'
+        )
+    return losses.reshape(-1).to(torch.promote_types(losses.dtype, torch.float32))
+
+
+def _mass(sample_weight: Any, values: Tensor) -> Tensor:
+    is_tensor = isinstance(sample_weight, Tensor)
+    mass = sample_weight.detach() if is_tensor else torch.tensor(np.asarray(sample_weight, float))
+    if mass.numel() != len(values):
+        raise InputError(f"sample_weight has {mass.numel():,} rows, but needs {len(values):,}.")
+    require_on_device(
+        (mass.isfinite() & (mass >= 0)).all() & (mass > 0).any(),
+        "sample_weight must be finite and not negative, and positive in some row of each batch.",
+    )
+    return mass.reshape(-1).to(values)

@@ -1,0 +1,296 @@
+"""Any network, trained under any set and any perturbation."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.base import clone
+from torch import Tensor, nn
+
+from worstoff import losses
+from worstoff.arrays import Floats, Ints
+from worstoff.data.columns import check_aligned
+from worstoff.data.features import Encoded
+from worstoff.data.labels import read_labels, with_classes
+from worstoff.errors import InputError, check_choice, check_number, warn
+from worstoff.models.base import with_parameters
+from worstoff.models.collapse import even_odds
+from worstoff.models.judge import judge_for
+from worstoff.models.rescaling import fit_calibration
+from worstoff.models.task import Task, read_task
+from worstoff.sets import Empirical, Groups, UncertaintySet
+from worstoff.sets.algebra import is_free
+from worstoff.sets.perturbations import Perturbation, check_perturbation
+from worstoff.torch.attacks import THOROUGH, attack, checked_norm, read_bounds
+from worstoff.torch.classifier import PARAMETERS, NetworkClassifier, as_scores, n_outputs
+from worstoff.torch.devices import evaluating, on_host
+from worstoff.torch.inputs import Inputs
+from worstoff.torch.logits import as_logits, log_losses
+from worstoff.torch.loss import RobustLoss
+from worstoff.torch.training import Problem, Trainer
+
+WARM_UP = 0.1
+"""The share of `max_epochs` over which the radius grows from zero."""
+
+
+@with_parameters(PARAMETERS)
+@dataclass(eq=False, repr=False)
+class RobustNetClassifier(NetworkClassifier):
+    """A network, trained for whoever is worst off and against whatever moves their inputs.
+
+    It minimises the set's risk of the log loss under attack. With `Empirical()` that is plain
+    training, and with `Groups()` it is Group DRO, on batches in which the groups take turns.
+
+    Parameters
+    ----------
+    module : torch.nn.Module or function, optional
+        It gives a logit for each class, or one for the second of two. A module is copied, starts
+        from its own weights, and gets an array's values as they are. A function is called with
+        the numbers of inputs and outputs, and its module gets standardised inputs: use that for a
+        table with categories, dates or gaps. By default, the built-in network.
+    uncertainty : UncertaintySet or "auto", default "auto"
+        "auto" is `Groups()` if `fit` gets groups, else a mild `ChiSquareBall`.
+    perturbation : Adversarial or Wasserstein, optional
+        How far numbers may be moved, in the units of X. Categories stay.
+    bounds : (low, high), optional
+        Valid inputs, such as (0, 1) for pixels.
+    attack_steps : int, default 5
+    augment : function, optional
+        Applied to each training batch, before the attack. A network that memorises its rows leaves
+        the adversary nothing to find, and this prevents it.
+    step_size, adjustment : float, default 0.01 and 1
+        Of the running weights of groups and classes: see `RobustLoss`.
+    warm_start : bool, default False
+        Go on from the last fit. As a game's learner, each member goes on from the one before.
+    {parameters}
+    uncertainty_ : UncertaintySet
+    calibration_ : Rescaling or None
+        Under a set that depends on the label, the scores are made for decisions. `predict_proba`
+        then shifts and stretches them to fit the population given.
+
+    Examples
+    --------
+    >>> import worstoff as wo
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = wo.torch.RobustNetClassifier(uncertainty=wo.Classes(), max_epochs=10)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    module: Any = None
+    uncertainty: UncertaintySet | str = "auto"
+    _: KW_ONLY
+    perturbation: Perturbation | None = None
+    bounds: Any = None
+    attack_steps: int = 5
+    augment: Any = None
+    step_size: float = 0.01
+    adjustment: float = 1.0
+    warm_start: bool = False
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, in the order of `classes_`."""
+        scores = self._scores(X)
+        return losses.probabilities(self.calibration_(scores) if self.calibration_ else scores)
+
+    def predict_attacked(
+        self, X: Any, y: Any, perturbation: Perturbation | None = None, **options: Any
+    ) -> NDArray[Any]:
+        """The class decided once each row is moved to do most harm.
+
+        By default the perturbation and the bounds are those of training. `options` are `attack`'s,
+        with 50 `steps` and 3 `restarts` by default. A stronger attack may still find more.
+        """
+        check_aligned(X=X, y=y)
+        matrix = self._encode(X)
+        truth = with_classes(read_labels(on_host(y)), self.classes_.tolist(), "y").codes
+        options = THOROUGH | {"bounds": self.bounds} | options
+        moves = self.perturbation if perturbation is None else perturbation
+
+        def logits(x: Tensor, rows: slice) -> Tensor:
+            moved = _attacked(self.network_, self.inputs_, x, truth[rows], moves, **options)
+            return as_logits(self.network_(moved))
+
+        return self.classes_[self._map(logits, matrix).argmax(axis=1)]
+
+    def refitter(self, table: Encoded, targets: losses.Targets, mass: Floats) -> Callable[..., Any]:
+        """Every copy has the same inputs, whatever its weights."""
+        task, inputs = read_task(self, table, targets, lambda: table), self._inputs(table, mass)
+        latest = None
+
+        def refit(weights: Floats, **options: Any) -> Any:
+            nonlocal latest
+            start = copy.deepcopy(latest.network_) if latest and self.warm_start else None
+            weighted = replace(task, sample=replace(task.sample, mass=weights))
+            latest = clone(self).set_params(**options)._fit(weighted, table, inputs, start)
+            return latest
+
+        return refit
+
+    def read_table(self, X: Any) -> Encoded:
+        return Encoded(self.schema_, self._encode(X)) if self._goes_on else super().read_table(X)
+
+    @property
+    def _goes_on(self) -> bool:
+        return self.warm_start and self.__sklearn_is_fitted__()
+
+    @property
+    def _is_built_in(self) -> bool:
+        return self.module is None
+
+    def _inputs(self, table: Encoded, mass: Floats) -> Inputs:
+        if self._goes_on:
+            return self.inputs_
+        inputs = Inputs.of(table, mass, standardize=not isinstance(self.module, nn.Module))
+        return replace(inputs, keeps_shape=self.module is not None)
+
+    def _new_network(self, inputs: Inputs, n_classes: int) -> nn.Module:
+        if self._goes_on:
+            return copy.deepcopy(self.network_)
+        if self.module is None:
+            return super()._new_network(inputs, n_classes)
+        network = self.module
+        if callable(network) and not isinstance(network, nn.Module):
+            network = network(inputs.width, n_outputs(n_classes))
+        if not (isinstance(network, nn.Module) and list(network.parameters())):
+            raise InputError(
+                f"module must be a torch module with weights, or a function that makes one, but "
+                f"got {self.module!r}. A set goes in uncertainty=."
+            )
+        return copy.deepcopy(network)
+
+    def _train(self, network: nn.Module, problem: Problem, task: Task) -> Trainer:
+        assert task.classes is not None
+        check_choice("warm_start", self.warm_start, [True, False])
+        check_number("attack_steps", self.attack_steps, 1, whole=True)
+        if self._goes_on and task.classes.tolist() != self.classes_.tolist():
+            raise InputError("With warm_start, y must have the same classes as in the last fit.")
+        if not (self.augment is None or callable(self.augment)):
+            raise InputError(f"augment must be a function of a batch, but got {self.augment!r}.")
+        _check_fits(network, problem, len(task.classes))
+        if check_perturbation(self.perturbation) is not None:
+            checked_norm(self.perturbation)
+            if not problem.batches.inputs.design.is_quantity.any():
+                raise InputError(f"{self.perturbation!r} moves numbers, but X has only categories.")
+        trainer = _RobustTrainer(network, problem, self, task.uncertainty)
+        trainer.run()
+
+        rows = problem.held if len(problem.held) else problem.trained
+        scores = as_scores(on_host(trainer.logits(rows)).astype(float))
+        self.uncertainty_, self.loss_, self.calibration_ = task.uncertainty, "log_loss", None
+        if task.uncertainty.depends_on_label:
+            self.calibration_ = fit_calibration(scores, task.targets[rows], task.sample.take(rows))
+        is_robust = self.perturbation is not None or task.uncertainty != Empirical()
+        if is_robust and (message := even_odds(scores, task.uncertainty, self.perturbation)):
+            warn(message)
+        return trainer
+
+
+class _RobustTrainer(Trainer):
+    def __init__(
+        self,
+        network: nn.Module,
+        problem: Problem,
+        options: RobustNetClassifier,
+        uncertainty: UncertaintySet,
+    ) -> None:
+        super().__init__(network, problem)
+        self.options, self.uncertainty = options, uncertainty
+        self.judge, self.cells = judge_for(uncertainty, problem.sample), None
+        sample, running = problem.sample, dict[str, Any](step_size=options.step_size)
+        self.groups = None if sample.groups is None else problem.tensor(sample.groups.codes)
+        if is_free(uncertainty):
+            # Such a set does not care how large its cells are, so small ones can come more often.
+            self.cells = uncertainty.cells(sample)
+            assert self.cells is not None
+            self.groups, sizes = problem.tensor(self.cells.codes), self.cells.take(problem.trained)
+            margin = options.adjustment if options.step_size else 0
+            self.criterion = RobustLoss(
+                Groups(), adjustment=margin, group_sizes=sizes.counts, **running
+            )
+        else:
+            rooms = {
+                "n_groups": max(len(sample.groups or ()), 2),
+                "n_classes": len(sample.labels or ()),
+            }
+            self.criterion = RobustLoss(uncertainty, **rooms, **running)
+
+    def order(self) -> Ints:
+        return super().order() if self.cells is None else self.order_in_turns(self.cells)
+
+    def loss(self, x: Tensor, rows: Tensor) -> Tensor:
+        y, problem = self.problem.targets[rows], self.problem
+        schedule = problem.schedule
+        warm_steps = (
+            min(WARM_UP * schedule.max_epochs, 3) * len(problem.trained) / schedule.batch_size
+        )
+        x = x if self.options.augment is None else self.options.augment(x)
+        moved = self._moved(self.network, x, y, min((self.steps + 1) / warm_steps, 1), None)
+        return self.criterion(
+            log_losses(self.network(moved), y), sensitive_features=self._groups(rows), y=y, X=x
+        )
+
+    def held_out_risk(self) -> float:
+        def attacked_losses(x: Tensor, rows: Ints) -> Tensor:
+            y = self.problem.targets[rows]
+            return log_losses(self.averaged(self._moved(self.averaged, x, y, 1, 0)), y)
+
+        held = self.problem.held
+        return self.judge.risks(
+            [on_host(self.problem.map(attacked_losses, held)).astype(float)], held
+        )[0]
+
+    def _groups(self, rows: Tensor) -> Any:
+        groups = self.problem.sample.groups
+        if groups is None or self.cells is not None or len(groups.names) == 1:
+            return None if self.groups is None else self.groups[rows]
+        # Groups that overlap need their columns apart.
+        return np.array([groups.keys[code] for code in groups.codes[on_host(rows)]], dtype=object)
+
+    def _moved(
+        self, network: nn.Module, x: Tensor, y: Tensor, share: float, seed: int | None
+    ) -> Tensor:
+        options = self.options
+        if (moves := options.perturbation) is None:
+            return x
+        return _attacked(
+            network,
+            self.problem.batches.inputs,
+            x,
+            y,
+            type(moves)(share * moves.radius, moves.norm),
+            steps=options.attack_steps,
+            bounds=options.bounds,
+            random_state=seed,
+        )
+
+
+def _attacked(
+    network: nn.Module, inputs: Inputs, x: Tensor, y: Any, moves: Any, bounds: Any, **options: Any
+) -> Tensor:
+    """The attack is in the units of X, and leaves categories and marks of gaps where they are."""
+    centres, units = inputs.like_a_row(inputs.centres, x), inputs.like_a_row(inputs.units, x)
+    is_fixed, x = inputs.like_a_row(inputs.design.is_quantity, x) == 0, x * units
+    low, high = (x.where(is_fixed, each - centres) for each in read_bounds(bounds, x))
+    with evaluating(network):
+        moved = attack(lambda own: network(own / units), x, y, moves, bounds=(low, high), **options)
+    return moved / units
+
+
+def _check_fits(network: nn.Module, problem: Problem, n_classes: int) -> None:
+    x = problem.batches[problem.trained[:2]]
+    try:
+        with evaluating(network), torch.no_grad():
+            width = as_logits(network(x)).shape[1]
+    except RuntimeError as error:
+        raise InputError(
+            f"module cannot take rows of shape {tuple(x.shape[1:])} ({error}). To size it to a "
+            f"table, pass a function of (n_inputs, n_outputs)."
+        ) from error
+    if width != n_classes:
+        raise InputError(f"module gives logits for {width} classes, but y has {n_classes}.")
