@@ -21,6 +21,7 @@ def train(X, y, uncertainty, perturbation, seed=0, epochs=20):
         perturbation=perturbation,
         bounds=(0, 1),
         attack_steps=3,
+        augment=digits.jitter,
         learning_rate=0.003,
         batch_size=50,
         max_epochs=epochs,

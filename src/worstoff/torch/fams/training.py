@@ -20,6 +20,7 @@ from worstoff.torch.training import Problem, Trainer
 ROWS_TO_ORIENT = 20_000
 FINAL_EPOCHS = 3
 FINAL_STEPS = 30
+SLIGHT_SPREAD = 0.03
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Rounds:
     lower_steps: int
     upper_steps: int | None
     settings: Settings
+
+    @property
+    def hastens(self) -> bool:
+        """Only for true posteriors under the closed form."""
+        return self.settings.penalty is None and self.upper_steps is None
 
 
 class FAMSTrainer(Trainer):
@@ -119,10 +125,27 @@ class FAMSTrainer(Trainer):
                 old.lerp(new, max(share, 0.5)) for old, new in zip(shared, best, strict=True)
             )
             hierarchy.offsets[chosen] = own.means - self.centre
+            if rounds.hastens and not hierarchy.n_layers:
+                self._hasten(shared.scales, own.scales)
         if not hierarchy.has_body:
             weights = hierarchy.weights(self.averaged) + self.centre
             vector_to_parameters(weights, self.averaged.parameters())
             self.centre = torch.zeros_like(self.centre)
+
+    def _hasten(self, before: Tensor, own_scales: Tensor) -> None:
+        """Go farther the way that the spread just moved, and take the groups along.
+
+        Where small groups hardly narrow their prior, a round closes only a sliver of the distance
+        to the best spread. This has the same fixed point, like MacKay's update.
+        """
+        hierarchy = self.hierarchy
+        narrowing = 1 - (own_scales / before).square().mean(0)
+        extra = (0.5 / narrowing.clamp(min=0.02) - 1).clamp(min=0)
+        stretch = ((hierarchy.scale / before) ** extra).clamp(0.8, 1.25)
+        # The body is still learning, and a spread that had all but vanished could not come back.
+        stretch = stretch.maximum((SLIGHT_SPREAD / hierarchy.scale).clamp(max=1))
+        hierarchy.scale, hierarchy.scales = hierarchy.scale * stretch, hierarchy.scales * stretch
+        hierarchy.offsets *= stretch
 
     def _lower_level(self, evidence: Evidence, chosen: Ints) -> LowerLevel:
         weights, settings = self.hierarchy.weights(self.averaged), self.rounds.settings
