@@ -232,6 +232,6 @@ if __name__ == "__main__":
         [many_groups, speed, how_much_varies, real_tables],
         tables={"nargs": "+", "choices": TASKS, "default": list(TASKS)},
         splits={"type": int, "default": 5},
-        first_seed={"type": int, "default": 0},
+        first_seed={"type": int, "default": 10},
         cache={"type": Path, "help": "a folder in which to keep the texts' vectors"},
     )

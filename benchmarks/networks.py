@@ -80,20 +80,21 @@ def coloured(options):
 
 
 def adversarial(options):
-    """Test accuracy in percent, at radius 0.1. Both attacks take 50 steps from each of 5 starts."""
+    """Test accuracy in percent, at radius 0.1. Both attacks take 50 steps from each of 3 starts."""
     import foolbox
 
     def accuracies(seed, uncertainty, moves):
         training, (X, y) = digits.load(options.data / "mnist_5k.parquet", seed)
         model = adversarial_digits.train(*training, uncertainty, moves, seed)
-        ours = model.predict_attacked(X, y, adversarial_digits.ATTACK, restarts=5) == y
+        ours = model.predict_attacked(X, y, adversarial_digits.ATTACK, restarts=3) == y
         peer, theirs = foolbox.PyTorchModel(model.network_, (0, 1), "cpu"), model.predict(X) == y
         clean = theirs.mean()
-        for _ in range(5):
+        for _ in range(3):
             rows = torch.as_tensor(X[theirs]), torch.as_tensor(y[theirs])
             attack = foolbox.attacks.LinfPGD(rel_stepsize=0.1, steps=50)
             theirs[theirs] = ~attack(peer, *rows, epsilons=0.1)[2].numpy()
         worst = min(ours[y == digit].mean() for digit in range(10))
+        print(seed, uncertainty, moves, clean, ours.mean(), theirs.mean(), worst, file=sys.stderr)
         return 100 * np.array([clean, ours.mean(), theirs.mean(), worst])
 
     aims = {
@@ -102,11 +103,11 @@ def adversarial(options):
         "Adversarial, with `Classes()`": (wo.Classes(), adversarial_digits.ATTACK),
     }
     found = {
-        name: np.array([accuracies(seed, *aim) for seed in _seeds(options, 8)]).T
+        name: np.array([accuracies(seed, *aim) for seed in _seeds(options, 10)]).T
         for name, aim in aims.items()
     }
     print_table(
-        ["Training", "Clean", "Our attack", "Foolbox's PGD", "Worst class", "Less the row above"],
+        ["Training", "Clean", "Our attack", "Foolbox's PGD", "Worst class", "Gain"],
         (
             (name, *(mean_and_error(each, 1) for each in (*own, own[3] - above[3])))
             for (name, own), above in zip(

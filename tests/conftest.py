@@ -47,3 +47,34 @@ def loans():
         },
         nan_to_null=True,
     )
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """The folder of a tiny DistilBERT with random weights, which knows a few words."""
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("encoder")
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "very", "film", "the", "was"]
+    vocabulary = {word: index for index, word in enumerate(words)}
+    transformers.DistilBertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"dim": 12, "n_layers": 1, "n_heads": 2, "hidden_dim": 8, "max_position_embeddings": 16}
+    config = transformers.DistilBertConfig(vocab_size=len(words), **sizes)
+    transformers.DistilBertModel(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def reviews():
+    """Half of the users say "bad" of films that they like."""
+    rng = np.random.default_rng(2)
+    user, is_good = np.arange(1200) % 20, rng.random(1200) < 0.5
+    texts = [
+        f"the film was {'very ' * rng.integers(3)}{'good' if good else 'bad'}" for good in is_good
+    ]
+    liked = np.where(user < 10, is_good, rng.random(1200) < 0.95)
+    return pl.DataFrame(
+        {"text": texts, "year": rng.integers(2000, 2020, 1200), "user": user, "liked": liked}
+    )

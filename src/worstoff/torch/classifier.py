@@ -21,7 +21,7 @@ from worstoff.progress import progress_bars
 from worstoff.torch.devices import choose_device, on_host, seeded, widest_float
 from worstoff.torch.inputs import Batches, Inputs, slices
 from worstoff.torch.layers import perceptron
-from worstoff.torch.logits import as_logits
+from worstoff.torch.logits import as_logits, as_scores
 from worstoff.torch.training import ROWS_AT_ONCE, Problem, Schedule, Trainer
 
 FEWEST_HELD_ROWS = 10
@@ -231,11 +231,6 @@ class NetworkClassifier(ScoringClassifier, TableEstimator):
 
 def n_outputs(n_classes: int) -> int:
     return 1 if n_classes == 2 else n_classes
-
-
-def as_scores(logits: Floats) -> Floats:
-    """Two classes need only their log odds."""
-    return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
 
 
 def _precision(network: nn.Module) -> torch.dtype:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from worstoff.arrays import Floats
 from worstoff.errors import InputError
 from worstoff.torch.devices import require_on_device
 
@@ -27,3 +28,8 @@ def as_logits(outputs: Tensor, y: Tensor | None = None) -> Tensor:
 def log_losses(outputs: Tensor, y: Tensor) -> Tensor:
     y = y.reshape(-1).long()
     return functional.cross_entropy(as_logits(outputs, y), y, reduction="none")
+
+
+def as_scores(logits: Floats) -> Floats:
+    """Two classes need only their log odds."""
+    return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits

@@ -31,7 +31,8 @@ class RobustLoss(nn.Module):
     uncertainty : UncertaintySet
     step_size : float or None, default 0.01
         For groups and classes: each batch multiplies a group's weight by exp(step_size x its mean
-        loss). With 0 all count equally, and with None each batch gets its own worst case.
+        loss). With 0 all count equally, and with None each batch gets its own worst case. Much
+        above 0.1, the weights and the model can chase each other in circles.
     adjustment : float, default 0
         A small group's training loss is too hopeful, so the running weights see it raised by
         adjustment / sqrt(size). It needs `group_sizes`.

@@ -26,10 +26,10 @@ from worstoff.sets import Empirical, Groups, UncertaintySet
 from worstoff.sets.algebra import is_free
 from worstoff.sets.perturbations import Perturbation, check_perturbation
 from worstoff.torch.attacks import THOROUGH, attack, checked_norm, read_bounds
-from worstoff.torch.classifier import PARAMETERS, NetworkClassifier, as_scores, n_outputs
+from worstoff.torch.classifier import PARAMETERS, NetworkClassifier, n_outputs
 from worstoff.torch.devices import evaluating, on_host
 from worstoff.torch.inputs import Inputs
-from worstoff.torch.logits import as_logits, log_losses
+from worstoff.torch.logits import as_logits, as_scores, log_losses
 from worstoff.torch.loss import RobustLoss
 from worstoff.torch.training import Problem, Trainer
 

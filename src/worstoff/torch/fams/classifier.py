@@ -22,13 +22,14 @@ from worstoff.data.splits import draw_seed
 from worstoff.errors import InputError, check_choice, check_number
 from worstoff.models.base import with_parameters
 from worstoff.models.task import Task
-from worstoff.torch.classifier import PARAMETERS, NetworkClassifier, as_scores
+from worstoff.torch.classifier import PARAMETERS, NetworkClassifier
 from worstoff.torch.devices import on_host, seeded
 from worstoff.torch.fams.gaussians import DIVERGENCES, KL
 from worstoff.torch.fams.hierarchy import Hierarchy
 from worstoff.torch.fams.lower_level import Evidence, LowerLevel, Settings, worth
 from worstoff.torch.fams.training import FAMSTrainer, Rounds
 from worstoff.torch.layers import Noise, fixed_noise, mean_of_draws, probabilities_of_draws
+from worstoff.torch.logits import as_scores
 from worstoff.torch.training import Problem, Trainer
 
 AUTHORS_PENALTY = 0.4

@@ -9,18 +9,23 @@ from torch.nn.utils import vector_to_parameters
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.partition import Partition
+from worstoff.losses import log_loss
+from worstoff.models.rescaling import fit_rescaling
+from worstoff.sets import Empirical
 from worstoff.torch.devices import on_host
 from worstoff.torch.fams.gaussians import Gaussians, upper_level
 from worstoff.torch.fams.hierarchy import Features, Hierarchy
 from worstoff.torch.fams.lower_level import Evidence, LowerLevel, Settings, losses_of_draws, worth
 from worstoff.torch.layers import Noise, fixed_noise, fresh_noise, mean_of_draws
-from worstoff.torch.logits import log_losses
+from worstoff.torch.logits import as_scores, log_losses
 from worstoff.torch.training import Problem, Trainer
 
 ROWS_TO_ORIENT = 20_000
 FINAL_EPOCHS = 3
 FINAL_STEPS = 30
 SLIGHT_SPREAD = 0.03
+HALF_TRUSTED = 500
+"""With this many held-out rows for each output, half of their correction is made."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,8 @@ class FAMSTrainer(Trainer):
     def run(self) -> None:
         """In the end, the groups learn from the held-out rows too."""
         super().run()
+        if self.hierarchy.has_body and len(self.problem.held):
+            self._temper()
         evidence = self._evidence(np.arange(len(self.groups.codes)))
         if self.hierarchy.has_body:
             self._play(evidence, FINAL_EPOCHS * self.rounds.per_epoch)
@@ -106,6 +113,32 @@ class FAMSTrainer(Trainer):
             for each in (codes, np.full_like(codes, -1))
         )
         return on_host((own + shared) / 2).astype(float)
+
+    @torch.no_grad()
+    def _temper(self) -> None:
+        """Shift and stretch the last layer so that the shared model suits the held-out rows.
+
+        Even at its best epoch a network is too sure of itself, which training rows cannot show.
+        """
+        rows, last = self.problem.held, self.averaged[-1]
+        held = self._evidence(rows)
+        logits = mean_of_draws(self._draws(held.features, np.full(len(rows), -1), fixed_noise))
+        scores = as_scores(on_host(logits - logits.mean(1, keepdim=True)).astype(float))
+        found = fit_rescaling(
+            scores,
+            np.zeros(scores.shape[1:]),
+            on_host(held.targets),
+            self.problem.sample.take(rows),
+            log_loss(logits.shape[1]),
+            Empirical(),
+            largest_stretch=2,
+        )
+        trust = len(rows) / (len(rows) + HALF_TRUSTED * last.out_features)
+        stretch = 1 + trust * (found.stretch - 1)
+        # A rare class that those rows lack would otherwise be shifted out of sight.
+        shift = trust * last.bias.new_tensor(found.shift).clamp(-1, 1)
+        last.weight *= stretch
+        last.bias.copy_(stretch * last.bias + shift)
 
     def _play(self, evidence: Evidence, n_rounds: int) -> None:
         rounds, hierarchy, lower = self.rounds, self.hierarchy, None

@@ -1,0 +1,70 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from sklearn.compose import make_column_transformer
+
+import worstoff as wo
+from worstoff.torch import TextEmbedder, text
+
+TEXTS = ["good", "the film was very very bad", None, "good", "very " * 40]
+
+
+def test_a_vector_is_the_mean_of_one_texts_own_hidden_states(encoder):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
+    network = transformers.AutoModel.from_pretrained(encoder)
+    alone = [
+        tokenizer(each or "", truncation=True, max_length=16, return_tensors="pt") for each in TEXTS
+    ]
+    expected = [network(each.input_ids).last_hidden_state[0].mean(0).detach() for each in alone]
+    found = TextEmbedder(encoder, batch_size=3).fit_transform(TEXTS)
+    np.testing.assert_allclose(found, torch.stack(expected), atol=1e-6)
+    assert np.abs(found[0] - found[1]).max() > 0.1
+
+
+def test_in_a_table_only_the_text_is_replaced(encoder, reviews):
+    embedder, vectors = (
+        TextEmbedder(encoder, columns="text").fit(),
+        TextEmbedder(encoder).fit_transform(reviews["text"]),
+    )
+    shuffled = reviews.to_pandas().set_index(np.arange(1200)[::-1])
+    for table in reviews, shuffled:
+        found = embedder.transform(table)
+        assert list(found.columns) == embedder.get_feature_names_out(reviews.columns).tolist()
+        np.testing.assert_array_equal(found["year"], reviews["year"])
+        np.testing.assert_array_equal(found["text[11]"], vectors[:, 11])
+    assert found.index.equals(shuffled.index)
+    both = make_column_transformer((TextEmbedder(encoder), "text"), ("passthrough", ["year"]))
+    np.testing.assert_array_equal(both.fit_transform(shuffled)[:, :12], vectors)
+
+
+def test_the_cache_spares_the_work_and_holds_no_text(encoder, tmp_path, monkeypatch):
+    asked, embed = [], text._Encoder.embed
+    monkeypatch.setattr(
+        text._Encoder, "embed", lambda *given: asked.extend(given[1]) or embed(*given)
+    )
+    first = TextEmbedder(encoder, cache=tmp_path).fit_transform(TEXTS)
+    second = TextEmbedder(encoder, cache=tmp_path).fit_transform([*TEXTS, "bad"])
+    np.testing.assert_array_equal(first, second[:-1])
+    assert len(asked) == 5
+    TextEmbedder(encoder, cache=tmp_path, max_length=4).fit_transform(TEXTS)
+    assert len(asked) == 9
+    assert b"film" not in (tmp_path / "vectors.sqlite").read_bytes()
+
+
+def test_other_weights_under_the_same_name_are_refused(encoder, tmp_path):
+    folder = shutil.copytree(encoder, tmp_path / "copy")
+    embedder = TextEmbedder(folder).fit()
+    config = transformers.AutoConfig.from_pretrained(folder)
+    torch.manual_seed(1)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    with pytest.raises(wo.InputError, match="has other weights"):
+        embedder.transform(TEXTS)
+    assert embedder.set_params(model=encoder).transform(TEXTS).shape == (5, 12)
+
+
+def test_a_folder_without_a_model_is_named(tmp_path):
+    with pytest.raises(wo.InputError, match="cannot be loaded"):
+        TextEmbedder(tmp_path).fit()
