@@ -128,7 +128,7 @@ def real_tables(options):
 
 
 def papers_shape(folder):
-    """Real vectors in 200 groups of 75 to 400 rows. Labels follow a linear model, shifted by group."""
+    """Real vectors in 200 groups of 75 to 400 rows. Labels are linear, and shifted by group."""
     rng, table = np.random.default_rng(0), table_of(folder, "rt_critics", None)
     groups = np.repeat(np.arange(200), rng.integers(75, 401, 200))
     X = scale(table.X.to_numpy(float)).astype(np.float32)
@@ -198,7 +198,7 @@ def many_groups(options):
 
 
 def how_much_varies(options):
-    """The default beside the paper's whole algorithm: adult by occupation, with a narrow network."""
+    """The default beside the paper's algorithm: adult by occupation, on a narrow network."""
     table = load(options.data, "adult", "occupation")
     paper = {"varies": "all", "upper_steps": 5, "lower_steps": 15, "rounds_per_epoch": 1}
     paper |= {"n_draws": 5, "group_batch_size": 50, "max_epochs": 300, "n_iter_no_change": 20}

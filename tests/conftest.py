@@ -56,7 +56,7 @@ def encoder(tmp_path_factory):
     import transformers
 
     folder = tmp_path_factory.mktemp("encoder")
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "very", "film", "the", "was"]
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "very", "film"]
     vocabulary = {word: index for index, word in enumerate(words)}
     transformers.DistilBertTokenizer(vocab=vocabulary).save_pretrained(folder)
     torch.manual_seed(0)

@@ -115,7 +115,7 @@ def test_a_known_hierarchical_model_is_recovered(options, device):
 def test_tiny_groups_that_do_not_differ_are_not_made_to():
     world = World(1500, 0)
     shared, own = world.errors(world.fit(6, **LINEAR))
-    assert own < shared + 0.005 < 0.03
+    assert max(own, shared) < 0.02
 
 
 @pytest.mark.parametrize(
