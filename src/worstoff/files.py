@@ -24,6 +24,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     try:
         yield temporary
+        with temporary.open("ab") as written:
+            os.fsync(written.fileno())  # Some disks say only now that they are full.
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import worstoff as wo
-from worstoff.cli.options import Spelling
+from worstoff.cli.spelling import Spelling
 from worstoff.cli.table import Table
 
 OPTIONS = "--target outcome --groups region --json --quiet"

@@ -12,6 +12,7 @@ from worstoff.cli.audit import audit
 from worstoff.cli.compare import compare
 from worstoff.cli.fit import fit
 from worstoff.cli.predict import predict
+from worstoff.cli.spelling import with_spelling
 from worstoff.errors import WorstoffError, WorstoffWarning, printable
 
 app = typer.Typer(
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in fit, predict, audit, compare:
-    app.command()(command)
+    app.command()(with_spelling(command))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -39,6 +40,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return 2
         except WorstoffError as error:
             _say("error", error)
+        except MemoryError:
+            _say("error", "There is not enough memory. Use fewer rows or columns.")
+        except BrokenPipeError:  # Whoever was reading, such as `head`, has seen enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except OSError as error:
             where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
             _say("error", f"{where}{error.strerror or error}")

@@ -8,6 +8,7 @@ from typer import Option
 import worstoff as wo
 from worstoff.cli import options
 from worstoff.cli.options import column_option, file_option
+from worstoff.cli.spelling import Spelling
 from worstoff.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ LIMIT_EXCEEDED = 3
 
 
 def audit(
+    spelling: Spelling,
     data: options.Data,
     target: options.Target,
     groups: options.GroupColumns = None,
@@ -57,9 +59,6 @@ def audit(
     encoder: options.Encoder = None,
     cache: options.Cache = None,
     as_json: options.Json = False,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    date_format: options.DateFormat = None,
 ) -> int:
     """Find who is worst off under a model, on rows that it was not trained on."""
     from worstoff.cli import output
@@ -82,7 +81,7 @@ def audit(
         raise InputError("--shared, --encoder and --cache need --model.")
     opened = None if model is None else Opened(model, encoder, cache)
     fitted, notes = (None, {}) if opened is None else (opened.model, opened.notes)
-    table = Table(data, options.Spelling(encoding, decimal, date_format), notes.get("decimal"))
+    table = Table(data, spelling, [target], notes)
     context = table.groups(table.names(groups)), table.weights(weight), table.literal(split_by)
 
     asked: dict[str, Any] = {"limits": limit or [], "limit_rule": limit_rule}

@@ -27,7 +27,7 @@ _TIME_OF_DAY = r"^(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?$"
 
 def kind_of(cells: pl.Series) -> str:
     """What most of the cells look like. Codes with leading zeros are categories."""
-    present = _present(cells).drop_nulls()
+    present = without_missing(cells).drop_nulls()
     distinct = present.unique()
     if distinct.is_empty():
         return "category"
@@ -50,7 +50,9 @@ def decimal_mark(frame: pl.DataFrame) -> str | None:
     for cells in frame.head(10_000):
         marked = cells.filter(cells.str.contains("[.,]"))
         fits = [
-            mark for mark in ".," if not _parsed(_present(marked).drop_nulls(), mark).has_nulls()
+            mark
+            for mark in ".,"
+            if not _parsed(without_missing(marked).drop_nulls(), mark).has_nulls()
         ]
         needed |= set(fits) if len(fits) == 1 else set()
     return needed.pop() if len(needed) == 1 else None
@@ -58,7 +60,7 @@ def decimal_mark(frame: pl.DataFrame) -> str | None:
 
 def as_numbers(cells: pl.Series, decimal: str | None, remedy: str) -> pl.Series:
     """A time of day counts in seconds."""
-    present = _present(cells)
+    present = without_missing(cells)
     if present.count() and present.str.contains(_TIME_OF_DAY).all():
         hours, minutes, seconds = (
             present.str.extract(_TIME_OF_DAY, part).cast(pl.Float64) for part in (1, 2, 3)
@@ -68,8 +70,11 @@ def as_numbers(cells: pl.Series, decimal: str | None, remedy: str) -> pl.Series:
     return _only_reading(present, readings, "a number", "--decimal", remedy)
 
 
-def as_dates(cells: pl.Series, date_format: str | None, remedy: str) -> pl.Series:
-    present = _present(cells)
+def as_dates(
+    cells: pl.Series, date_format: str | None, usual: str | None, remedy: str
+) -> tuple[pl.Series, str]:
+    """Also gives the format. The `usual` one, from the training file, wins if it fits every cell."""
+    present = without_missing(cells)
 
     def parsed(texts: pl.Series, form: str) -> pl.Series:
         try:
@@ -80,11 +85,12 @@ def as_dates(cells: pl.Series, date_format: str | None, remedy: str) -> pl.Serie
         return moments.dt.replace_time_zone(None).set(moments.dt.year() < 1000, None)
 
     first = present.drop_nulls().head(1)
-    forms = [form for form in _DATE_FORMATS if not parsed(first, form).has_nulls()]
-    readings = [
-        parsed(present, form) for form in ([date_format] if date_format else forms or ["%F"])
-    ]
-    return _only_reading(present, readings, "a date", "--date-format", remedy)
+    forms = [form for form in _DATE_FORMATS if not parsed(first, form).has_nulls()] or ["%F"]
+    if date_format or (usual and parsed(present, usual).null_count() == present.null_count()):
+        forms = [date_format or usual or ""]
+    readings = [parsed(present, form) for form in forms]
+    dates = _only_reading(present, readings, "a date", "--date-format", remedy)
+    return dates, next(form for form, each in zip(forms, readings, strict=True) if each is dates)
 
 
 def as_names(cells: pl.Series) -> pl.Series:
@@ -114,7 +120,7 @@ def _mostly(cells: pl.Series, pattern: str) -> bool:
     return cells.str.contains(pattern).sum() > 0.9 * len(cells)
 
 
-def _present(cells: pl.Series) -> pl.Series:
+def without_missing(cells: pl.Series) -> pl.Series:
     return cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)
 
 

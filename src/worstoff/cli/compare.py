@@ -7,10 +7,12 @@ from typer import Option
 
 from worstoff.cli import options
 from worstoff.cli.methods import METHODS, choose_methods
+from worstoff.cli.spelling import Spelling
 from worstoff.errors import InputError, check_number
 
 
 def compare(
+    spelling: Spelling,
     data: options.Data,
     target: options.Target,
     groups: Annotated[list[str], options.columns_option("The group columns. Several are crossed.")],
@@ -35,13 +37,11 @@ def compare(
     seed: options.Seed = 0,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    date_format: options.DateFormat = None,
 ) -> None:
     """Train several methods on repeated splits, and measure each beside plain training."""
     from worstoff.cli import output
     from worstoff.cli.contest import hold_contest
+    from worstoff.cli.guards import warn_of_suspects
     from worstoff.cli.protect import parse_protect
     from worstoff.cli.rows import Rows, group_names, new_features
     from worstoff.cli.table import Table, find_label
@@ -52,7 +52,7 @@ def compare(
     output.check_outputs([report], [data])
     check_number("--test-size", test_size, 0, 0.9, above=True)
     entrants = choose_methods(methods, penalties)
-    table = Table(data, options.Spelling(encoding, decimal, date_format))
+    table = Table(data, spelling, [target])
     names, labels, texts = (
         group_names(table, groups, target),
         table.labels(target),
@@ -69,6 +69,7 @@ def compare(
         table.weights(weight),
         table.literal(split_by),
     )
+    suspects = warn_of_suspects(rows, False, texts)
     contest = hold_contest(
         rows,
         entrants,
@@ -79,6 +80,7 @@ def compare(
         test_share=test_size,
         verbose=not quiet,
     )
+    contest.notes[:0] = suspects
     if report:
         with replacing(report) as temporary:
             temporary.write_text(contest_page(contest), encoding="utf-8")

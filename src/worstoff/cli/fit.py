@@ -1,5 +1,6 @@
 """`worstoff fit`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -9,6 +10,7 @@ import worstoff as wo
 from worstoff.cli import options
 from worstoff.cli.options import column_option, columns_option, file_option, number_option
 from worstoff.cli.protect import parse_protect
+from worstoff.cli.spelling import Spelling
 from worstoff.errors import InputError, check_number, listed, silenced, warn
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ Columns = list[str] | None
 
 
 def fit(
+    spelling: Spelling,
     data: options.Data,
     target: options.Target,
     groups: options.GroupColumns = None,
@@ -102,12 +105,10 @@ def fit(
     seed: options.Seed = 0,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    date_format: options.DateFormat = None,
 ) -> None:
     """Train a robust model and a plain one, and audit both on rows that neither has seen."""
     from worstoff.cli import output
+    from worstoff.cli.guards import warn_of_suspects
     from worstoff.cli.judging import audit_model, uncalibrated
     from worstoff.cli.recipe import Recipe
     from worstoff.cli.rows import Rows, group_names, new_features
@@ -115,11 +116,10 @@ def fit(
     from worstoff.data.labels import classes_of, is_regression_task, read_labels
 
     output.check_outputs([out, report], [data, test, mixtures])
-    if test is not None and test.samefile(data):
+    if test is not None and output.are_one_file(test, data):
         raise InputError("--test is the training file. An audit needs rows that are new to it.")
     check_number("--test-size", test_size, 0, 0.9, above=True)
-    spelling = options.Spelling(encoding, decimal, date_format)
-    table = Table(data, spelling)
+    table = Table(data, spelling, [target])
     group_columns, texts = group_names(table, groups, target), table.names(text)
     labels = table.labels(target)
     classes = classes_of(read_labels(labels))
@@ -145,7 +145,10 @@ def fit(
         held = training.held_out(is_regression, test_size, seed)
         training, testing = training.filter(~held), training.filter(held)
     else:
-        test_table, schema = Table(test, spelling, table.decimal), _schema_of(training.features)
+        test_table, schema = (
+            Table(test, spelling, [target], table.notes),
+            _schema_of(training.features),
+        )
         testing = rows_of(test_table, test_table.features_for(schema), classes)
         _check_apart(training, testing)
 
@@ -165,7 +168,11 @@ def fit(
         solver=solver,
         early_stopping=early_stopping or None,
         rounds=rounds,
-        mixtures=None if mixtures is None else _mixtures(Table(mixtures, spelling), training),
+        mixtures=None
+        if mixtures is None
+        else _mixtures(
+            Table(mixtures, replace(spelling, header_row=1, columns=None, sheet=None)), training
+        ),
         directions=_directions(
             table.names(increasing), table.names(decreasing), training.features.columns, upward
         ),
@@ -180,6 +187,7 @@ def fit(
         penalty=penalty,
         text=texts or None,
     )
+    suspects = warn_of_suspects(training, is_regression, texts)
     embedder = None if embedding is None else wo.torch.TextEmbedder(**embedding).fit()
     training, testing = training.embedded(embedder), testing.embedded(embedder)
     trained = recipe.train(training)
@@ -188,9 +196,10 @@ def fit(
         part.set_params(**{name: False for name in part.get_params() if name.endswith("verbose")})
     result = audit_model(robust, testing, positive_label, trained.baseline)
     result.measurements.notes.extend(trained.notes)
+    result.measurements.cautions.extend(suspects)
 
     figures = {caption: draw() for caption, draw in trained.figures.items() if report}
-    notes = {"positive_label": positive_label, "decimal": table.decimal if table.is_text else None}
+    notes = {"positive_label": positive_label, **table.notes}
     output.write_results(result, robust, report, out, figures, embedder, **notes)
     output.print_results(result, robust, as_json)
 

@@ -35,6 +35,12 @@ class Opened:
         if self.model.schema_.row_shape or (self.embedder and not self.embedder.column_names):
             raise InputError(f"{path} was not fitted on a table with columns. Use it from Python.")
 
+    @property
+    def columns(self) -> list[str]:
+        """The names that a file's header should have."""
+        schema = before_embedding(self.model.schema_, self.embedder)
+        return schema.names if schema.named else []
+
     def features(self, table: Table) -> pl.DataFrame:
         features = table.features_for(before_embedding(self.model.schema_, self.embedder))
         return features if self.embedder is None else self.embedder.transform(features)

@@ -1,6 +1,5 @@
 """The options that several commands share."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -26,7 +25,9 @@ def file_option(text: str) -> Any:
     return Option(metavar="FILE", help=text, show_default=False)
 
 
-Data = Annotated[Path, Argument(help="A CSV, TSV or Parquet file.")]
+Data = Annotated[
+    Path, Argument(help="A CSV, TSV, Excel, JSON Lines or Parquet file, or - for standard input.")
+]
 Target = Annotated[str, column_option("What is predicted.")]
 GroupColumns = Annotated[
     list[str] | None, columns_option("The group columns. Several are crossed.")
@@ -63,20 +64,6 @@ Quiet = Annotated[bool, Option("--quiet", help="Draw no progress bars.")]
 Cost = Annotated[float | None, number_option("The default is 1.")]
 Report = Annotated[Path | None, file_option("Write the HTML report here.")]
 Json = Annotated[bool, Option("--json", help="Print the results as JSON.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="A text file's encoding.")]
-Decimal = Annotated[Literal[".", ","] | None, Option(help="A text file's decimal mark.")]
-DateFormat = Annotated[
-    str | None, Option(metavar="FORMAT", help="How a text file writes dates, such as %d/%m/%Y.")
-]
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """How a text file is written, where the user has said."""
-
-    encoding: str | None = None
-    decimal: str | None = None
-    date_format: str | None = None
 
 
 def embedding(

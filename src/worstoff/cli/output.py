@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import polars as pl
 from rich.console import Console
 from sklearn.pipeline import make_pipeline
 
@@ -15,13 +14,21 @@ from worstoff.errors import InputError
 from worstoff.files import replacing
 
 
+def are_one_file(first: Path, second: Path) -> bool:
+    """ "-" is standard input, which the shell may have opened from a file."""
+    first, second = (Path("/dev/stdin") if str(each) == "-" else each for each in (first, second))
+    both_exist = first.exists() and second.exists()
+    return first.samefile(second) if both_exist else first.resolve() == second.resolve()
+
+
 def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
     """Fail before the long work, and never at the cost of an input."""
     taken = list(filter(None, inputs))
     for path in filter(None, outputs):
+        if str(path) == "-":
+            raise InputError("An output needs a file's name, not -.")
         for other in taken:
-            both_exist = path.exists() and other.exists()
-            if path.samefile(other) if both_exist else path.resolve() == other.resolve():
+            if are_one_file(path, other):
                 raise InputError(f"Writing {path} would overwrite {other}. Choose another name.")
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file.")
@@ -71,40 +78,3 @@ def print_results(result: "wo.Audit", model: Any, as_json: bool) -> None:
     if model is not None:
         results["model"] = jsonable(account_of(model).facts)
     print(json.dumps(results, indent=1))
-
-
-def write_table(frame: pl.DataFrame, path: Path | None) -> None:
-    """CSV on standard output, or by the file's suffix Parquet, TSV or CSV."""
-    if path is None:
-        sys.stdout.write(_defused(frame).write_csv())
-        return
-    suffix = path.suffix.lower()
-    if suffix not in (".parquet", ".csv", ".tsv", ".txt", ""):
-        raise InputError(f"{path} cannot be written. End its name in .csv, .tsv or .parquet.")
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        if suffix == ".parquet":
-            frame.write_parquet(file)
-        else:
-            _defused(frame).write_csv(file, separator="\t" if suffix == ".tsv" else ",")
-
-
-def _defused(frame: pl.DataFrame) -> pl.DataFrame:
-    """Put an apostrophe before text that a spreadsheet would run, and drop terminal escapes."""
-
-    def defuse(column: pl.Series) -> pl.Series:
-        if column.dtype == pl.Duration:
-            return column.dt.to_string()
-        if column.dtype.is_nested() or column.dtype == pl.Binary:
-            raise InputError(f"{column.name!r} cannot be written as text. Write a .parquet file.")
-        if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
-            return column
-        text = column.cast(pl.String).str.replace_all(r"[\p{Cc}&&[^\t\n\r]]", "\ufffd")
-        is_formula = (
-            text.str.contains(r"^\s*[-+=@]") & text.cast(pl.Float64, strict=False).is_null()
-        )
-        return ("'" + text).zip_with(is_formula.fill_null(False), text)
-
-    names = defuse(pl.Series(frame.columns))
-    return pl.DataFrame(
-        [defuse(column).alias(name) for column, name in zip(frame, names, strict=True)]
-    )

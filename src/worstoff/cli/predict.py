@@ -6,14 +6,16 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from worstoff.cli import options
+from worstoff.cli.spelling import Spelling
 from worstoff.errors import InputError, listed, warn
 
 
 def predict(
+    spelling: Spelling,
     model: Annotated[Path, Argument(help="A model file from `worstoff fit`.")],
     data: options.Data,
     out: Annotated[
-        Path | None, options.file_option("Write a CSV, TSV or Parquet file, not standard output.")
+        Path | None, options.file_option("Write a .csv, .tsv, .jsonl, .xlsx or .parquet file.")
     ] = None,
     keep: Annotated[
         list[str] | None, options.columns_option("Columns to copy, such as an id.")
@@ -33,19 +35,18 @@ def predict(
     shared: options.Shared = False,
     encoder: options.Encoder = None,
     cache: options.Cache = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    date_format: options.DateFormat = None,
 ) -> None:
     """Write a prediction, and each class's probability, for every row in order."""
     import polars as pl
 
     from worstoff.cli.opened import Opened
-    from worstoff.cli.output import check_outputs, write_table
+    from worstoff.cli.output import check_outputs
     from worstoff.cli.table import Table
+    from worstoff.cli.writing import check_format, write_table
     from worstoff.models.refitting import outputs_of
 
     check_outputs([out], [model, data])
+    check_format(out)
     opened = Opened(model, encoder, cache)
     fitted, notes = opened.model, opened.notes
     if draw is not None and not hasattr(fitted, "predict_random"):
@@ -54,11 +55,9 @@ def predict(
         raise InputError(
             "--contributions needs a model from --model boosting or linear, without --calibrate."
         )
-    table = Table(data, options.Spelling(encoding, decimal, date_format), notes.get("decimal"))
-    if table.empty_rows:
-        warn(
-            f"{data} has rows with no value at all ({table.empty_rows:,}). They get no prediction."
-        )
+    table = Table(data, spelling, opened.columns, notes)
+    if empty_rows := table.contents.empty_rows:
+        warn(f"{data} has rows with no value at all ({empty_rows:,}). They get no prediction.")
     copied = {name: table.column(name) for name in table.names(keep)}
     groups, features = opened.groups(table, shared), opened.features(table)
 

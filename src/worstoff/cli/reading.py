@@ -1,95 +1,93 @@
-"""Table files as data frames. A text file's cells all arrive as text."""
+"""Table files as data frames. Except in Parquet, every cell arrives as text."""
 
-import tempfile
-import unicodedata
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import polars as pl
 
+from worstoff.cli import formats
+from worstoff.cli.cells import without_missing
+from worstoff.cli.spelling import Spelling
+from worstoff.data.columns import look
 from worstoff.errors import InputError, listed
 
-_UNSUPPORTED = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".gz", ".zip", ".zst"}
-
-_DIALECT = "header=false, all_varchar=true, comment='', quote='\"', escape='\"', null_padding=true"
-_SNIFF = f"SELECT Delimiter, Columns FROM sniff_csv(?, {_DIALECT}, ignore_errors=true)"
-# Short rows are padded with nulls and empty cells stay empty, so that the two can be told apart.
-_READ = (
-    f"FROM read_csv(?, delim=?, columns=?, auto_detect=false, {_DIALECT}, "
-    f"nullstr=chr(1), parallel=false)"
-)
+MOST_COLUMNS = 20_000
 
 
-# A table has little prose to go by. Given every encoding, a lone "ü" can be taken for Chinese.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251"]
+@dataclass(frozen=True)
+class Contents:
+    """`decimal` is the mark if the format settles it. `empty_rows` were dropped."""
+
+    frame: pl.DataFrame
+    is_text: bool = True
+    separator: str | None = None
+    decimal: str | None = None
+    empty_rows: int = 0
 
 
-def read_frame(path: Path, encoding: str | None) -> tuple[pl.DataFrame, str | None, int]:
-    """The table; and from text, the separator and how many rows of empty cells were dropped."""
-    content = path.read_bytes()
-    if path.suffix.lower() in _UNSUPPORTED:
-        raise InputError(f"{path} is in a format that cannot be read. Save it as CSV or Parquet.")
-    if path.suffix.lower() == ".parquet" or content.startswith(b"PAR1"):
-        frame, separator, empty_rows = _read_parquet(path, content), None, 0
+def read_table(
+    path: Path, spelling: Spelling, usual: Spelling, expected: Sequence[str]
+) -> Contents:
+    """`usual` is how the training file was written. A row with the `expected` names is a header."""
+    content = formats.unpacked(path)
+    decimal = spelling.decimal or usual.decimal or "."
+    if content.startswith(b"PAR1") or ".parquet" in map(str.lower, path.suffixes[-1:]):
+        found = Contents(formats.parquet_table(path, content), is_text=False)
+    elif formats.is_workbook(content):
+        cells = formats.workbook_cells(path, content, spelling.sheet, decimal)
+        frame, empty_rows = _under_header(path, cells, spelling, usual, expected)
+        found = Contents(frame, decimal=decimal, empty_rows=empty_rows)
     else:
-        cells, separator = _split(path, _decoded(path, content, encoding))
-        frame, empty_rows = _under_header(path, cells)
-    if frame.is_empty():
+        text = formats.decoded(path, content, spelling.encoding).removeprefix("\ufeff")
+        del content
+        if re.match(r'\s*(\[\s*)?\{\s*["}]', text):
+            found = Contents(_trimmed(formats.json_table(path, text, decimal)), decimal=decimal)
+        else:
+            # The sniffer takes minutes over a row that is far too wide.
+            _check_width(
+                path, max(map(text[: text.find("\n")].count, spelling.separator or ",;\t|"))
+            )
+            cells, separator = formats.csv_cells(path, text, spelling.separator)
+            del text
+            frame, empty_rows = _under_header(path, cells, spelling, usual, expected)
+            found = Contents(frame, separator=separator, empty_rows=empty_rows)
+    _check_width(path, found.frame.width)
+    if found.frame.is_empty():
         raise InputError(f"{path} has no rows.")
-    return frame, separator, empty_rows
+    return found
 
 
-def _read_parquet(path: Path, content: bytes) -> pl.DataFrame:
-    try:
-        frame = pl.read_parquet(content)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(f"{path} is not a readable Parquet file: {_gist(error)}") from error
-    # pandas saves a filtered frame's row numbers under this name. They are no feature.
-    return frame.select(column for column in frame if not column.name.startswith("__index_level_"))
-
-
-def _decoded(path: Path, content: bytes, encoding: str | None) -> str:
-    import chardet
-
-    try:
-        encoding = (
-            encoding
-            or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)[
-                "encoding"
-            ]
+def _check_width(path: Path, width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise InputError(
+            f"{path} has over {MOST_COLUMNS:,} columns, which is the limit for a file. Check that "
+            f"each case is a row, or pass an array from Python."
         )
-        return unicodedata.normalize("NFC", content.decode(encoding or "utf-8"))
-    except (UnicodeError, LookupError) as error:
-        raise InputError(f"{path} cannot be read as text ({error}). Set --encoding.") from error
 
 
-def _split(path: Path, text: str) -> tuple[pl.DataFrame, str]:
-    import duckdb
-
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
-        copy = Path(folder, "table.csv")
-        # DuckDB wants one kind of line end.
-        copy.write_text(text.replace("\r\n", "\n").replace("\r", "\n") + "\n", "utf-8", newline="")
-        try:
-            ((separator, found),) = database.execute(_SNIFF, [str(copy)]).fetchall()
-            columns = {column["name"]: "VARCHAR" for column in found}
-            cells = database.sql(_READ, params=[str(copy), separator, columns])
-            return pl.DataFrame(cells), separator
-        except (duckdb.Error, pl.exceptions.PolarsError) as error:
-            cause = _gist(error).replace(str(copy), str(path))
-            raise InputError(f"{path} is not a regular table: {cause}") from error
+def _trimmed(cells: pl.DataFrame) -> pl.DataFrame:
+    return cells.select(pl.all().str.strip_chars().replace("", None))
 
 
-def _under_header(path: Path, cells: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-    """Drop empty rows and columns, and titles: the header is the first well-filled row."""
+def _under_header(
+    path: Path, cells: pl.DataFrame, spelling: Spelling, usual: Spelling, expected: Sequence[str]
+) -> tuple[pl.DataFrame, int]:
+    """Drop empty rows and columns, and any titles. Also counts the empty rows within the table."""
+    if cells.is_empty():
+        return cells, 0
     lengths = cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
-    cells = cells.select(pl.all().str.strip_chars().replace("", None))
+    cells = _trimmed(cells)
     filled = cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
     used = filled > 0
     cells, lengths, filled = cells.filter(used), lengths.filter(used), filled.filter(used)
     if cells.is_empty():
         return cells, 0
-    header = (filled > max(filled.head(50)) // 2).arg_max() or 0
-    names, body, lengths = cells.row(header), cells[header + 1 :], lengths[header + 1 :]
+    names, start = _header(path, cells, filled, spelling, usual, expected)
+    body, lengths = cells[start:], lengths[start:]
 
     width = max(position + 1 for position, name in enumerate(names) if name)
     if (lengths < width).any():
@@ -98,20 +96,61 @@ def _under_header(path: Path, cells: pl.DataFrame) -> tuple[pl.DataFrame, int]:
             f"Row {row + 1} of {path} has {lengths[row]} cells, but the header has {width}."
         )
     # A first column with no name holds the row numbers that pandas and R write.
-    for position, column in enumerate(body):
-        if position and not names[position] and column.count():
+    first = next((position for position, column in enumerate(cells) if column.count()), 0)
+    for position, (name, column) in enumerate(zip_longest(names, body)):
+        if position > first and not name and column.count():
             raise InputError(
                 f"Row {column.is_not_null().arg_true()[0] + 1} of {path} has a value in column "
                 f"{position + 1}, which the header does not name."
             )
-    if repeated := {name for name in names if name and names.count(name) > 1}:
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(
-            f"{path} has several columns named {listed(repeated)}. Rename them, or add a header."
+            f"{path} has several columns named {listed(repeated)}. Rename them, or if it has no "
+            f"header, set --columns."
         )
-    frame = pl.DataFrame({name: column for column, name in zip(body, names, strict=True) if name})
-    positions = used.arg_true()[header:]
-    return frame, positions[-1] - positions[0] - len(frame)
+    frame = pl.DataFrame({name: column for column, name in zip(body, names, strict=False) if name})
+    positions = used.arg_true()[max(start - 1, 0) :]
+    return frame, positions[-1] - positions[0] + (start == 0) - len(frame)
 
 
-def _gist(error: BaseException) -> str:
-    return " ".join(str(error).split("\n")[:3])[:300]
+def _header(
+    path: Path,
+    cells: pl.DataFrame,
+    filled: pl.Series,
+    spelling: Spelling,
+    usual: Spelling,
+    expected: Sequence[str],
+) -> tuple[Sequence[str | None], int]:
+    """The columns' names, and the row at which the data start."""
+    if spelling.header_row is not None:
+        if spelling.header_row > len(cells):
+            raise InputError(f"--header-row is {spelling.header_row}, but {path} has fewer rows.")
+        return spelling.columns or cells.row(spelling.header_row - 1), spelling.header_row
+
+    def has(row: int, names: Sequence[str]) -> bool:
+        return bool(names) and set(map(look, names)) <= {
+            look(each or "") for each in cells.row(row)
+        }
+
+    # Titles are the sparse rows above the first well-filled one.
+    top = (filled > max(filled.head(50)) // 2).arg_max() or 0
+    if spelling.columns is None:
+        for row in range(top, min(top + 5, len(cells))):
+            if has(row, expected) and (row == top or filled[row] > filled[top:row].max()):
+                return cells.row(row), row + 1
+        is_numbered = cells.width > 2 and cells.row(top)[:3] == ("0", "1", "2")  # By pandas.
+        sample = pl.DataFrame(map(without_missing, cells[top : top + 200]))
+        if is_numbered or formats.starts_with_header(sample):
+            return cells.row(top), top + 1
+    elif has(top, spelling.columns):
+        return cells.row(top), top + 1
+
+    names = spelling.columns or usual.columns
+    if names is None or (spelling.columns is None and len(names) != cells.width):
+        raise InputError(
+            f"{path} seems to have no header: it starts {listed(cells.row(top), most=3)}. Name its "
+            f"{cells.width} columns with --columns, or if that row is the header, set --header-row "
+            f"{top + 1}."
+        )
+    # Without a header to go by, only a lone cell is surely a title.
+    return names, ((filled > 1).arg_max() or 0) if cells.width > 2 else 0

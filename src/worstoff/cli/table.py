@@ -10,8 +10,8 @@ from typing import Any
 import polars as pl
 
 from worstoff.cli import cells
-from worstoff.cli.options import Spelling
-from worstoff.cli.reading import read_frame
+from worstoff.cli.reading import read_table
+from worstoff.cli.spelling import Spelling
 from worstoff.data.columns import finite_numbers, look, rows_error
 from worstoff.data.features import Schema
 from worstoff.data.labels import MOST_NUMERIC_CLASSES, classes_of, read_labels, with_classes
@@ -21,12 +21,29 @@ _NO_LABEL = ["?", "na", "n/a", "#n/a", "nan", "null"]
 
 
 class Table:
-    """`usual_decimal` is the mark of the file that the model was trained on, if it had one."""
+    """A row with the `expected` names is surely the header. `notes` are those of a training file."""
 
-    def __init__(self, path: Path, spelling: Spelling, usual_decimal: str | None = None) -> None:
-        self.path, self.spelling, self.usual_decimal = path, spelling, usual_decimal
-        self.frame, self.separator, self.empty_rows = read_frame(path, spelling.encoding)
-        self.is_text = self.separator is not None
+    def __init__(
+        self,
+        path: Path,
+        spelling: Spelling,
+        expected: Sequence[str] = (),
+        notes: dict[str, Any] | None = None,
+    ) -> None:
+        self.path, self.spelling, self.usual = path, spelling, Spelling.from_notes(notes or {})
+        self.contents = read_table(path, spelling, self.usual, expected)
+        self.frame, self.is_text = self.contents.frame, self.contents.is_text
+        self.date_formats: list[str] = []
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """What settles a doubt in a later file, which may have only a few rows to go by."""
+        formats = set(self.date_formats)
+        return {
+            "decimal": self.decimal if self.is_text else None,
+            "date_format": formats.pop() if len(formats) == 1 else None,
+            "columns": self.spelling.columns,
+        }
 
     def column(self, name: str) -> pl.Series:
         """As it is in the file. The name's case matters only where it tells columns apart."""
@@ -35,6 +52,8 @@ class Table:
         alike = [column for column in self.frame if look(column.name) == look(name)]
         if len(alike) != 1:
             hint = suggestion(name, self.frame.columns)
+            if self.is_text and not hint.startswith("Did"):
+                hint += " If those are not its columns, set --separator, --header-row or --columns."
             raise InputError(f"{self.path} has no column {name!r} in its header. {hint}")
         return alike[0]
 
@@ -143,14 +162,20 @@ class Table:
         if kind == "category" or column.dtype != pl.String:
             return column
         if kind == "date":
-            return cells.as_dates(column, self.spelling.date_format, remedy)
+            dates, form = cells.as_dates(
+                column, self.spelling.date_format, self.usual.date_format, remedy
+            )
+            self.date_formats += [form] if not form.startswith("%Y") else []
+            return dates
         return cells.as_numbers(column, self.decimal, remedy)
 
     @cached_property
     def decimal(self) -> str | None:
         """None if neither the user nor the file settles it."""
-        evident = self.spelling.decimal or (self.is_text and cells.decimal_mark(self.frame))
-        return evident or self.usual_decimal or ("." if self.separator in (None, ",") else None)
+        said = self.spelling.decimal or self.contents.decimal
+        evident = said or (self.is_text and cells.decimal_mark(self.frame))
+        usual = "." if self.contents.separator in (None, ",") else None
+        return evident or self.usual.decimal or usual
 
     def _describe(self, name: str) -> str:
         return f"Column {name!r} of {self.path}"

@@ -40,6 +40,7 @@ def as_dict(measured: Measurements) -> dict[str, Any]:
             "flagged": measured.flagged,
             "risk": measured.risk,
             "notes": measured.notes,
+            "cautions": measured.cautions,
         }
     )
 

@@ -1,6 +1,6 @@
 """Everything that an audit finds, computed once so that it can be rendered in many ways."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -65,6 +65,8 @@ class Measurements:
     limits: list[Limit]
     limit_rule: str
     notes: list[str]
+    cautions: list[str] = field(default_factory=list)
+    """Reasons to doubt the rest, which a report gives first."""
 
     @property
     def groups(self) -> Breakdown:

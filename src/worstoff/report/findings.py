@@ -54,6 +54,7 @@ def findings(measured: Measurements, model: Any) -> list[Finding]:
     """The most important first. `model` is the fitted estimator, or None."""
     found = _changes(measured) if measured.baseline else _levels(measured)
     found = [Finding(*each) for each in limit_findings(measured)] + found
+    found = [Finding("Caution", printable(each)) for each in measured.cautions] + found
     found += [Finding(*each) for each in diagnosis(measured)]
     if model is not None:
         found += [Finding(*each) for each in account_of(model).findings]

@@ -1,0 +1,176 @@
+"""A file's bytes as a Parquet table, or as cells of text."""
+
+import datetime
+import io
+import json
+import sys
+import tempfile
+import unicodedata
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from worstoff.errors import InputError, listed, suggestion
+
+# A table has little prose to go by. Given every encoding, a lone "ü" can be taken for Chinese.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251"]
+
+_DIALECT = "comment='', quote='\"', escape='\"', null_padding=true, max_line_size=16000000"
+_AS_TEXT = f"header=false, all_varchar=true, {_DIALECT}"
+# Short rows are padded with nulls and empty cells stay empty, so that the two can be told apart.
+_READ = (
+    f"FROM read_csv(?, delim=?, columns=?, auto_detect=false, {_AS_TEXT}, "
+    f"nullstr=chr(1), parallel=false)"
+)
+
+
+def unpacked(path: Path) -> bytes:
+    """The content of a file, of standard input for "-", or of the one file in a zip."""
+    from xopen import xopen
+
+    content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    with _reading(path, "a whole compressed file"):
+        if path.suffix.lower() != ".zip":
+            with xopen(io.BytesIO(content), "rb", threads=0) as stream:
+                return stream.read()
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            # macOS adds hidden files of its own.
+            names = [
+                each for each in archive.namelist() if "/." not in f"/{each}" and each[-1] != "/"
+            ]
+            if len(names) != 1:
+                raise InputError(f"{path} holds {len(names)} files ({listed(names)}). Unpack one.")
+            return archive.read(names[0])
+
+
+def is_workbook(content: bytes) -> bool:
+    return content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def parquet_table(path: Path, content: bytes) -> pl.DataFrame:
+    with _reading(path, "a readable Parquet file"):
+        frame = pl.read_parquet(content)
+    # pandas saves a filtered frame's row numbers under this name. They are no feature.
+    return frame.select(column for column in frame if not column.name.startswith("__index_level_"))
+
+
+def decoded(path: Path, content: bytes, encoding: str | None) -> str:
+    import chardet
+
+    try:
+        encoding = (
+            encoding
+            or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)[
+                "encoding"
+            ]
+        )
+        return unicodedata.normalize("NFC", content.decode(encoding or "utf-8"))
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"{path} cannot be read as text ({error}). Set --encoding.") from error
+
+
+def csv_cells(path: Path, text: str, separator: str | None) -> tuple[pl.DataFrame, str]:
+    """Every row, the header and any titles too, and the separator."""
+    given = "" if separator is None else ", delim=?"
+    with _as_file(text) as (database, copy), _reading(path, "a regular table", copy):
+        ((separator, found),) = database.execute(
+            f"SELECT Delimiter, Columns FROM sniff_csv(?, {_AS_TEXT}, ignore_errors=true{given})",
+            [copy, *filter(None, [separator])],
+        ).fetchall()
+        columns = {column["name"]: "VARCHAR" for column in found}
+        return pl.DataFrame(database.sql(_READ, params=[copy, separator, columns])), str(separator)
+
+
+def starts_with_header(cells: pl.DataFrame) -> bool:
+    """Not if the first row has a number or a date wherever the others do."""
+    types = "auto_type_candidates=['DOUBLE', 'DATE', 'VARCHAR']"
+    with _as_file(cells.write_csv(include_header=False)) as (database, copy):
+        query = f"SELECT HasHeader FROM sniff_csv(?, delim=',', skip=0, {types}, {_DIALECT})"
+        return bool(database.execute(query, [copy]).fetchall()[0][0])
+
+
+def workbook_cells(path: Path, content: bytes, sheet: str | None, decimal: str) -> pl.DataFrame:
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+    with _reading(path, "a readable workbook"):
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(
+                f"{path} has no sheet {sheet!r}. {suggestion(sheet, book.sheet_names)}"
+            )
+        shown = [
+            each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
+        ]
+        pages = (
+            book.get_sheet_by_name(name, load_merged_cells=True)
+            for name in ([sheet] if sheet else shown)
+        )
+        filled = [page for page in pages if page.height]
+        if len(filled) > 1:
+            raise InputError(
+                f"{path} has the sheets {listed(each.name for each in filled)}. Set --sheet."
+            )
+        rows = filled[0].to_python(skip_empty_area=False) if filled else []
+        # A cell that is merged down several rows holds for each of them.
+        for (top, left), (bottom, _) in (filled and filled[0].merged_cell_ranges) or ():
+            for row in rows[top + 1 : bottom + 1]:
+                row[left : left + 1] = rows[top][left : left + 1]
+    columns = ([_as_text(cell, decimal) for cell in column] for column in zip(*rows, strict=True))
+    return pl.DataFrame({str(index): column for index, column in enumerate(columns)})
+
+
+def json_table(path: Path, text: str, decimal: str) -> pl.DataFrame:
+    """From an object on each line, or one array of objects. A missing key is a missing value."""
+    records: list[Any] = []
+    is_array = text.lstrip().startswith("[")
+    for number, line in enumerate([text] if is_array else text.split("\n"), 1):
+        try:
+            records += json.loads(line) if is_array else [json.loads(line)] if line.strip() else []
+        except (ValueError, RecursionError) as error:
+            where = "" if is_array else f"Line {number} of "
+            raise InputError(f"{where}{path} is not JSON: {error}.") from error
+    if not all(isinstance(record, dict) for record in records):
+        raise InputError(f"{path} must hold an object for each row.")
+    names = dict.fromkeys(name for record in records for name in record)
+    with _reading(path, "readable JSON"):
+        return pl.DataFrame(
+            {name: [_as_text(record.get(name), decimal) for record in records] for name in names}
+        )
+
+
+def _as_text(value: Any, decimal: str) -> str:
+    """So that numbers and dates are read by the same rules whether or not they were typed as such."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value)
+    if isinstance(value, datetime.timedelta):
+        value = value.total_seconds()
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0").replace(".", decimal) if value == value else ""
+    return "" if value is None else str(value)
+
+
+@contextmanager
+def _as_file(text: str) -> Iterator[tuple[Any, str]]:
+    import duckdb
+
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+        copy = Path(folder, "table.csv")
+        # DuckDB wants one kind of line end.
+        copy.write_text(text.replace("\r\n", "\n").replace("\r", "\n") + "\n", "utf-8", newline="")
+        yield database, str(copy)
+
+
+@contextmanager
+def _reading(path: Path, what: str, copy: str | None = None) -> Iterator[None]:
+    """Each library has errors of its own for a damaged file, and some panic."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        cause = " ".join(str(error).split("\n")[:3])[:300].replace(copy or str(path), str(path))
+        raise InputError(f"{path} is not {what}: {cause}") from error

@@ -1,0 +1,72 @@
+"""The flags that say how a table file is written, which every command takes."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+from worstoff.errors import InputError
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What the user has not said is None."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    sheet: str | None = None
+    header_row: int | None = None
+    columns: list[str] | None = None
+
+    @classmethod
+    def from_notes(cls, notes: dict[str, Any]) -> "Spelling":
+        """How a model's training file was written, as far as that helps with another file."""
+        return cls(**{name: notes.get(name) for name in NOTED})
+
+
+NOTED = ("decimal", "date_format", "columns")
+
+
+def _flags(
+    encoding: Annotated[str | None, Option(metavar="NAME", help="A text file's encoding.")] = None,
+    separator: Annotated[
+        str | None, Option(metavar="MARK", help="What is between its cells, or 'tab'.")
+    ] = None,
+    decimal: Annotated[Literal[".", ","] | None, Option(help="Its decimal mark.")] = None,
+    date_format: Annotated[
+        str | None, Option(metavar="FORMAT", help="How it writes dates, such as %d/%m/%Y.")
+    ] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet.")] = None,
+    header_row: Annotated[
+        int | None, Option(metavar="N", min=1, help="The header's row, not counting empty ones.")
+    ] = None,
+    columns: Annotated[
+        str | None, Option(metavar="A,B", help="The columns' names, if there is no header.")
+    ] = None,
+) -> Spelling:
+    separator = "\t" if separator in ("tab", r"\t") else separator
+    if separator is not None and len(separator) != 1:
+        raise InputError(f"--separator must be one character, or 'tab', but got {separator!r}.")
+    names = None if columns is None else [name.strip() for name in columns.split(",")]
+    if names is not None and not all(names):
+        raise InputError("--columns needs a name for each column, as in --columns age,sex,income.")
+    return Spelling(encoding, separator, decimal, date_format, sheet, header_row, names)
+
+
+def with_spelling(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command these flags in place of its first parameter, which gets them as one."""
+    flags = inspect.signature(_flags).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    @wraps(command)
+    def run(**given: Any) -> Any:
+        return command(_flags(**{name: given.pop(name) for name in flags}), **given)
+
+    run.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]
+    run.__annotations__ = command.__annotations__ | _flags.__annotations__
+    return run

@@ -1,0 +1,101 @@
+"""Tables of results, in which a user's text stays text."""
+
+import gzip
+import io
+import sys
+from collections.abc import Callable
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from worstoff.errors import InputError
+from worstoff.files import replacing
+
+SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS, CELL_DIGITS = 1_048_575, 16_384, 32_767, 15
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
+
+
+def check_format(path: Path | None) -> None:
+    if path is not None and _suffix(path) not in _WRITERS:
+        raise InputError(
+            f"{path} cannot be written. End its name in .csv, .tsv, .jsonl, .xlsx or .parquet."
+        )
+
+
+def write_table(frame: pl.DataFrame, path: Path | None) -> None:
+    """CSV on standard output, or the format that the file's suffix names, with any .gz after it."""
+    if path is None:
+        sys.stdout.write(_defused(frame).write_csv())
+        return
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        if path.suffix.lower() != ".gz":
+            _WRITERS[_suffix(path)](frame, file)
+            return
+        packed = io.BytesIO()
+        _WRITERS[_suffix(path)](frame, packed)
+        file.write(gzip.compress(packed.getbuffer(), 3, mtime=0))
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _write_workbook(frame: pl.DataFrame, file: BinaryIO) -> None:
+    import xlsxwriter
+
+    def exactly(column: pl.Series) -> pl.Series:
+        column = _flat(column)
+        is_whole = column.dtype.is_integer() or column.dtype.is_decimal()
+        if is_whole and (column.cast(pl.String).str.count_matches(r"\d") > CELL_DIGITS).any():
+            return column.cast(pl.String)  # A cell would round a long identifier.
+        if (
+            column.dtype in _TEXT
+            and (column.cast(pl.String).str.len_chars() > CELL_CHARACTERS).any()
+        ):
+            raise InputError(f"{column.name!r} has text too long for a cell. Write a .csv file.")
+        return column.cast(pl.String) if column.dtype.is_temporal() else column
+
+    if frame.height > SHEET_ROWS or frame.width > SHEET_COLUMNS:
+        raise InputError(f"A sheet holds at most {SHEET_ROWS:,} rows. Write a .csv file.")
+    rows, packed = pl.DataFrame(map(exactly, frame)).iter_rows(), io.BytesIO()
+    with xlsxwriter.Workbook(packed, {"in_memory": True, "nan_inf_to_errors": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.add_write_handler(str, type(sheet).write_string)  # Never a formula or a link.
+        for index, row in enumerate(chain([frame.columns], rows)):
+            sheet.write_row(index, 0, row)
+    file.write(packed.getbuffer())
+
+
+def _flat(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        raise InputError(f"{column.name!r} cannot be written as text. Write a .parquet file.")
+    return column.dt.to_string() if column.dtype == pl.Duration else column
+
+
+def _defused(frame: pl.DataFrame) -> pl.DataFrame:
+    """Put an apostrophe before text that a spreadsheet would run, and drop terminal escapes."""
+
+    def defuse(column: pl.Series) -> pl.Series:
+        if column.dtype not in _TEXT:
+            return _flat(column)
+        text = column.cast(pl.String).str.replace_all(r"[\p{Cc}&&[^\t\n\r]]", "\ufffd")
+        is_formula = (
+            text.str.contains(r"^\s*[-+=@]") & text.cast(pl.Float64, strict=False).is_null()
+        )
+        return ("'" + text).zip_with(is_formula.fill_null(False), text)
+
+    names = defuse(pl.Series(frame.columns))
+    return pl.DataFrame(
+        [defuse(column).alias(name) for column, name in zip(frame, names, strict=True)]
+    )
+
+
+_WRITERS: dict[str, Callable[[pl.DataFrame, Any], Any]] = {
+    **dict.fromkeys([".csv", ".txt", ""], lambda frame, file: _defused(frame).write_csv(file)),
+    ".tsv": lambda frame, file: _defused(frame).write_csv(file, separator="\t"),
+    **dict.fromkeys([".jsonl", ".ndjson"], pl.DataFrame.write_ndjson),
+    ".parquet": pl.DataFrame.write_parquet,
+    ".xlsx": _write_workbook,
+}
