@@ -26,3 +26,9 @@ def test_a_class_of_one_row_is_never_held_out(rng):
     held = hold_out(sample, 0.5, rng)
     assert held[:100].sum() == 50
     assert not held[100:].any()
+
+
+def test_seeds_hold_out_different_rows_even_if_every_group_is_tiny():
+    sample, _ = read_sample(4000, sensitive_features=np.arange(4000))
+    first, second = (hold_out(sample, 0.25, np.random.default_rng(seed)) for seed in (0, 1))
+    assert 0.2 < second[first].mean() < 0.3

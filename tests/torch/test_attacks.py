@@ -123,6 +123,7 @@ def test_it_leaves_the_model_and_the_random_numbers_as_it_found_them(context):
         ({"bounds": (1, 0)}, "bounds must be"),
         ({"bounds": 1}, "bounds must be"),
         ({"y": torch.tensor([0, 5])}, "codes from 0 to 2"),
+        ({"y": torch.tensor([0, 0.5])}, "For any other target, pass loss"),
         ({"y": torch.tensor([0])}, "x has 2 rows"),
         ({"x": torch.ones(2, 3, dtype=int)}, "tensor of floats"),
         ({"model": lambda x: x.detach()}, "no gradient"),

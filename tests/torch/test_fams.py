@@ -272,3 +272,30 @@ def test_on_adult_the_bound_is_far_below_one(adult):
     estimator = FAMSClassifier(hidden_layers=(32,), max_epochs=3)
     found = wo.bounds.fams_bound(estimator, X, y, sensitive_features=adult["race"])
     assert 0.08 < found.empirical_risk < found.bound < 0.25
+
+
+def test_one_huge_group_among_many_small_ones_keeps_its_own_level():
+    world = World(31, 0)
+    world.weights[:, 0] = [-1] + [1] * 30
+    model = world.fit([3000] + [30] * 30, **LINEAR)
+    X, _, groups, chances = world.draw(200)
+    errors = model.predict_proba(X, sensitive_features=groups)[:, 1] - chances
+    assert abs(errors[groups == 0].mean()) < 0.025
+    assert abs(errors[groups > 0].mean()) < 0.05
+
+
+def test_one_groups_weights_do_not_change_what_anothers_rows_are_worth(intercepts, rng):
+    X, y, groups = rng.normal(size=(40, 2)), np.ones(40, bool), np.repeat(["a", "b"], [4, 36])
+    even, uneven = (
+        copy.deepcopy(intercepts).adapt(X, y, weights, sensitive_features=groups).divergences(["a"])
+        for weights in (None, np.where(groups == "a", 1, 100))
+    )
+    assert even == pytest.approx(uneven)
+    assert even > 0.1
+
+
+@pytest.mark.parametrize(("varies", "fewest"), [("low_rank", 2), ("all", 5)])
+def test_a_group_whose_rows_could_be_read_from_its_posterior_keeps_none(varies, fewest):
+    sizes = np.repeat([1, 2, 4, 5, 50], 6)
+    model = World(30, [2, 0, 0]).fit(sizes, varies=varies, **LINEAR)
+    np.testing.assert_array_equal(model.divergences(np.arange(30)) > 0, sizes >= fewest)

@@ -270,3 +270,16 @@ def test_the_sampler_balances_every_batch_and_uses_rows_evenly():
     assert all(np.ptp(counts[cells == cell]) <= 1 for cell in range(4))
     orders = [(torch.manual_seed(seed), list(sampler))[1] for seed in (1, 1, 2)]
     assert orders[0] == orders[1] != orders[2]
+
+
+def test_a_first_call_in_inference_mode_does_not_freeze_the_state():
+    criterion, codes = RobustLoss(wo.Groups()), torch.zeros(3, dtype=int, device="meta")
+    with torch.inference_mode():
+        criterion.eval()(codes.float(), sensitive_features=codes)
+    assert criterion.train()(codes.float(), sensitive_features=codes).shape == ()
+    assert all(isinstance(each, torch.Tensor) for each in criterion.state_dict().values())
+
+
+def test_group_columns_arrive_as_a_data_loader_collates_them():
+    columns = torch.utils.data.default_collate([(0, 5), (0, 5), (1, 5)])
+    assert respond(RobustLoss(wo.Groups()).eval(), [1, 5, 2], sensitive_features=columns)[0] == 3

@@ -270,3 +270,31 @@ def test_each_baseline_does_what_sets_it_apart(shortcut):
 def test_bad_options_are_named(model, message, shortcut):
     with pytest.raises(wo.InputError, match=message):
         model.fit(*shortcut[:2])
+
+
+def test_masks_counters_and_frozen_statistics_are_not_averaged_away(shortcut):
+    class Masked(nn.Linear):
+        def forward(self, x):
+            self.calls += self.training
+            return (super().forward(x) + self.mask)[:, :2]
+
+    head, frozen = Masked(2, 3), nn.BatchNorm1d(2).requires_grad_(False)
+    head.register_buffer("mask", torch.tensor([0, 0, -torch.inf]))
+    head.register_buffer("calls", torch.tensor(0))
+    X, y = shortcut[0] + 0.5, shortcut[1]
+    model = Net(nn.Sequential(frozen, head)).fit(X, y)
+    assert model.score(X, y) > 0.85
+    assert not model.network_[0].running_mean.any()
+    assert model.network_[1].calls > 0
+    assert model.network_[1].mask[2] == -torch.inf
+
+
+def test_bounds_are_given_for_each_feature_of_the_table(rng):
+    X = pd.DataFrame(
+        {"kind": ["a", "b"] * 150, "size": rng.random(300), "gappy": [np.nan, 1, 2] * 100}
+    )
+    model, attack = Net(None, wo.Empirical()).fit(X, X["size"] > 0.5), wo.Adversarial(9, "inf")
+    large = X.assign(size=0.9)
+    for least, expected in (0.8, True), (0.1, False):
+        bounds = [0, least, 1], [0, 1, 2]
+        assert set(model.predict_attacked(large, [True] * 300, attack, bounds=bounds)) == {expected}

@@ -68,3 +68,14 @@ def test_other_weights_under_the_same_name_are_refused(encoder, tmp_path):
 def test_a_folder_without_a_model_is_named(tmp_path):
     with pytest.raises(wo.InputError, match="cannot be loaded"):
         TextEmbedder(tmp_path).fit()
+
+
+def test_a_folder_without_its_vocabulary_or_some_weights_is_refused(encoder, tmp_path):
+    network = transformers.AutoModel.from_pretrained(encoder)
+    network.save_pretrained(tmp_path / "mute")
+    with pytest.raises(wo.InputError, match="no vocabulary"):
+        TextEmbedder(tmp_path / "mute").fit()
+    network.config.n_layers = 2
+    network.config.save_pretrained(shutil.copytree(encoder, tmp_path / "short"))
+    with pytest.raises(wo.InputError, match="lacks the weights"):
+        TextEmbedder(tmp_path / "short").fit()

@@ -9,11 +9,11 @@ from sklearn.base import clone
 from sklearn.utils import indexable
 
 from worstoff.data.columns import as_column, check_aligned, finite_numbers
-from worstoff.data.labels import read_labels, with_classes
+from worstoff.data.labels import classes_of, read_labels, with_classes
 from worstoff.data.partition import read_groups
 from worstoff.data.sample import public_key
 from worstoff.data.splits import splitting_rng
-from worstoff.errors import InputError, check_choice, check_number
+from worstoff.errors import InputError, check_choice, check_number, listed
 from worstoff.losses import SMALLEST_PROBABILITY
 from worstoff.models.refitting import take_rows
 
@@ -165,6 +165,11 @@ def fams_bound(
         [take_rows(each, np.sort(rows)) for each in columns] for rows in halves
     )
     model = clone(estimator).fit(*prior[:2], sensitive_features=prior[2])
+    if unseen := set(classes_of(read_labels(y))) - set(model.classes_.tolist()):
+        raise InputError(
+            f"The rows drawn for the prior lack the rare class {listed(unseen)}. Raise prior_share, "
+            f"or merge it with another."
+        )
     model.adapt(X, y, sensitive_features=groups, from_shared=True)
 
     truth = with_classes(read_labels(y), model.classes_.tolist(), "y").codes

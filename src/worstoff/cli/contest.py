@@ -62,6 +62,10 @@ def hold_contest(
                 progress(title, len(splits), len(splits))
                 standings += _standings(entrant, results)
     told = [f"{', '.join(names)}: {message}" for message, names in notes.items()]
+    if rows.clusters is not None and rows.groups is not None and rows.clusters.name in rows.groups:
+        told.append(
+            "The split is by group, so every held-out group is new, and knowing it is no help."
+        )
     if not any(each.is_plain for each in standings):
         raise InputError(f"Plain training failed. {' '.join(told)}")
     share = float(np.mean([held.mean() for held, _ in splits]))

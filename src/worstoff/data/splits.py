@@ -37,11 +37,13 @@ def assign_folds(sample: Sample, n_folds: int, rng: np.random.Generator) -> Ints
 
 def _deal(sample: Sample, rng: np.random.Generator) -> Ints:
     """Each row's turn when the clusters are dealt like cards, one cell after another."""
-    cells = Partition.whole(len(sample))
+    cells = np.zeros(len(sample), np.intp)
     for parts in sample.labels, sample.groups:
-        cells = cells if parts is None else cells.cross(parts)
+        if parts is not None:
+            # In a fixed order, small cells would have the same turns under every seed.
+            cells = cells * len(parts) + rng.permutation(len(parts))[parts.codes]
     clusters = None if sample.clusters is None else sample.clusters.without_empty()
-    cell_of_unit = cells.codes if clusters is None else cells.codes[clusters.representatives()]
+    cell_of_unit = cells if clusters is None else cells[clusters.representatives()]
     shuffled: Floats = cell_of_unit + rng.random(len(cell_of_unit))
     turns = np.empty(len(shuffled), dtype=np.intp)
     turns[np.argsort(shuffled)] = np.arange(len(shuffled))

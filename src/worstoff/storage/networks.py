@@ -102,6 +102,10 @@ def _read_module(module: Any, names: State, reader: Reader, is_own: bool) -> Non
     try:
         wanted = module.state_dict()
         require(wanted.keys() == names.keys(), "its layers have other names")
+        require(
+            not any(map(torch.nn.parameter.is_lazy, wanted.values())),
+            "it is lazy, so call it once first",
+        )
         arrays = {
             name: reader.array(names[name], tuple(each.shape), finite=not is_own)
             for name, each in wanted.items()

@@ -34,7 +34,7 @@ _FROM_TEXT: dict[str, Any] = {
 
 def to_json(value: Any, what: str) -> Any:
     """`what` names the value, for an error."""
-    if isinstance(value, np.generic | np.ndarray):
+    if isinstance(value, np.generic | np.ndarray) or type(value).__name__ == "Tensor":
         value = value.tolist()
     name = type(value).__name__
     if isinstance(value, float) and not math.isfinite(value):

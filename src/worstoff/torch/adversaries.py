@@ -1,5 +1,6 @@
 """How `RobustLoss` finds a batch's weights: from the batch alone, or from what came before too."""
 
+import json
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -148,12 +149,15 @@ class CellAdversary(Adversary):
             log_weights[seen] = np.log(np.maximum(weights, 1e-300))
         return self.scores.new_tensor(log_weights)
 
-    def get_extra_state(self) -> dict[str, Any]:
-        return {name: list(axis.names) for name, axis in self.cells.axes.items()}
+    def get_extra_state(self) -> Tensor:
+        """The groups' names, as a tensor, since that is all that many tools expect in a state."""
+        names = json.dumps([list(axis.names) for axis in self.cells.axes.values()])
+        return torch.tensor(list(names.encode()), dtype=torch.uint8)
 
-    def set_extra_state(self, state: dict[str, Any]) -> None:
-        for name, axis in self.cells.axes.items():
-            axis.names = {tuple(key): axis.room - 1 - at for at, key in enumerate(state[name])}
+    def set_extra_state(self, state: Tensor) -> None:
+        saved = json.loads(bytes(state.tolist()))
+        for axis, names in zip(self.cells.axes.values(), saved, strict=True):
+            axis.names = {tuple(key): axis.room - 1 - at for at, key in enumerate(names)}
 
 
 def _without_massless(losses: Tensor, mass: Tensor) -> Tensor:

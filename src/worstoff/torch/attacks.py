@@ -11,7 +11,7 @@ from torch import Tensor
 
 from worstoff.errors import InputError, check_number
 from worstoff.sets.perturbations import Perturbation, Wasserstein, check_perturbation
-from worstoff.torch.devices import evaluating
+from worstoff.torch.devices import evaluating, require_on_device
 from worstoff.torch.logits import as_logits, log_losses
 
 RowLoss = Callable[[Tensor, Tensor], Tensor]
@@ -46,7 +46,8 @@ def attack(
     Parameters
     ----------
     model : module or function
-        It gives a logit for each class, or one logit for the second of two.
+        It gives a logit for each class, or one logit for the second of two. The modules that a
+        function calls are out of sight: put them in evaluation mode yourself.
     x, y : tensor
         A batch of any shape, and each row's class as a code.
     perturbation : Adversarial or Wasserstein
@@ -82,6 +83,11 @@ def attack(
     y = torch.as_tensor(y, device=x.device)
     if y.shape[:1] != x.shape[:1]:
         raise InputError(f"x has {len(x):,} rows, but y has shape {tuple(y.shape)}.")
+    if loss is None:
+        require_on_device(
+            (y == y.long()).all() & (y.numel() == len(x)),
+            "y must hold a class code for each row. For any other target, pass loss.",
+        )
     if not perturbation.radius or not len(x):
         return x.detach().clone()
     generator = None if random_state is None else torch.Generator(x.device)

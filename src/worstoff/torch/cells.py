@@ -34,8 +34,12 @@ class Numbering:
     def codes(self, values: Any, n_rows: int, device: torch.device) -> Tensor:
         if values is None:
             raise InputError(f"This set needs {self.argument}. Pass it with the losses.")
+        if isinstance(values, list | tuple) and values and all(map(_is_column, values)):
+            values = torch.stack(values, 1)  # As a data loader gives several columns.
         if isinstance(values, Tensor) and values.shape[1:] in ((), (1,)):
             codes = self._checked(values.reshape(-1))
+        elif self.argument == "y" and len(getattr(values, "shape", ())) > 1:
+            raise InputError("y must hold one class for each row, not a share for each class.")
         else:
             codes = self._looked_up(values)
         if len(codes) != n_rows:
@@ -71,6 +75,10 @@ class Numbering:
             raise InputError(self.too_many)
         self.names = names
         return torch.tensor(codes)[torch.as_tensor(found.codes)]
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.ndim == 1 and len(value) > 1
 
 
 class Cells:

@@ -44,15 +44,20 @@ def require_on_device(condition: Tensor, message: str) -> None:
 @contextmanager
 def evaluating(model: Any) -> Iterator[None]:
     """Evaluation mode. Each part then gets its own mode back, since some may have been frozen."""
-    modes = (
-        {part: part.training for part in model.modules()} if isinstance(model, nn.Module) else {}
-    )
+    model = getattr(model, "__self__", model)
+    parts = list(model.modules()) if isinstance(model, nn.Module) else []
+    modes, had_cudnn = [part.training for part in parts], torch.backends.cudnn.enabled
     try:
-        if modes:
+        if parts:
             model.eval()
+        # cuDNN's recurrent layers have no gradient in this mode.
+        if any(isinstance(part, nn.RNNBase) for part in parts):
+            torch.backends.cudnn.enabled = False
         yield
     finally:
-        for part, was_training in modes.items():
+        if torch.backends.cudnn.enabled != had_cudnn:
+            torch.backends.cudnn.enabled = had_cudnn
+        for part, was_training in zip(parts, modes, strict=True):
             part.training = was_training
 
 

@@ -59,9 +59,6 @@ class Inputs:
         columns.clip(-FARTHEST, FARTHEST, out=columns)
         return torch.from_numpy(columns).to(dtype).contiguous().to(device).reshape(-1, *self.shape)
 
-    def like_a_row(self, values: Any, x: Tensor) -> Tensor:
-        return x.new_tensor(np.asarray(values, float)).reshape(self.shape)
-
 
 class Batches:
     """Any rows of a table, by their positions."""

@@ -11,11 +11,11 @@ from worstoff.torch.devices import require_on_device
 
 def as_logits(outputs: Tensor, y: Tensor | None = None) -> Tensor:
     """A column for each class, in at least single precision. `y` is checked against them."""
-    if not isinstance(outputs, Tensor) or outputs.ndim not in (1, 2):
+    if not isinstance(outputs, Tensor) or outputs.ndim > 2:
         got = f"shape {tuple(outputs.shape)}" if isinstance(outputs, Tensor) else type(outputs)
         raise InputError(f"The model must give a tensor of logits for each row, but gave {got}.")
     logits = outputs.to(torch.promote_types(outputs.dtype, torch.float32))
-    logits = logits[:, None] if logits.ndim == 1 else logits
+    logits = logits.reshape(-1, 1) if logits.ndim < 2 else logits
     logits = functional.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits
     if y is not None:
         require_on_device(

@@ -119,7 +119,8 @@ class RobustLoss(nn.Module):
         losses = _per_row(losses)
         context = {"sensitive_features": sensitive_features, "y": y, "X": X}
         if any(each.device != losses.device for each in self.adversary.buffers()):
-            self.adversary.to(losses.device)
+            with torch.inference_mode(False):  # Or training could not update them later.
+                self.adversary.to(losses.device)
         values = losses.detach().to(widest_float(losses.device))
         mass = torch.ones_like(values) if sample_weight is None else _mass(sample_weight, values)
         # Double precision is beyond the reach of autocast.

@@ -31,7 +31,7 @@ from worstoff.torch.devices import evaluating, on_host
 from worstoff.torch.inputs import Inputs
 from worstoff.torch.logits import as_logits, as_scores, log_losses
 from worstoff.torch.loss import RobustLoss
-from worstoff.torch.training import Problem, Trainer
+from worstoff.torch.training import Problem, Trainer, require_finite
 
 WARM_UP = 0.1
 """The share of `max_epochs` over which the radius grows from zero."""
@@ -155,14 +155,18 @@ class RobustNetClassifier(NetworkClassifier):
         if self.module is None:
             return super()._new_network(inputs, n_classes)
         network = self.module
-        if callable(network) and not isinstance(network, nn.Module):
-            network = network(inputs.width, n_outputs(n_classes))
-        if not (isinstance(network, nn.Module) and list(network.parameters())):
+        try:
+            if callable(network) and not isinstance(network, nn.Module):
+                network = network(inputs.width, n_outputs(n_classes))
+            if not any(each.requires_grad for each in network.parameters()):
+                raise ValueError("it has no weights to train")
+            return copy.deepcopy(network)
+        except (AttributeError, TypeError, ValueError) as error:
             raise InputError(
-                f"module must be a torch module with weights, or a function that makes one, but "
-                f"got {self.module!r}. A set goes in uncertainty=."
-            )
-        return copy.deepcopy(network)
+                f"module must be a torch module, or a function of (n_inputs, n_outputs) that makes "
+                f"one, and this {type(self.module).__name__} will not do ({error}). A set goes in "
+                f"uncertainty=."
+            ) from error
 
     def _train(self, network: nn.Module, problem: Problem, task: Task) -> Trainer:
         assert task.classes is not None
@@ -241,9 +245,8 @@ class _RobustTrainer(Trainer):
             return log_losses(self.averaged(self._moved(self.averaged, x, y, 1, 0)), y)
 
         held = self.problem.held
-        return self.judge.risks(
-            [on_host(self.problem.map(attacked_losses, held)).astype(float)], held
-        )[0]
+        require_finite(found := on_host(self.problem.map(attacked_losses, held)).astype(float))
+        return self.judge.risks([found], held)[0]
 
     def _groups(self, rows: Tensor) -> Any:
         groups = self.problem.sample.groups
@@ -274,9 +277,18 @@ def _attacked(
     network: nn.Module, inputs: Inputs, x: Tensor, y: Any, moves: Any, bounds: Any, **options: Any
 ) -> Tensor:
     """The attack is in the units of X, and leaves categories and marks of gaps where they are."""
-    centres, units = inputs.like_a_row(inputs.centres, x), inputs.like_a_row(inputs.units, x)
-    is_fixed, x = inputs.like_a_row(inputs.design.is_quantity, x) == 0, x * units
-    low, high = (x.where(is_fixed, each - centres) for each in read_bounds(bounds, x))
+    centres, units, is_quantity, sources = (
+        torch.as_tensor(each).to(x.device, dtype).reshape(inputs.shape)
+        for each, dtype in [
+            (inputs.centres, x.dtype),
+            (inputs.units, x.dtype),
+            (inputs.design.is_quantity, torch.bool),
+            (inputs.design.sources, torch.long),
+        ]
+    )
+    schema, x = inputs.design.schema, x * units
+    by_feature = read_bounds(bounds, x.new_empty(schema.row_shape or len(schema.features)))
+    low, high = ((each.flatten()[sources] - centres).where(is_quantity, x) for each in by_feature)
     with evaluating(network):
         moved = attack(lambda own: network(own / units), x, y, moves, bounds=(low, high), **options)
     return moved / units
@@ -287,10 +299,11 @@ def _check_fits(network: nn.Module, problem: Problem, n_classes: int) -> None:
     try:
         with evaluating(network), torch.no_grad():
             width = as_logits(network(x)).shape[1]
-    except RuntimeError as error:
+    except (RuntimeError, ValueError) as error:
         raise InputError(
-            f"module cannot take rows of shape {tuple(x.shape[1:])} ({error}). To size it to a "
-            f"table, pass a function of (n_inputs, n_outputs)."
+            f"module cannot take rows of shape {tuple(x.shape[1:])} ({error}). They are floats, with "
+            f"a column for each category and one more for each feature with gaps. To size a module "
+            f"to a table, pass a function of (n_inputs, n_outputs)."
         ) from error
     if width != n_classes:
         raise InputError(f"module gives logits for {width} classes, but y has {n_classes}.")

@@ -106,6 +106,8 @@ def robust_accuracy(
             "model must be a RobustNetClassifier, a RobustLinearClassifier, or a torch module with "
             "class codes as y."
         )
+    elif not isinstance(X, torch.Tensor):
+        X = np.asarray(X)
 
     # A row that falls to one radius falls to every larger one, and is not attacked again.
     standing, survivors = np.ones(len(truth), bool), []
@@ -133,5 +135,7 @@ def _withstand(
         y = torch.as_tensor(truth[part], device=like.device)
         with evaluating(model), torch.no_grad():
             logits = as_logits(model(attack(model, x, y, moves, **THOROUGH | options)), y)
+        if logits.isnan().any():
+            raise InputError("The model's output is NaN for some rows. Check X for missing values.")
         right.append(on_host(logits.argmax(1) == y))
     return np.concatenate(right)

@@ -1,6 +1,7 @@
 """Text as vectors, from a Hugging Face encoder."""
 
 import hashlib
+import json
 import sqlite3
 from contextlib import closing
 from functools import lru_cache
@@ -23,7 +24,7 @@ from worstoff.data.columns import (
     vector_names,
     with_vectors,
 )
-from worstoff.errors import InputError, check_number, require_extra
+from worstoff.errors import InputError, check_number, listed, require_extra
 from worstoff.files import PathLike
 from worstoff.progress import progress_bars
 from worstoff.torch.devices import choose_device
@@ -55,7 +56,7 @@ class TextEmbedder(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     fingerprint_ : str
-        A hash of the encoder's weights. If the name comes to mean other weights, `transform`
+        A hash of the encoder's weights and words. If the name comes to mean other weights, `transform`
         raises, since a model that was trained on the old vectors would be wrong on the new.
     width_ : int
 
@@ -132,7 +133,10 @@ class TextEmbedder(TransformerMixin, BaseEstimator):
                 f"Point `model` to a copy of the old ones, or fit again."
             )
         codes, levels = factorize(column, argument)
-        texts = ["" if level is None else str(level) for level in levels]
+        texts = [
+            "" if level is None else str(level).encode(errors="replace").decode()
+            for level in levels
+        ]
         keys = [
             hashlib.sha256(f"{self.fingerprint_} {self.max_length} {text}".encode()).digest()
             for text in texts
@@ -165,12 +169,12 @@ class TextEmbedder(TransformerMixin, BaseEstimator):
         path: PathLike = ":memory:"
         if self.cache is not None:
             path = Path(self.cache).expanduser() / "vectors.sqlite"
-            path.parent.mkdir(parents=True, exist_ok=True)
         try:
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
             cache = sqlite3.connect(path, timeout=60)
             cache.execute("CREATE TABLE IF NOT EXISTS kept (key BLOB PRIMARY KEY, vector BLOB)")
-        except sqlite3.Error as error:
-            raise InputError(f"The cache {path} cannot be used ({error}). Delete it.") from error
+        except (sqlite3.Error, OSError) as error:
+            raise InputError(f"The cache {path} cannot be used ({error}). Name another.") from error
         return cache
 
 
@@ -217,16 +221,22 @@ def _load(name: str, device: torch.device, saved_at: tuple[int, ...]) -> _Encode
             dtype=torch.float32,
             output_loading_info=True,
         )
-    except (OSError, ValueError) as error:
-        cause = str(error).splitlines()[0]
+    except Exception as error:  # The hub, the tokenizer and the weights each have their own.
+        is_lost = name.startswith((".", "/", "~")) and not Path(name).is_dir()
+        cause = "there is no such folder." if is_lost else str(error).partition("\n")[0]
         raise InputError(f"The encoder {name!r} cannot be loaded: {cause}") from error
     finally:
         logging.set_verbosity(verbosity)
         if has_bars:
             logging.enable_progress_bar()
-    digest = hashlib.sha256()
+    # What is missing is filled in at random, which is harmless only in the unused pooler.
+    if lacking := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
+        raise InputError(f"The encoder {name!r} lacks the weights {listed(lacking, most=3)}.")
+    if len(vocabulary := tokenizer.get_vocab()) <= len(tokenizer.all_special_tokens):
+        raise InputError(f"The encoder {name!r} has no vocabulary. Save its tokenizer there too.")
+    digest = hashlib.sha256(json.dumps(vocabulary, sort_keys=True).encode())
     for key, weights in network.named_parameters():
-        if key not in loading["missing_keys"]:  # Those, such as an unused pooler, are random.
+        if key not in loading["missing_keys"]:
             digest.update(weights.detach().contiguous().numpy())
     network = network.get_encoder() if network.config.is_encoder_decoder else network
     return _Encoder(tokenizer, network.to(device).eval(), digest.hexdigest())

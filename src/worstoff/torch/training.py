@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,15 @@ class Trainer:
 
     def __init__(self, network: nn.Module, problem: Problem) -> None:
         self.network, self.problem = network.train(), problem
+        for part in network.modules():
+            # A frozen normalisation layer keeps its statistics too.
+            own = list(part.parameters(recurse=False))
+            if (
+                hasattr(part, "running_mean")
+                and own
+                and not any(each.requires_grad for each in own)
+            ):
+                part.eval()
         self.averaged: Any = copy.deepcopy(network).eval()
         self.history: list[dict[str, float]] = []
         self.best_epoch = 0
@@ -83,10 +93,7 @@ class Trainer:
         self.steps, best, least = 0, None, np.inf
         for epoch in range(1, schedule.max_epochs + 1):
             self.history.append({"epoch": epoch, "loss": self.epoch(optimizer)})
-            if not np.isfinite(self.history[-1]["loss"]):
-                raise InputError(
-                    f"The loss was not finite in epoch {epoch}. Lower learning_rate, or scale X."
-                )
+            require_finite(self.history[-1]["loss"])
             problem.progress(self.stage, epoch, schedule.max_epochs)
             if not len(problem.held):
                 self.best_epoch = epoch
@@ -106,7 +113,10 @@ class Trainer:
         order, problem = self.order(), self.problem
         # Even batches: a last one of a single row would break batch normalisation.
         batches = np.array_split(order, max(round(len(order) / problem.schedule.batch_size), 1))
-        live, averaged = (_floats(each) for each in (self.network, self.averaged))
+        pairs = list(zip(_tensors(self.averaged), _tensors(self.network), strict=True))
+        # A counter or an infinite mask has no average.
+        blends = [each.is_floating_point() and bool(each.isfinite().all()) for each, _ in pairs]
+        averaged, live = map(list, zip(*compress(pairs, blends), strict=True))
         total = problem.tensor(0.0)
         for rows in batches:
             loss = self.loss(problem.batches[rows], problem.tensor(rows))
@@ -116,6 +126,9 @@ class Trainer:
             with torch.no_grad():
                 torch._foreach_lerp_(averaged, live, AVERAGING / (self.steps + AVERAGING))
                 self.steps, total = self.steps + 1, total + loss
+        for (kept, latest), is_blended in zip(pairs, blends, strict=True):
+            if not is_blended:
+                kept.detach().copy_(latest)
         return float(total) / len(batches)
 
     def parameters(self) -> Iterable[Tensor]:
@@ -140,7 +153,8 @@ class Trainer:
 
     def held_out_risk(self) -> float:
         mass = self.problem.sample.mass[self.problem.held]
-        return float(np.average(self.held_out_losses(), weights=mass))
+        require_finite(losses := self.held_out_losses())
+        return float(np.average(losses, weights=mass))
 
     def held_out_losses(self) -> Floats:
         held = self.problem.held
@@ -150,7 +164,10 @@ class Trainer:
         return self.problem.map(lambda x, _: as_logits(self.averaged(x)), rows)
 
 
-def _floats(network: nn.Module) -> list[Tensor]:
-    return [
-        each for each in (*network.parameters(), *network.buffers()) if each.is_floating_point()
-    ]
+def _tensors(network: nn.Module) -> list[Tensor]:
+    return [*network.parameters(), *network.buffers()]
+
+
+def require_finite(losses: Any) -> None:
+    if not np.isfinite(losses).all():
+        raise InputError("The loss is no longer finite. Lower learning_rate, or scale X.")

@@ -26,7 +26,7 @@ from worstoff.torch.classifier import PARAMETERS, NetworkClassifier
 from worstoff.torch.devices import on_host, seeded
 from worstoff.torch.fams.gaussians import DIVERGENCES, KL
 from worstoff.torch.fams.hierarchy import Hierarchy
-from worstoff.torch.fams.lower_level import Evidence, LowerLevel, Settings, worth
+from worstoff.torch.fams.lower_level import Evidence, LowerLevel, Settings
 from worstoff.torch.fams.training import FAMSTrainer, Rounds
 from worstoff.torch.layers import Noise, fixed_noise, mean_of_draws, probabilities_of_draws
 from worstoff.torch.logits import as_scores
@@ -180,7 +180,7 @@ class FAMSClassifier(NetworkClassifier):
                 hierarchy.features(network, torch.from_numpy(hidden)),
                 torch.as_tensor(labels.codes[kept]),
                 Partition(codes, [()] * len(known.crossed), ()),
-                worth(sample.mass),
+                sample.mass,
             )
             is_afresh = from_shared | (chosen >= len(hierarchy.offsets))
             prior = hierarchy.of_groups(torch.as_tensor(np.where(is_afresh, -1, chosen)))

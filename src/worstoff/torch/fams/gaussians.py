@@ -25,8 +25,8 @@ class Divergence(Protocol):
     def curvature(self, shared: Gaussians) -> Tensor:
         """Its second derivative in either mean."""
 
-    def nearest(self, groups: Gaussians) -> Gaussians:
-        """The upper level's closed form: the Gaussian with the least mean divergence from them."""
+    def best_scale(self, groups: Gaussians, mean: Tensor) -> Tensor:
+        """Of the Gaussians with this mean, the one with the least mean divergence from them."""
 
 
 class KL:
@@ -39,9 +39,8 @@ class KL:
     def curvature(self, shared: Gaussians) -> Tensor:
         return shared.scales**-2
 
-    def nearest(self, groups: Gaussians) -> Gaussians:
-        mean = groups.means.mean(0)
-        return Gaussians(mean, (groups.scales.square() + (groups.means - mean) ** 2).mean(0).sqrt())
+    def best_scale(self, groups: Gaussians, mean: Tensor) -> Tensor:
+        return (groups.scales.square() + (groups.means - mean).square()).mean(0).sqrt()
 
 
 class SquaredWasserstein:
@@ -53,8 +52,8 @@ class SquaredWasserstein:
     def curvature(self, shared: Gaussians) -> Tensor:
         return torch.full_like(shared.scales, 2)
 
-    def nearest(self, groups: Gaussians) -> Gaussians:
-        return Gaussians(groups.means.mean(0), groups.scales.mean(0))
+    def best_scale(self, groups: Gaussians, mean: Tensor) -> Tensor:
+        return groups.scales.mean(0)
 
 
 DIVERGENCES: dict[str, Divergence] = {"kl": KL(), "wasserstein": SquaredWasserstein()}
@@ -78,13 +77,21 @@ def watched(at: Gaussians) -> Gaussians:
 
 
 def upper_level(
-    shared: Gaussians, groups: Gaussians, divergence: Divergence, steps: int | None
+    shared: Gaussians,
+    groups: Gaussians,
+    divergence: Divergence,
+    steps: int | None,
+    mean: Tensor | None = None,
 ) -> Gaussians:
-    """Minimise the groups' mean divergence from the shared Gaussian: exactly, or by gradient."""
+    """Minimise the groups' mean divergence from the shared Gaussian: exactly, or by gradient.
+
+    If its `mean` is given, only its scale is free.
+    """
     if steps is None:
-        return divergence.nearest(groups)
+        mean = groups.means.mean(0) if mean is None else mean
+        return Gaussians(mean, divergence.best_scale(groups, mean))
     for _ in range(steps):
-        at = watched(shared)
+        at = watched(shared if mean is None else Gaussians(mean, shared.scales))
         objective = divergence(groups, at).mean()
         shared = stepped(at, objective, 2 * divergence.curvature(shared), shared.scales)
-    return shared
+    return shared if mean is None else Gaussians(mean, shared.scales)

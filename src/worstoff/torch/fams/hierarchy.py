@@ -8,6 +8,7 @@ from torch.nn.utils import parameters_to_vector
 
 from worstoff.arrays import Ints
 from worstoff.errors import InputError
+from worstoff.models.base import MIN_CATEGORY_ROWS
 from worstoff.torch.fams.gaussians import Gaussians
 from worstoff.torch.fams.tiles import Tiles
 from worstoff.torch.layers import PARTS_PER_LAYER, Noise, gaussian_layers, shapes_of, usual_sizes
@@ -84,6 +85,12 @@ class Hierarchy(nn.Module):
             torch.cat([self.offsets, 0 * added]),
             torch.cat([self.scales, added]),
         )
+
+    def forget_telling(self, counts: Ints) -> None:
+        """One row's label can be read from its posterior; from a first layer's, a few rows too."""
+        fewest = 2 if self.has_body else MIN_CATEGORY_ROWS
+        is_telling = torch.as_tensor(counts < fewest, device=self.scale.device)
+        self.offsets[is_telling], self.scales[is_telling] = 0, self.scale
 
     def weights(self, network: nn.Sequential) -> Tensor:
         """The network's own values of what varies."""

@@ -1,6 +1,7 @@
 """Each group's Gaussian, fitted to its rows and drawn towards a prior."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -30,17 +31,19 @@ class Settings:
 
 @dataclass(frozen=True)
 class Evidence:
-    """Labelled rows. `counts` says how many independent rows each is worth."""
+    """Labelled rows."""
 
     features: Features
     targets: Tensor
     groups: Partition
-    counts: Floats
+    mass: Floats
 
-
-def worth(mass: Floats) -> Floats:
-    """Unequal weights are worth fewer rows than there are. Equal ones are each worth 1."""
-    return mass * (mass.sum() / (mass @ mass))
+    @cached_property
+    def counts(self) -> Floats:
+        """How many independent rows each is worth to its group: 1, if their weights are equal."""
+        codes = self.groups.codes
+        shares = self.mass / self.groups.sums(self.mass)[codes]
+        return shares / self.groups.sums(shares**2)[codes]
 
 
 class LowerLevel:

@@ -15,7 +15,7 @@ from worstoff.sets import Empirical
 from worstoff.torch.devices import on_host
 from worstoff.torch.fams.gaussians import Gaussians, upper_level
 from worstoff.torch.fams.hierarchy import Features, Hierarchy
-from worstoff.torch.fams.lower_level import Evidence, LowerLevel, Settings, losses_of_draws, worth
+from worstoff.torch.fams.lower_level import Evidence, LowerLevel, Settings, losses_of_draws
 from worstoff.torch.layers import Noise, fixed_noise, fresh_noise, mean_of_draws
 from worstoff.torch.logits import as_scores, log_losses
 from worstoff.torch.training import Problem, Trainer
@@ -45,10 +45,9 @@ class Rounds:
 class FAMSTrainer(Trainer):
     """The body sees each row's group as a shift of its output, drawn anew in each epoch.
 
-    Without a body, the network takes the mean that the upper level finds. With one, gradient steps
-    and early stopping set the network. The upper level's mean then lies a little way off, at
-    `centre`, where it would fit the training rows more closely than new ones. The groups are
-    measured from there, and that common part is dropped in the end.
+    With a body, gradient steps and early stopping set the shared mean, and the upper level sets only
+    the spread. Without one, the upper level moves the mean too: by `centre`, which the network takes
+    over after each epoch's rounds.
     """
 
     def __init__(
@@ -78,6 +77,7 @@ class FAMSTrainer(Trainer):
             self._play(evidence, FINAL_EPOCHS * self.rounds.per_epoch)
         everyone = np.flatnonzero(self.groups.counts)
         self._lower(self._lower_level(evidence, everyone), everyone, FINAL_STEPS)
+        self.hierarchy.forget_telling(self.groups.counts)
 
     def kept(self) -> list[nn.Module]:
         return [self.averaged, self.hierarchy]
@@ -102,7 +102,7 @@ class FAMSTrainer(Trainer):
             )
             self.shifts[rows] = (own - shared)[:, 0]
         return float(
-            np.average(on_host(losses_of_draws(own, evidence.targets)), weights=evidence.counts)
+            np.average(on_host(losses_of_draws(own, evidence.targets)), weights=evidence.mass)
         )
 
     def held_out_losses(self) -> Floats:
@@ -152,7 +152,8 @@ class FAMSTrainer(Trainer):
                 lower = self._lower_level(evidence, chosen)
             own = self._lower(lower, chosen, rounds.lower_steps)
             shared = Gaussians(self.centre, hierarchy.scale)
-            best = upper_level(shared, own, rounds.settings.divergence, rounds.upper_steps)
+            mean = self.centre if hierarchy.has_body else None
+            best = upper_level(shared, own, rounds.settings.divergence, rounds.upper_steps, mean)
             # A sample of the groups is trusted only part of the way.
             self.centre, hierarchy.scale = (
                 old.lerp(new, max(share, 0.5)) for old, new in zip(shared, best, strict=True)
@@ -197,8 +198,8 @@ class FAMSTrainer(Trainer):
     @torch.no_grad()
     def _evidence(self, rows: Ints) -> Evidence:
         features = self.hierarchy.features(self.averaged, self._hidden(rows))
-        counts = worth(self.problem.sample.mass[rows])
-        return Evidence(features, self.problem.targets[rows], self.groups.take(rows), counts)
+        mass = self.problem.sample.mass[rows]
+        return Evidence(features, self.problem.targets[rows], self.groups.take(rows), mass)
 
     def _draws(self, features: Features, codes: Ints, noise: Noise) -> Tensor:
         weights = self.hierarchy.weights(self.averaged)
