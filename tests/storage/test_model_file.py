@@ -198,6 +198,7 @@ def test_foreign_learners_that_are_unsafe_or_hold_rows_are_refused(rng, tmp_path
         ("stumps", rb'"leaves": \[\s+\d', b'"leaves": [2'),
         ("stumps", rb'"mixed": \[\s+\d', b'"mixed": [99'),
         ("game", rb'"RobustLinearClassifier"', b'"GameClassifier"'),
+        ("linear", rb'"categories": \[\]', b'"categories": ["a"]'),
         ("linear", rb'"gappy": \[\s+\d', b'"gappy": [0, 0'),
     ],
 )

@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from sklearn.pipeline import make_pipeline
@@ -143,3 +144,13 @@ def test_a_flawed_file_is_refused(part, flaw, models, tmp_path):
             new.writestr(name, json.dumps(manifest) if name == "manifest.json" else old.read(name))
     with pytest.raises(wo.ModelFileError, match="damaged"):
         wo.load(tmp_path / "odd")
+
+
+@pytest.mark.parametrize(
+    "path", sorted(VERSION_1.glob("networks/*.model")), ids=lambda path: path.stem
+)
+def test_files_of_format_version_1_still_open(path):
+    """These files are kept for good. Never write them again."""
+    expected = json.loads((path.parent / "expected.json").read_text())[path.stem]
+    found = outputs(wo.load(path), pl.read_csv(VERSION_1 / "rows.csv"))
+    np.testing.assert_allclose(found, expected, atol=1e-9)

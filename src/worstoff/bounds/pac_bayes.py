@@ -167,8 +167,8 @@ def fams_bound(
     model = clone(estimator).fit(*prior[:2], sensitive_features=prior[2])
     if unseen := set(classes_of(read_labels(y))) - set(model.classes_.tolist()):
         raise InputError(
-            f"The rows drawn for the prior lack the rare class {listed(unseen)}. Raise prior_share, "
-            f"or merge it with another."
+            f"The rows drawn for the prior lack the rare class {listed(unseen)}. Raise "
+            f"prior_share, or merge it with another."
         )
     model.adapt(X, y, sensitive_features=groups, from_shared=True)
 

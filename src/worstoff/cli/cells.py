@@ -1,18 +1,20 @@
 """A text file's columns as numbers, dates or categories. Doubt is an error that names a flag."""
 
+import re
+
 import polars as pl
 
 from worstoff.data.columns import look
 from worstoff.errors import InputError
 
 MISSING = ["?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing", "unknown"]
+MISSING += ["#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"]
 """Among numbers or dates these stand for a missing value. Elsewhere they are ordinary text."""
 
-_DATE_FORMATS = [
-    day + time
-    for day in ("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y")
-    for time in ("", " %H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z")
-] + ["%d %B %Y", "%d-%b-%Y", "%B %d, %Y"]
+_DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y"]
+_DAYS += ["%m-%d-%Y", "%d %B %Y", "%d-%b-%Y", "%B %d, %Y"]
+_TIMES = ["", " %H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z"]
+_TIMES += ["T%H:%M", " %I:%M %p", " %I:%M:%S %p"]
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
 _LOOKS_LIKE_DATE = (
     rf"^(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|{_MONTH})[-/. ](\d\d){{1,2}}"
@@ -73,24 +75,31 @@ def as_numbers(cells: pl.Series, decimal: str | None, remedy: str) -> pl.Series:
 def as_dates(
     cells: pl.Series, date_format: str | None, usual: str | None, remedy: str
 ) -> tuple[pl.Series, str]:
-    """Also gives the format. The `usual` one, from the training file, wins if it fits every cell."""
+    """Also gives the format. The training file's `usual` one wins if it fits every cell."""
     present = without_missing(cells)
+    forms = [form for form in _DAYS if _moments(present.drop_nulls().head(1), form).count()]
+    if date_format or (usual and _moments(present, usual).count() == present.count()):
+        forms = [date_format or usual or ""]
+    readings = {form: _moments(present, form) for form in forms or _DAYS[:1]}
+    dates = _only_reading(present, list(readings.values()), "a date", "--date-format", remedy)
+    return dates, next(form for form, each in readings.items() if each is dates)
 
-    def parsed(texts: pl.Series, form: str) -> pl.Series:
+
+def _moments(cells: pl.Series, form: str) -> pl.Series:
+    """Each cell may have a time of day or not, since spreadsheets leave midnight out."""
+    found = pl.Series(cells.name, [None] * len(cells), pl.Datetime("us"))
+    for time in _TIMES[: 1 if re.search("%[HIRTXs+]", form) else None]:
         try:
-            moments = texts.str.to_datetime(form, strict=False, time_unit="us")
+            moments = cells.str.to_datetime(form + time, strict=False, time_unit="us")
         except pl.exceptions.PolarsError as error:
             raise InputError(f"--date-format {form!r} is not a usable format.") from error
         # %Y would also take the 24 of 31/12/24.
-        return moments.dt.replace_time_zone(None).set(moments.dt.year() < 1000, None)
-
-    first = present.drop_nulls().head(1)
-    forms = [form for form in _DATE_FORMATS if not parsed(first, form).has_nulls()] or ["%F"]
-    if date_format or (usual and parsed(present, usual).null_count() == present.null_count()):
-        forms = [date_format or usual or ""]
-    readings = [parsed(present, form) for form in forms]
-    dates = _only_reading(present, readings, "a date", "--date-format", remedy)
-    return dates, next(form for form, each in zip(forms, readings, strict=True) if each is dates)
+        found = found.fill_null(
+            moments.dt.replace_time_zone(None).set(moments.dt.year() < 1000, None)
+        )
+        if found.count() == cells.count():
+            break
+    return found
 
 
 def as_names(cells: pl.Series) -> pl.Series:

@@ -3,17 +3,19 @@
 import datetime
 import io
 import json
+import re
 import sys
 import tempfile
 import unicodedata
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from worstoff.data.columns import look
 from worstoff.errors import InputError, listed, suggestion
 
 # A table has little prose to go by. Given every encoding, a lone "ü" can be taken for Chinese.
@@ -93,7 +95,9 @@ def starts_with_header(cells: pl.DataFrame) -> bool:
         return bool(database.execute(query, [copy]).fetchall()[0][0])
 
 
-def workbook_cells(path: Path, content: bytes, sheet: str | None, decimal: str) -> pl.DataFrame:
+def workbook_cells(
+    path: Path, content: bytes, sheet: str | None, decimal: str, expected: Sequence[str]
+) -> pl.DataFrame:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     with _reading(path, "a readable workbook"):
@@ -110,6 +114,7 @@ def workbook_cells(path: Path, content: bytes, sheet: str | None, decimal: str) 
             for name in ([sheet] if sheet else shown)
         )
         filled = [page for page in pages if page.height]
+        filled = [page for page in filled if _mentions(page, expected)] or filled
         if len(filled) > 1:
             raise InputError(
                 f"{path} has the sheets {listed(each.name for each in filled)}. Set --sheet."
@@ -123,11 +128,17 @@ def workbook_cells(path: Path, content: bytes, sheet: str | None, decimal: str) 
     return pl.DataFrame({str(index): column for index, column in enumerate(columns)})
 
 
+def _mentions(page: Any, names: Sequence[str]) -> bool:
+    """Whether a row near the top has these names and more, unlike that of a read-me."""
+    rows = ({look(str(cell)) for cell in row if cell != ""} for row in page.to_python(nrows=50))
+    return any(set(map(look, names)) <= row and len(row) > 1 for row in rows)
+
+
 def json_table(path: Path, text: str, decimal: str) -> pl.DataFrame:
     """From an object on each line, or one array of objects. A missing key is a missing value."""
     records: list[Any] = []
     is_array = text.lstrip().startswith("[")
-    for number, line in enumerate([text] if is_array else text.split("\n"), 1):
+    for number, line in enumerate([text] if is_array else re.split("\r\n?|\n", text), 1):
         try:
             records += json.loads(line) if is_array else [json.loads(line)] if line.strip() else []
         except (ValueError, RecursionError) as error:
@@ -143,7 +154,7 @@ def json_table(path: Path, text: str, decimal: str) -> pl.DataFrame:
 
 
 def _as_text(value: Any, decimal: str) -> str:
-    """So that numbers and dates are read by the same rules whether or not they were typed as such."""
+    """Numbers and dates are then read by the same rules, whether or not they were typed."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value)
     if isinstance(value, datetime.timedelta):

@@ -38,7 +38,7 @@ def read_table(
     if content.startswith(b"PAR1") or ".parquet" in map(str.lower, path.suffixes[-1:]):
         found = Contents(formats.parquet_table(path, content), is_text=False)
     elif formats.is_workbook(content):
-        cells = formats.workbook_cells(path, content, spelling.sheet, decimal)
+        cells = formats.workbook_cells(path, content, spelling.sheet, decimal, expected)
         frame, empty_rows = _under_header(path, cells, spelling, usual, expected)
         found = Contents(frame, decimal=decimal, empty_rows=empty_rows)
     else:
@@ -87,6 +87,9 @@ def _under_header(
     if cells.is_empty():
         return cells, 0
     names, start = _header(path, cells, filled, spelling, usual, expected)
+    # A row of dashes under the header is a rule, or says that there are no units.
+    under = "".join(filter(None, cells.row(start))) if 0 < start < len(cells) else ""
+    start += cells.width > 1 and set(under) == {"-"}
     body, lengths = cells[start:], lengths[start:]
 
     width = max(position + 1 for position, name in enumerate(names) if name)

@@ -21,7 +21,7 @@ _NO_LABEL = ["?", "na", "n/a", "#n/a", "nan", "null"]
 
 
 class Table:
-    """A row with the `expected` names is surely the header. `notes` are those of a training file."""
+    """A row with the `expected` names is surely the header. `notes` are a training file's."""
 
     def __init__(
         self,

@@ -29,13 +29,10 @@ def write_table(frame: pl.DataFrame, path: Path | None) -> None:
     if path is None:
         sys.stdout.write(_defused(frame).write_csv())
         return
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        if path.suffix.lower() != ".gz":
-            _WRITERS[_suffix(path)](frame, file)
-            return
-        packed = io.BytesIO()
-        _WRITERS[_suffix(path)](frame, packed)
-        file.write(gzip.compress(packed.getbuffer(), 3, mtime=0))
+    _WRITERS[_suffix(path)](frame, packed := io.BytesIO())
+    content, is_zipped = packed.getbuffer(), path.suffix.lower() == ".gz"
+    with replacing(path) as temporary:
+        temporary.write_bytes(gzip.compress(content, 3, mtime=0) if is_zipped else content)
 
 
 def _suffix(path: Path) -> str:
@@ -59,13 +56,12 @@ def _write_workbook(frame: pl.DataFrame, file: BinaryIO) -> None:
 
     if frame.height > SHEET_ROWS or frame.width > SHEET_COLUMNS:
         raise InputError(f"A sheet holds at most {SHEET_ROWS:,} rows. Write a .csv file.")
-    rows, packed = pl.DataFrame(map(exactly, frame)).iter_rows(), io.BytesIO()
-    with xlsxwriter.Workbook(packed, {"in_memory": True, "nan_inf_to_errors": True}) as book:
+    rows = pl.DataFrame(map(exactly, frame)).iter_rows()
+    with xlsxwriter.Workbook(file, {"in_memory": True, "nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet()
         sheet.add_write_handler(str, type(sheet).write_string)  # Never a formula or a link.
         for index, row in enumerate(chain([frame.columns], rows)):
             sheet.write_row(index, 0, row)
-    file.write(packed.getbuffer())
 
 
 def _flat(column: pl.Series) -> pl.Series:

@@ -230,6 +230,7 @@ def check_aligned(**arguments: Any) -> None:
     """Require that the arguments describe the same rows in the same order. None is skipped."""
     given: dict[str, Any] = {}
     for name, value in arguments.items():
+        value = getattr(value, "matrix", value) if isinstance(value, tuple) else value  # Encoded.
         is_dict = isinstance(value, Mapping) and not hasattr(value, "shape")
         given |= {f"{name}[{key!r}]": value[key] for key in value} if is_dict else {name: value}
     sized = {name: len(value) for name, value in given.items() if _has_rows(value)}

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from worstoff.arrays import Flags, Floats, Ints, as_dense
+from worstoff.data.ceilings import check_count
 from worstoff.data.columns import (
     NUMBER_TYPES,
     Column,
@@ -145,6 +146,7 @@ def read_features(X: Any, min_category_rows: int = 1) -> Encoded:
         return X
     table = _as_table(X)
     named = isinstance(table, dict)
+    check_count("X", len(table) if named else table.shape[1], "columns")
     names = list(table) if named else [f"x{index}" for index in range(table.shape[1])]
     if not names:
         raise InputError(

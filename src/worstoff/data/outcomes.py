@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worstoff.arrays import Floats, Ints
+from worstoff.data.ceilings import check_count
 from worstoff.data.columns import (
     as_array,
     finite_numbers,
@@ -76,6 +77,7 @@ def read_truth(
     if classes is None:
         classes = _all_classes(seen, predicted, plain_value(pos_label))
     classes = [plain_value(label) for label in classes]
+    check_count("y_true", len(classes), "classes")
     labels = with_classes(labels, classes, "y_true")
     return Truth(labels.codes, labels, _positive(classes, plain_value(pos_label)))
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from worstoff.arrays import Flags, Floats, Ints
+from worstoff.data.ceilings import check_count
 from worstoff.data.columns import finite_numbers
 from worstoff.data.features import Encoded
 from worstoff.data.partition import Partition, read_groups
@@ -79,6 +80,7 @@ def read_sample(
     if n_rows == 0:
         raise InputError("There are no rows. Pass at least one.")
     groups = None if sensitive_features is None else read_groups(sensitive_features)
+    check_count("sensitive_features", len(groups or ()), "groups")
     units = None if clusters is None else _read_clusters(clusters)
     mass = np.ones(n_rows) if sample_weight is None else _read_weights(sample_weight)
     for argument, found in ("sensitive_features", groups), ("clusters", units):

@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import column_or_1d
 
 from worstoff.arrays import Floats, Ints
+from worstoff.data.ceilings import check_count
 from worstoff.data.columns import check_aligned, finite_numbers
 from worstoff.data.features import Encoded
 from worstoff.data.labels import class_array, classes_of, has_fractions, read_costs, read_labels
@@ -20,7 +21,6 @@ from worstoff.losses import Targets
 from worstoff.sets import ChiSquareBall, Empirical, Groups, UncertaintySet
 from worstoff.sets.base import check_set
 
-MOST_CLASSES = 1_000
 LARGEST_TARGET = 1e18  # Its square must fit a float32.
 
 
@@ -51,7 +51,7 @@ def read_task(
         raise InputError(
             f"{type(model).__name__} requires y to be passed, but the target y is None."
         )
-    check_aligned(X=X.matrix if isinstance(X, Encoded) else X, y=y, **context)
+    check_aligned(X=X, y=y, **context)
     if isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] == 1:
         y = column_or_1d(y, warn=True)
     costs = getattr(model, "costs", None)
@@ -79,11 +79,7 @@ def _read_classes(y: Any) -> Partition:
         raise InputError(
             "Unknown label type: y is continuous. Use a regressor, or turn the labels into text."
         )
-    if len(labels) > MOST_CLASSES:
-        raise InputError(
-            f"y has {len(labels):,} classes, and the limit is {MOST_CLASSES:,}. Check that it "
-            f"is the right column, and not an identifier or a quantity."
-        )
+    check_count("y", len(labels), "classes")
     return labels
 
 

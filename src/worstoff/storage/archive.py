@@ -13,7 +13,7 @@ from worstoff.errors import ModelFileError
 from worstoff.files import PathLike, replacing
 
 MANIFEST = "manifest.json"
-LARGEST_UNPACKED_BYTES = 2**31
+LARGEST_UNPACKED_BYTES, LARGEST_MANIFEST_BYTES = 2**31, 2**28
 
 Expected = TypeVar("Expected")
 
@@ -47,6 +47,8 @@ class Writer:
             MANIFEST: json.dumps(manifest, indent=1, allow_nan=False).encode(),
             **self.members,
         }
+        if len(members[MANIFEST]) > LARGEST_MANIFEST_BYTES:
+            raise ModelFileError("The model's names are over the limit of 256 MiB. Use fewer.")
         if sum(map(len, members.values())) > LARGEST_UNPACKED_BYTES:
             raise ModelFileError("The model is over the limit of 2 GiB. Use a smaller one.")
         with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
@@ -64,6 +66,12 @@ class Reader:
     def __init__(self, archive: zipfile.ZipFile, trusted: list[str], module: Any) -> None:
         self.archive, self.trusted, self.module = archive, trusted, module
         self.bytes_left = LARGEST_UNPACKED_BYTES
+        require(
+            archive.getinfo(MANIFEST).file_size <= LARGEST_MANIFEST_BYTES,
+            "its manifest is over 256 MiB",
+        )
+        unpacked = sum(each.file_size for each in archive.infolist())
+        require(unpacked <= LARGEST_UNPACKED_BYTES, "it unpacks to more than 2 GiB")
         self.manifest = typed(json.loads(self.read(MANIFEST)), dict)
 
     def text(self, name: str) -> str:

@@ -35,7 +35,11 @@ def read_schema(state: State) -> Schema:
 
 def read_feature(saved: State) -> Feature:
     require(saved["kind"] in get_args(Kind), "a column is of an unknown kind")
-    categories = (None if each is None else typed(each, str) for each in saved["categories"])
+    # A number would be taken for a position among them, and index past the end of an array.
+    require(saved["kind"] == "category" or not saved["categories"], "a number has categories")
+    categories = (
+        None if each is None else typed(each, str) for each in typed(saved["categories"], list)
+    )
     return Feature(typed(saved["name"], str), saved["kind"], tuple(categories))
 
 

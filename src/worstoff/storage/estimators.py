@@ -187,12 +187,17 @@ def _read_game(game: Any, state: State, reader: Reader) -> None:
     for member in members:
         require(is_classifier(member) == is_classifier(game), "a member is of the wrong kind")
         positions(np.asarray(getattr(member, "classes_", [])).tolist(), len(classes or ()))
+    if classes and not hasattr(members[0], "predict_proba"):
+        require(game.calibration_ and game.loss_ == "error", "it has no way to probabilities")
     game.plain_estimator_ = members[0]
     game.estimators_ = [members[index] for index in positions(state["mixed"], len(members))]
     game.mixture_ = reader.array(state["mixture"], (len(game.estimators_),))
     require((game.mixture_ > 0).all() and abs(game.mixture_.sum() - 1) < 1e-6, "odd shares")
     game.risks_ = Risks(*map(finite, state["risks"]))
     game.history_ = [typed(each, dict) for each in state["history"]]
-    game.group_weights_ = typed(from_json(state["group_weights"]), dict)
+    game.group_weights_ = {
+        key: (finite(weight), finite(share))
+        for key, (weight, share) in from_json(state["group_weights"]).items()
+    }
     costs = None if game.costs is None else read_costs(game.costs, classes or ())
     game.scoring_ = Scoring(game.loss_, classes and len(classes), costs)

@@ -301,9 +301,9 @@ def _check_fits(network: nn.Module, problem: Problem, n_classes: int) -> None:
             width = as_logits(network(x)).shape[1]
     except (RuntimeError, ValueError) as error:
         raise InputError(
-            f"module cannot take rows of shape {tuple(x.shape[1:])} ({error}). They are floats, with "
-            f"a column for each category and one more for each feature with gaps. To size a module "
-            f"to a table, pass a function of (n_inputs, n_outputs)."
+            f"module cannot take rows of shape {tuple(x.shape[1:])} ({error}). They are floats, "
+            f"with a column for each category and one more for each feature with gaps. To size a "
+            f"module to a table, pass a function of (n_inputs, n_outputs)."
         ) from error
     if width != n_classes:
         raise InputError(f"module gives logits for {width} classes, but y has {n_classes}.")

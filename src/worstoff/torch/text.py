@@ -56,7 +56,7 @@ class TextEmbedder(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     fingerprint_ : str
-        A hash of the encoder's weights and words. If the name comes to mean other weights, `transform`
+        A hash of the encoder's weights and words. If the name comes to mean others, `transform`
         raises, since a model that was trained on the old vectors would be wrong on the new.
     width_ : int
 

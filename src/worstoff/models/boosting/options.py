@@ -1,5 +1,6 @@
 """An estimator's options, checked and translated for LightGBM."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,8 +40,6 @@ def check_options(model: Any) -> None:
     check_number("subsample", model.subsample, 0, 1, above=True)
     if model.early_stopping not in (True, False):
         raise InputError(f"early_stopping must be True or False, but got {model.early_stopping!r}.")
-    if model.n_jobs is not None:
-        check_number("n_jobs", model.n_jobs, whole=True)
     if model.n_estimators is not None:
         check_number("n_estimators", model.n_estimators, 1, whole=True)
     if model.reg_lambda is not None:
@@ -87,7 +86,9 @@ def plan_for(model: Any, schema: Schema, problem: Problem) -> Plan:
 
 def thread_count(n_jobs: int | None) -> int:
     """As LightGBM counts them: 0 leaves the choice to OpenMP."""
-    return effective_n_jobs(n_jobs) if n_jobs else 0
+    check_number("n_jobs", 0 if n_jobs is None else n_jobs, whole=True)
+    # LightGBM crashes when it cannot start as many as it was told to.
+    return min(effective_n_jobs(n_jobs), os.cpu_count() or 1) if n_jobs else 0
 
 
 def _directions(constraints: Any, schema: Schema, n_scores: int) -> list[int] | None:

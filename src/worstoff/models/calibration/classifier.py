@@ -12,7 +12,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
 
 from worstoff.arrays import Floats, Ints
-from worstoff.data.columns import as_column, column_names
+from worstoff.data.columns import as_column, check_aligned, column_names
 from worstoff.data.features import read_features
 from worstoff.data.splits import assign_folds, draw_seed
 from worstoff.errors import InputError, check_number, silenced
@@ -113,12 +113,14 @@ class GroupCalibratedClassifier(ClassifierMixin, Wrapper):
 
     def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> Floats:
         """Each class's probability, in the order of `classes_`."""
+        check_aligned(X=X, sensitive_features=sensitive_features)
         table = self._read(X)
         scores = probabilities_of(self.estimator_, table, self.classes_)
         return self.calibrator_.predict_proba(scores, sensitive_features=sensitive_features)
 
     def predict(self, X: Any, *, sensitive_features: Any = None) -> NDArray[Any]:
         """The likeliest class. Decisions that a set or costs have shaped are kept as they are."""
+        check_aligned(X=X, sensitive_features=sensitive_features)
         table = self._read(X)
         uncertainty: Any = getattr(self.estimator_, "uncertainty_", Empirical())
         if uncertainty.depends_on_label or getattr(self.estimator_, "costs", None):

@@ -66,7 +66,7 @@ PARAMETERS = """Each round the adversary weights the rows and the learner fits t
     risks_ : Risks
         `.voted`, `.randomized` and `.plain`, the first member's, on the `n_rows_` that were fitted.
     weights_ : array of shape (rows,)
-        The adversary's final weights: who was hard. A model file leaves them out.
+        The adversary's final weights: who was hard. A model file or a pickle leaves them out.
     group_weights_ : dict
         Their total in each group, or cell of group and label, as (weight, share of the rows).
     uncertainty_, loss_, n_iter_
@@ -196,6 +196,10 @@ class Game(Wrapper):
         context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
         sample, kept = read_sample(len(targets), labels=labels, table=table, **context)
         return self._risks(take_rows(X, kept), sample, targets[kept])[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Each row's group and label could be read from the weights."""
+        return {name: each for name, each in super().__getstate__().items() if name != "weights_"}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimators_")

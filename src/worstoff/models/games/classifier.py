@@ -2,16 +2,20 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
 from worstoff import losses
 from worstoff.arrays import Floats
 from worstoff.data.sample import Sample
+from worstoff.errors import warn
 from worstoff.models.base import with_parameters
+from worstoff.models.collapse import even_odds
 from worstoff.models.games.base import PARAMETERS, Game
 from worstoff.models.rescaling import Rescaling, fit_calibration
 from worstoff.models.task import Task
+from worstoff.sets import Empirical
 
 
 @with_parameters(PARAMETERS)
@@ -74,6 +78,10 @@ class GameClassifier(ClassifierMixin, Game):
     def _adopt(self, task: Task, outputs: Floats, sample: Sample, targets: losses.Targets) -> None:
         assert task.classes is not None
         self.classes_, self.calibration_ = task.classes, None
+        if self.loss_ == "log_loss" and self.uncertainty_ != Empirical():
+            scores = np.log(np.maximum(outputs, losses.SMALLEST_PROBABILITY))
+            if message := even_odds(scores, self.uncertainty_):
+                warn(message)
         if not hasattr(self.plain_estimator_, "predict_proba"):
             self.calibration_ = fit_calibration(_lead(outputs), targets, sample)
 

@@ -117,7 +117,8 @@ class Hierarchy(nn.Module):
         variances, axes = variances.flip(0)[:rank], axes.flip(1)[:, :rank]
         # A direction with next to no spread is rounding, which whitening would blow up.
         directions = (axes / (variances + 1e-4 * variances[0] + 1e-12).sqrt()).to(self.directions)
-        self.directions = directions.where((directions * self.directions).sum(0) >= 0, -directions)
+        agrees = (directions * self.directions).sum(0) >= 0
+        self.directions = directions.where(agrees, -directions).contiguous()
 
     def tiled_draws(
         self, weights: Tensor, features: Features, gaussians: Gaussians, noise: Noise

@@ -45,9 +45,9 @@ class Rounds:
 class FAMSTrainer(Trainer):
     """The body sees each row's group as a shift of its output, drawn anew in each epoch.
 
-    With a body, gradient steps and early stopping set the shared mean, and the upper level sets only
-    the spread. Without one, the upper level moves the mean too: by `centre`, which the network takes
-    over after each epoch's rounds.
+    With a body, gradient steps and early stopping set the shared mean, and the upper level sets
+    only the spread. Without one, the upper level moves the mean too: by `centre`, which the network
+    takes over after each epoch's rounds.
     """
 
     def __init__(

@@ -1,0 +1,15 @@
+"""The most of each thing that is accepted. More is likelier a wrong column than a real need."""
+
+from worstoff.errors import InputError
+
+_CEILINGS = {
+    "classes": (1_000, "Check that it is the right column, and not an identifier or a quantity."),
+    "groups": (1_000_000, "Check that no group column is an identifier or a quantity."),
+    "columns": (2_000_000, "Check that each case is a row."),
+}
+
+
+def check_count(argument: str, count: int, things: str) -> None:
+    most, remedy = _CEILINGS[things]
+    if count > most:
+        raise InputError(f"{argument} has {count:,} {things}, and the limit is {most:,}. {remedy}")

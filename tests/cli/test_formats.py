@@ -1,0 +1,194 @@
+"""Every format gives the result of Parquet, in every command."""
+
+import bz2
+import datetime
+import gzip
+import io
+import json
+import lzma
+import sys
+import zipfile
+from pathlib import Path
+
+import polars as pl
+import pytest
+import xlsxwriter
+from python_calamine import CalamineWorkbook
+
+from worstoff.cli import writing
+from worstoff.cli.spelling import Spelling
+from worstoff.cli.table import Table
+
+OPTIONS = "--target outcome --groups region --model linear --json --quiet"
+NAMES = "debt,home,opened,insured,region,outcome"
+
+
+def workbook(sheets):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"default_date_format": "dd/mm/yy"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for index, row in enumerate(rows):
+                sheet.write_row(index, 0, row)
+    return file.getvalue()
+
+
+def zipped(members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def rows(loans):
+    return [loans.columns, *loans.rows()]
+
+
+FILES = {
+    "a.csv.gz": lambda loans: gzip.compress(loans.write_csv().encode()),
+    "a.tsv.bz2": lambda loans: bz2.compress(loans.write_csv(separator="\t").encode()),
+    "a.jsonl.xz": lambda loans: lzma.compress(loans.write_ndjson().encode()),
+    "a.zip": lambda loans: zipped({"a.csv": loans.write_csv(), "__MACOSX/._a.csv": "x"}),
+    "a.json": lambda loans: loans.write_json().encode("utf-8-sig"),
+    "sparse.jsonl": lambda loans: "\r\n\r\n".join(
+        json.dumps({name: each for name, each in row.items() if each is not None}, default=str)
+        for row in loans.rows(named=True)
+    ).encode(),
+    "a.xlsx": lambda loans: workbook({"Loans": rows(loans)}),
+    "untidy.xlsx": lambda loans: workbook(
+        {
+            "Read me": [["outcome"], ["Whether the loan was repaid"]],
+            "Loans": [["Loan book"], [], *([None, *row] for row in rows(loans))],
+        }
+    ),
+    "ruled.txt": lambda loans: (
+        loans.write_csv(separator="|").replace("\n", "\n--|--|-|-|-|-\n", 1).encode()
+    ),
+    "long title.csv": lambda loans: f"From,a,to,b\n{loans.write_csv()}".encode(),
+    "twelve hours.csv": lambda loans: (
+        loans.cast({"opened": pl.Datetime}).write_csv(datetime_format="%m/%d/%Y %I:%M %p").encode()
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_gives_the_result_of_parquet(name, run, loans):
+    Path(name).write_bytes(FILES[name](loans))
+    assert run(f"fit '{name}' {OPTIONS}").json == run(f"fit loans.parquet {OPTIONS} --out m").json
+    for command in "predict m", "audit --target outcome --groups region --model m":
+        assert run(f"{command} '{name}'").out == run(f"{command} loans.parquet").out
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "sparse.jsonl", "a.xlsx", "loans.parquet"])
+def test_standard_input_needs_no_name(name, run, loans, monkeypatch):
+    content = FILES[name](loans) if name in FILES else Path(name).read_bytes()
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+    assert run(f"fit - {OPTIONS}").json == run(f"fit loans.parquet {OPTIONS}").json
+
+
+def test_a_file_without_a_header_is_named_once_and_no_row_is_lost(run, loans):
+    """As the publisher saved Adult: the test file has a title, and a full stop after each label."""
+    bare = loans.write_csv(include_header=False, null_value="?").replace(",", ", ")
+    Path("a.data").write_text(bare)
+    Path("a.test").write_text("|1x3 Cross validator\n" + bare.replace("\n", ".\n") + "\n")
+    assert "no header" in run(f"fit a.data {OPTIONS}", fails=True).err
+    assert "set --header-row 1" in run(f"fit a.data {OPTIONS}", fails=True).err
+    loans.with_columns(pl.col("home").fill_null("?")).write_parquet("clean.parquet")
+    found = run(f"fit a.data {OPTIONS} --columns {NAMES} --out m").json
+    assert found == run(f"fit clean.parquet {OPTIONS}").json
+    for command in "predict m", "audit --target outcome --groups region --model m":
+        assert run(f"{command} a.test").out == run(f"{command} clean.parquet").out
+    assert run(f"predict m loans.csv --columns {NAMES}").out == run("predict m loans.csv").out
+    assert "does not name" in run("predict m a.data --columns a,b", fails=True).err
+
+
+def test_predict_reads_a_doubtful_date_as_fit_did(run, loans):
+    loans.write_csv("days_first.csv", date_format="%d/%m/%Y")
+    run(f"fit days_first.csv {OPTIONS} --out m")
+    one = loans.filter(opened=datetime.date(2023, 2, 11))
+    one.write_csv("one.csv", date_format="%d/%m/%Y")
+    one.write_parquet("one.parquet")
+    assert run("predict m one.csv").out == run("predict m one.parquet").out
+
+
+def test_a_workbooks_cells_keep_their_meaning(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx", {"default_date_format": "dd/mm hh:mm"}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["site", "code", "share", "seen"])
+        sheet.merge_range("A2:A3", "north")
+        sheet.write_row(1, 1, ["007", 0.1234567890123, datetime.datetime(2024, 1, 2)])
+        sheet.write_row(2, 1, ["010", "1,5", datetime.datetime(2024, 1, 2, 9)])
+        sheet.write_row(3, 0, ["NA", "020", 1.234, "N/A"])
+    table = Table(tmp_path / "t.xlsx", Spelling(decimal=","))
+    assert table.new_features(table.frame.columns, []).rows() == [
+        ("north", "007", 0.1234567890123, datetime.datetime(2024, 1, 2)),
+        ("north", "010", 1.5, datetime.datetime(2024, 1, 2, 9)),
+        ("NA", "020", 1.234, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "flag"),
+    [
+        (
+            lambda loans: workbook({"a": rows(loans[:700]), "b": rows(loans)}),
+            "--sheet",
+            "--sheet b",
+        ),
+        (lambda loans: loans.write_csv(separator=":").encode(), "--separator", "--separator :"),
+        (
+            lambda loans: (f"{NAMES.replace('o', 'x')}\n" * 6 + loans.write_csv()).encode(),
+            "no column",
+            "--header-row 7",
+        ),
+    ],
+)
+def test_a_flag_settles_what_is_in_doubt(content, message, flag, run, loans):
+    Path("odd").write_bytes(content(loans))
+    assert message in run(f"fit odd {OPTIONS}", fails=True).err
+    assert run(f"fit odd {OPTIONS} {flag}").json == run(f"fit loans.csv {OPTIONS}").json
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv.gz", gzip.compress(b"a,b\n1,2\n" * 99)[:-9], "not a whole compressed file"),
+        ("a.zip", zipped({"a.csv": "", "b.csv": ""}), "holds 2 files"),
+        ("a.xlsx", workbook({"a": [[1]]})[:900], "not a readable workbook"),
+        ("a.jsonl", b'{"a": 1}\n{"a": ', "Line 2 of a.jsonl is not JSON"),
+        ("a.jsonl", b'{"a": 1}\n[2]', "an object for each row"),
+        ("a.csv", b"a," * 30_000 + b"\n", "over 20,000 columns"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_broken_file_is_refused(name, content, message, run):
+    Path(name).write_bytes(content)
+    assert message in run(f"fit {name} {OPTIONS}", fails=True).err
+
+
+@pytest.mark.parametrize("name", ["p.xlsx", "p.jsonl", "p.csv.gz", "p.tsv"])
+def test_predictions_are_written_in_each_format(name, run):
+    run(f"fit loans.csv {OPTIONS} --out m")
+    run("predict m loans.csv --out p.parquet")
+    run(f"predict m loans.csv --out {name}")
+    found, expected = Table(Path(name), Spelling()), pl.read_parquet("p.parquet")
+    assert found.column("prediction").equals(expected["prediction"])
+    assert (
+        found.numbers("probability_repaid") - expected["probability_repaid"]
+    ).abs().max() < 1e-15
+
+
+def test_in_a_workbook_text_is_never_a_formula_and_nothing_is_cut(tmp_path):
+    texts, path = ["=1+1", "{=A1}", "https://example.org", "007"], tmp_path / "t.xlsx"
+    writing.write_table(pl.DataFrame({"=name": texts, "id": [2**60 + 1, 2, 3, 4]}), path)
+    cells = (
+        CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
+    )
+    assert [row[0] for row in cells] == ["=name", *texts]
+    assert cells[1][1] == str(2**60 + 1)
+    page = zipfile.ZipFile(path).read("xl/worksheets/sheet1.xml")
+    assert b"<f" not in page
+    assert b"hyperlink" not in page
+    for frame in pl.DataFrame({"a": ["x" * 40_000]}), pl.DataFrame({"a": range(2**20)}):
+        with pytest.raises(writing.InputError, match=r"Write a \.csv file"):
+            writing.write_table(frame, path)
