@@ -1,6 +1,7 @@
 """A text file's columns as numbers, dates or categories. Doubt is an error that names a flag."""
 
 import re
+from itertools import islice
 
 import polars as pl
 
@@ -29,6 +30,8 @@ _TIME_OF_DAY = r"^(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?$"
 
 def kind_of(cells: pl.Series) -> str:
     """What most of the cells look like. Codes with leading zeros are categories."""
+    if _plain(cells) is not None and not cells.str.contains(r"^0\d").any():
+        return "number"
     present = without_missing(cells).drop_nulls()
     distinct = present.unique()
     if distinct.is_empty():
@@ -49,8 +52,8 @@ def kind_of(cells: pl.Series) -> str:
 def decimal_mark(frame: pl.DataFrame) -> str | None:
     """The mark that some column of the file cannot be read without, if there is just one."""
     needed = set()
-    for cells in frame.head(10_000):
-        marked = cells.filter(cells.str.contains("[.,]"))
+    with_marks = (cells.filter(cells.str.contains("[.,]")) for cells in frame.head(10_000))
+    for marked in islice(filter(len, with_marks), 200):
         fits = [
             mark
             for mark in ".,"
@@ -62,6 +65,8 @@ def decimal_mark(frame: pl.DataFrame) -> str | None:
 
 def as_numbers(cells: pl.Series, decimal: str | None, remedy: str) -> pl.Series:
     """A time of day counts in seconds."""
+    if decimal == "." and (plain := _plain(cells)) is not None:
+        return plain
     present = without_missing(cells)
     if present.count() and present.str.contains(_TIME_OF_DAY).all():
         hours, minutes, seconds = (
@@ -133,12 +138,15 @@ def without_missing(cells: pl.Series) -> pl.Series:
     return cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)
 
 
+def _plain(cells: pl.Series) -> pl.Series | None:
+    """The numbers, if every cell is written as a program would. Most columns need no more."""
+    numbers = cells.cast(pl.Float64, strict=False)
+    return numbers if 0 < numbers.is_finite().sum() == cells.count() else None
+
+
 def _parsed(cells: pl.Series, decimal: str) -> pl.Series:
     """Null where a cell is not a number with this decimal mark."""
-    if (
-        decimal == "."
-        and (plain := cells.cast(pl.Float64, strict=False)).null_count() == cells.null_count()
-    ):
+    if decimal == "." and (plain := _plain(cells)) is not None:
         return plain
     thousands = rf"[{',' if decimal == '.' else '.'}\s']"
     cells = cells.str.to_lowercase().replace({"true": "1", "false": "0"}).str.replace("\u2212", "-")

@@ -79,7 +79,7 @@ def new_features(
     left_out = {table.column(name).name for name in unused if name is not None}
     if clash := left_out & set(texts):
         raise InputError(f"{listed(clash)} cannot be --text, since it plays another part.")
-    names = [name for name in table.frame.columns if name not in left_out | set(texts)]
+    names = [name for name in table.by_name if name not in left_out and name not in texts]
     if not (names or texts):
         raise InputError(f"{table.path} has no column left to use as a feature.")
     typed = table.new_features(names, table.names(categories))

@@ -33,6 +33,7 @@ class Table:
         self.path, self.spelling, self.usual = path, spelling, Spelling.from_notes(notes or {})
         self.contents = read_table(path, spelling, self.usual, expected)
         self.frame, self.is_text = self.contents.frame, self.contents.is_text
+        self.by_name = self.frame.to_dict()
         self.date_formats: list[str] = []
 
     @property
@@ -47,8 +48,8 @@ class Table:
 
     def column(self, name: str) -> pl.Series:
         """As it is in the file. The name's case matters only where it tells columns apart."""
-        if name in self.frame.columns:
-            return self.frame.get_column(name)
+        if name in self.by_name:
+            return self.by_name[name]
         alike = [column for column in self.frame if look(column.name) == look(name)]
         if len(alike) != 1:
             hint = suggestion(name, self.frame.columns)
