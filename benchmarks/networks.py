@@ -80,46 +80,46 @@ def coloured(options):
 
 
 def adversarial(options):
-    """Test accuracy in percent, at radius 0.1. Both attacks take 50 steps from each of 3 starts."""
+    """Cross-validated accuracy in percent, at radius 0.1. An attack is 50 steps from 3 starts."""
     import foolbox
 
-    def accuracies(seed, uncertainty, moves):
+    def survivors(seed, uncertainty, moves):
         training, (X, y) = digits.load(options.data / "mnist_5k.parquet", seed)
         model = adversarial_digits.train(*training, uncertainty, moves, seed)
-        ours = model.predict_attacked(X, y, adversarial_digits.ATTACK, restarts=3) == y
-        peer, theirs = foolbox.PyTorchModel(model.network_, (0, 1), "cpu"), model.predict(X) == y
-        clean = theirs.mean()
+        clean = model.predict(X) == y
+        ours = model.predict_attacked(X, y, adversarial_digits.ATTACK) == y
+        peer, theirs = foolbox.PyTorchModel(model.network_, (0, 1), "cpu"), clean.copy()
         for _ in range(3):
             rows = torch.as_tensor(X[theirs]), torch.as_tensor(y[theirs])
             attack = foolbox.attacks.LinfPGD(rel_stepsize=0.1, steps=50)
             theirs[theirs] = ~attack(peer, *rows, epsilons=0.1)[2].numpy()
-        worst = min(ours[y == digit].mean() for digit in range(10))
-        print(seed, uncertainty, moves, clean, ours.mean(), theirs.mean(), worst, file=sys.stderr)
-        return 100 * np.array([clean, ours.mean(), theirs.mean(), worst])
+        margins.append(theirs.sum() - ours.sum())
+        return clean, ours, theirs, y
+
+    def worst_class(right, y):
+        return 100 * (np.bincount(y.ravel(), right.ravel()) / np.bincount(y.ravel())).min()
+
+    def row(name, aim):
+        *rights, y = np.stack([survivors(seed, *aim) for seed in _seeds(options, 10)], axis=1)
+        folds = list(zip(rights[1], y, strict=True))
+        whole = zip(rights[1].reshape(-1, 5000), y.reshape(-1, 5000), strict=True)
+        return (
+            name,
+            *(mean_and_error(100 * each.mean(axis=1), 1) for each in rights),
+            " and ".join(f"{worst_class(*each):.1f}" for each in whole),
+            mean_and_error([worst_class(*each) for each in folds], 1),
+        )
 
     aims = {
         "Plain": (wo.Empirical(), None),
         "Adversarial": (wo.Empirical(), adversarial_digits.ATTACK),
         "Adversarial, with `Classes()`": (wo.Classes(), adversarial_digits.ATTACK),
     }
-    found = {
-        name: np.array([accuracies(seed, *aim) for seed in _seeds(options, 10)]).T
-        for name, aim in aims.items()
-    }
-    print_table(
-        ["Training", "Clean", "Our attack", "Foolbox's PGD", "Worst class", "Gain"],
-        (
-            (name, *(mean_and_error(each, 1) for each in (*own, own[3] - above[3])))
-            for (name, own), above in zip(
-                found.items(), [found["Plain"], *found.values()], strict=False
-            )
-        ),
-    )
-    gains = np.concatenate([each[2] - each[1] for each in found.values()])
+    header, margins = ["Training", "Clean", "Our attack", "Foolbox's PGD", "Worst class"], []
+    print_table([*header, "Worst class of a fold"], (row(*each) for each in aims.items()))
     print(
-        f"\nOf {len(gains)} models, ours left fewer rows right in {(gains > 0).sum()}, and ", end=""
+        f"\nThe rows that only one attack fooled, ours less theirs, by model: {np.array(margins)}"
     )
-    print(f"more in {(gains < 0).sum()}.")
 
 
 def _seeds(options, usual):
@@ -130,6 +130,6 @@ if __name__ == "__main__":
     run(
         __doc__,
         [step_cost, small_batches, coloured, adversarial],
-        seeds={"type": int},
+        seeds={"type": int, "help": "a multiple of 5"},
         first_seed={"type": int, "default": 0},
     )

@@ -10,6 +10,8 @@ from torch import nn
 def load(path=None, seed=0):
     """Training and test images from 0 to 1, as (X, y) each. A fifth is for the test.
 
+    Seeds 0 to 4 are the five folds of one cross-validation, 5 to 9 of another, and so on.
+
     `path` is a Parquet file with a `digit` column and 784 of pixels from 0 to 255, such as a sample
     of MNIST. Without it, scikit-learn's digits of 8 by 8 pixels are used.
     """
@@ -21,7 +23,8 @@ def load(path=None, seed=0):
         X = table.select(pl.col("^pixel.*$")).to_numpy().reshape(-1, 28, 28) / 255
         y = table["digit"].cast(int).to_numpy()
     X = X[:, None].astype(np.float32)
-    test, train = np.split(np.random.default_rng(seed).permutation(len(y)), [len(y) // 5])
+    order = np.random.default_rng(seed // 5).permutation(len(y))
+    train, test = np.delete(order, np.s_[seed % 5 :: 5]), order[seed % 5 :: 5]
     return (X[train], y[train]), (X[test], y[test])
 
 

@@ -168,7 +168,7 @@ def test_decimal_prices_are_a_quantity(run, loans):
 
 def test_the_decimal_mark_of_training_settles_a_doubt_at_prediction(run):
     Path("t.csv").write_text("rate;y\n" + "1,5;no\n4,5;yes\n" * 100)
-    Path("new.csv").write_text('id,rate\n1,"1,500"\n,\n2,"4,500"\n')
+    Path("new.csv").write_text("id;rate\n1;1,500\n;\n2;4,500\n")
     run("fit t.csv --target y --out m")
     done = run("predict m new.csv")
     assert [line.split(",")[0] for line in done.out.split()] == ["prediction", "no", "yes"]
@@ -179,7 +179,8 @@ def test_the_decimal_mark_of_training_settles_a_doubt_at_prediction(run):
     ("cells", "expected"),
     [
         (["$1,200.50", "($3)", "$7-"], [1200.5, -3, -7]),
-        (["88.5%", "3 %", "?"], [88.5, 3, None]),
+        (["88.5%", "3 %", "?"], [0.885, 0.03, None]),
+        (["$(300.00)", "$ -", "$ 1\u2019200.50"], [-300, 0, 1200.5]),
         (["07", *map(str, range(1, 200))], [7, *range(1, 200)]),
         (["10.1.78.4", "268-45-6789"], ["10.1.78.4", "268-45-6789"]),
         (["4 years 11 months", "1 years 10 months"], ["4 years 11 months", "1 years 10 months"]),
@@ -203,3 +204,71 @@ def test_mixed_currencies_are_not_added_up(table):
 @pytest.mark.parametrize("labels", [["0"] * 20 + ["1", "2+"], ["none", "1", "2"], ["NA", "EU"]])
 def test_labels_that_are_not_all_numbers_stay_text(table, labels):
     assert table("y,x\n" + ",1\n".join(labels) + ",1\n").labels("y").to_list() == labels
+
+
+@pytest.mark.parametrize(
+    ("training", "new"),
+    [
+        ("rate,y\n" + "1.5,no\n4000.5,yes\n" * 100, "id;rate\n1;7.790\n"),
+        ("rate;y\n" + "1,5;no\n4000,5;yes\n" * 100, 'id,rate\n1,"7,790"\n'),
+        ("rate,y\n" + "1,no\n4000,yes\n" * 100, 'rate,codes\n7.790,"1,2"\n'),
+        ("rate,y\n" + "1,no\n4000,yes\n" * 100, "rate;icd\n7.790;428.0\n"),
+    ],
+    ids=["to semicolons", "to commas", "codes with a comma", "codes with a point"],
+)
+def test_a_mark_that_goes_against_the_files_custom_does_not_settle_a_doubt(training, new, run):
+    pl.read_csv(
+        training.encode(), separator=training[4], decimal_comma=";" in training
+    ).write_parquet("t.parquet")
+    Path("t.csv").write_text(training)
+    Path("new.csv").write_text(new)
+    run(f"fit {'t.parquet' if 'codes' in new or 'icd' in new else 't.csv'} --target y --out m")
+    assert "Set --decimal" in run("predict m new.csv", fails=True).err
+
+
+def test_stray_quotation_marks_swallow_no_rows(table):
+    text = "a\tnote\tb\n" + "1\tx\t2\n" * 5 + '1\t"\t2\n1\tx\t2\n1\t"\t2\n'
+    with pytest.raises(wo.InputError, match=r"one cell of 3 rows.*--no-quotes"):
+        table(text)
+    assert len(table(text, no_quotes=True).frame) == 8
+    assert len(table('text,y\n"Good, but\nlong",1\n"Bad\nfilm",0\n').frame) == 2
+
+
+def test_a_row_of_totals_is_no_case(table):
+    with pytest.warns(wo.WorstoffWarning, match="holds totals"):
+        assert table("id,x\n1,2\n2,3\nTotal,5\n").numbers("x").to_list() == [2, 3]
+    assert len(table("cover,x\ntotal,2\npartial,3\ntotal,5\n").frame) == 3
+
+
+def test_a_sparse_first_row_without_a_header_is_kept(table):
+    assert len(table("7,,\n8,1,2\n", columns=["id", "a", "b"]).frame) == 2
+
+
+def test_codes_that_lost_their_zeros_are_still_known(run, rng):
+    codes = rng.choice(["02134", "00501", "10001"], 300)
+    frame = pl.DataFrame({"zip": codes, "y": codes == "02134"})
+    frame.write_csv("t.csv")
+    frame.cast({"zip": int}).write_csv("stripped.csv")
+    run("fit t.csv --target y --out m")
+    assert run("predict m stripped.csv").out == run("predict m t.csv").out
+
+
+def test_a_date_format_leaves_iso_dates_alone(table):
+    dates = table("a,b\n08/05/23,2023-05-08\n", date_format="%d/%m/%y").new_features(["a", "b"], [])
+    assert str(dates["a"][0]) == str(dates["b"][0]) == "2023-05-08 00:00:00"
+
+
+def test_amounts_that_become_categories_are_named(table):
+    text = "x,y\n" + "".join(f"{value},1\n" for value in [*range(1, 60), *["<0.1"] * 20])
+    with pytest.warns(wo.WorstoffWarning, match="among its numbers it has '<0"):
+        table(text).new_features(["x"], [])
+
+
+def test_labels_in_parquet_follow_the_same_rules(tmp_path):
+    pl.DataFrame({"y": ["Bad", "BAD", "Bad", "Good"], "z": ["a", "b", "?", "a"]}).write_parquet(
+        tmp_path / "t.parquet"
+    )
+    read = Table(tmp_path / "t.parquet", Spelling())
+    assert read.labels("y").to_list() == ["Bad", "Bad", "Bad", "Good"]
+    with pytest.raises(wo.InputError, match="is missing"):
+        read.labels("z")

@@ -35,6 +35,9 @@ SUSPECTS = {
     "filed": (lambda loans, rng: np.cumsum(rng.integers(1, 99, 1500)), "identifier: 'filed'"),
     "LoanID": (lambda loans, rng: rng.integers(10**9, size=1500), "identifier: 'LoanID'"),
     "customer_no": (lambda loans, rng: rng.integers(300, size=1500) * 71, "pass it to --split-by"),
+    "MRN": (lambda loans, rng: rng.integers(10**8, size=1500), "identifier: 'MRN'"),
+    "ref": (lambda loans, rng: [f"L{row}" for row in range(1500)], "identifier: 'ref'"),
+    "pat_id": (lambda loans, rng: [f"P{row // 3}" for row in range(1500)], "to --split-by"),
     "status": (
         lambda loans, rng: np.where(
             loans["outcome"] == "default", rng.choice(["a", "z"], 1500), "m"

@@ -1,6 +1,7 @@
 """A text file's columns as numbers, dates or categories. Doubt is an error that names a flag."""
 
 import re
+from collections.abc import Sequence
 from itertools import islice
 
 import polars as pl
@@ -22,7 +23,7 @@ _LOOKS_LIKE_DATE = (
     rf"|{_MONTH} \d\d?, \d{{4}})($|[ T]\d)"
 )
 _LOOKS_LIKE_NUMBER = (
-    r"^[-+\u2212(]?\p{Sc}? ?[-+]?(\d+|\d{1,3}([.,\s']\d{3})+)?([.,]\d*)?([eE][-+]?\d+)?"
+    r"^[-+\u2212(]?\p{Sc}? *[-+(]?(\d+|\d{1,3}([.,\s'\u2019]\d{3})+)?([.,]\d*)?([eE][-+]?\d+)?"
     r" ?[%\p{Sc}]?[-)]?$"
 )
 _TIME_OF_DAY = r"^(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?$"
@@ -45,22 +46,41 @@ def kind_of(cells: pl.Series) -> str:
     padded = present.str.contains(r"^0\d+$").sum()
     if padded > 0.01 * len(present) or (padded and distinct.str.len_chars().n_unique() == 1):
         return "category"
-    has_digit = present.set(~present.str.contains(r"\d"), "?")
+    has_digit = present.set(~present.str.contains(r"\d|^\p{Sc}\s*-$"), "?")
     return "number" if _mostly(has_digit, _LOOKS_LIKE_NUMBER) else "category"
 
 
-def decimal_mark(frame: pl.DataFrame) -> str | None:
-    """The mark that some column of the file cannot be read without, if there is just one."""
-    needed = set()
+def stray_words(cells: pl.Series) -> list[str]:
+    """What keeps a column of many different numbers from being read as one."""
+    distinct = without_missing(cells).drop_nulls().unique(maintain_order=True)
+    is_number = distinct.str.contains(_LOOKS_LIKE_NUMBER)
+    is_amount = (
+        is_number.sum() > max(20, 0.8 * len(distinct)) and not distinct.str.contains(r"^0\d").any()
+    )
+    return distinct.filter(~is_number).to_list() if is_amount else []
+
+
+def with_zeros(cells: pl.Series, categories: Sequence[str | None]) -> pl.Series:
+    """Codes that a spreadsheet has stripped get their leading zeros back."""
+    known = set(categories)
+    padded = {
+        each.lstrip("0") or "0": each for each in categories if each and re.fullmatch(r"0\d+", each)
+    }
+    lost = {bare: each for bare, each in padded.items() if bare not in known}
+    if not lost or not (cells.dtype == pl.String or cells.dtype.is_numeric()):
+        return cells
+    return cells.cast(pl.String).str.strip_suffix(".0").replace(lost)
+
+
+def decimal_marks(frame: pl.DataFrame) -> list[str]:
+    """A mark for each column that cannot be read as numbers without it."""
+    needed = []
     with_marks = (cells.filter(cells.str.contains("[.,]")) for cells in frame.head(10_000))
     for marked in islice(filter(len, with_marks), 200):
-        fits = [
-            mark
-            for mark in ".,"
-            if not _parsed(without_missing(marked).drop_nulls(), mark).has_nulls()
-        ]
-        needed |= set(fits) if len(fits) == 1 else set()
-    return needed.pop() if len(needed) == 1 else None
+        present = without_missing(marked).drop_nulls()
+        fits = [mark for mark in ".," if not _parsed(present, mark).has_nulls()]
+        needed += fits if len(fits) == 1 else []
+    return needed
 
 
 def as_numbers(cells: pl.Series, decimal: str | None, remedy: str) -> pl.Series:
@@ -83,8 +103,12 @@ def as_dates(
     """Also gives the format. The training file's `usual` one wins if it fits every cell."""
     present = without_missing(cells)
     forms = [form for form in _DAYS if _moments(present.drop_nulls().head(1), form).count()]
-    if date_format or (usual and _moments(present, usual).count() == present.count()):
-        forms = [date_format or usual or ""]
+    # Nothing else looks like the ISO format, in which a workbook's dates arrive too.
+    is_iso = forms == _DAYS[:1] and not (date_format or "").startswith("%Y")
+    if date_format and not is_iso:
+        forms = [date_format]
+    elif usual and _moments(present, usual).count() == present.count():
+        forms = [usual]
     readings = {form: _moments(present, form) for form in forms or _DAYS[:1]}
     dates = _only_reading(present, list(readings.values()), "a date", "--date-format", remedy)
     return dates, next(form for form, each in readings.items() if each is dates)
@@ -148,17 +172,21 @@ def _parsed(cells: pl.Series, decimal: str) -> pl.Series:
     """Null where a cell is not a number with this decimal mark."""
     if decimal == "." and (plain := _plain(cells)) is not None:
         return plain
-    thousands = rf"[{',' if decimal == '.' else '.'}\s']"
+    thousands = rf"[{',' if decimal == '.' else '.'}\s'\u2019]"
     cells = cells.str.to_lowercase().replace({"true": "1", "false": "0"}).str.replace("\u2212", "-")
-    cells = cells.str.replace(r"^\((.*)\)$|^([^-]+)-$", "-${1}${2}")
+    # Accountants write a loss in brackets or with a minus after it, and zero as a dash.
+    cells = cells.str.replace(r"^(\p{Sc})\s*-$", "${1}0")
+    cells = cells.str.replace(r"^(\p{Sc}?)\s*\((.*)\)$|^([^-]+)-$", "-${1}${2}${3}")
     # A currency or percent sign may go only if the whole column is in that one unit.
-    if cells.drop_nulls().str.extract(r"([%\p{Sc}])").n_unique() <= 1:
-        cells = cells.str.replace(r"\s?[%\p{Sc}]\s?", "")
+    units = cells.drop_nulls().str.extract(r"([%\p{Sc}])").unique().to_list()
+    if len(units) <= 1:
+        cells = cells.str.replace(r"\s*[%\p{Sc}]\s*", "")
     grouped = cells.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({thousands}\d{{3}})+([{decimal}]\d*)?$")
     cells = cells.str.replace_all(thousands, "").zip_with(grouped.fill_null(False), cells)
     if decimal == ",":
         cells = cells.str.replace_many([",", "."], [".", ","])
-    return cells.cast(pl.Float64, strict=False)
+    # As a spreadsheet holds it, 15% is 0.15. An exponent gives the very same float.
+    return (cells + "e-2" if units == ["%"] else cells).cast(pl.Float64, strict=False)
 
 
 def _only_reading(

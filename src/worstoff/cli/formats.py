@@ -21,13 +21,7 @@ from worstoff.errors import InputError, listed, suggestion
 # A table has little prose to go by. Given every encoding, a lone "ü" can be taken for Chinese.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251"]
 
-_DIALECT = "comment='', quote='\"', escape='\"', null_padding=true, max_line_size=16000000"
-_AS_TEXT = f"header=false, all_varchar=true, {_DIALECT}"
-# Short rows are padded with nulls and empty cells stay empty, so that the two can be told apart.
-_READ = (
-    f"FROM read_csv(?, delim=?, columns=?, auto_detect=false, {_AS_TEXT}, "
-    f"nullstr=chr(1), parallel=false)"
-)
+_DIALECT = "comment='', null_padding=true, max_line_size=16000000"
 
 
 def unpacked(path: Path) -> bytes:
@@ -75,23 +69,48 @@ def decoded(path: Path, content: bytes, encoding: str | None) -> str:
         raise InputError(f"{path} cannot be read as text ({error}). Set --encoding.") from error
 
 
-def csv_cells(path: Path, text: str, separator: str | None) -> tuple[pl.DataFrame, str]:
+def csv_cells(
+    path: Path, text: str, separator: str | None, no_quotes: bool
+) -> tuple[pl.DataFrame, str]:
     """Every row, the header and any titles too, and the separator."""
-    given = "" if separator is None else ", delim=?"
-    with _as_file(text) as (database, copy), _reading(path, "a regular table", copy):
-        ((separator, found),) = database.execute(
-            f"SELECT Delimiter, Columns FROM sniff_csv(?, {_AS_TEXT}, ignore_errors=true{given})",
-            [copy, *filter(None, [separator])],
+    quote = "" if no_quotes else '"'
+    options = f"header=false, all_varchar=true, quote='{quote}', escape='{quote}', {_DIALECT}"
+    sniff = f"sniff_csv(?, {options}, ignore_errors=true{', delim=?' if separator else ''})"
+    # Short rows are padded with nulls and empty cells stay empty, so the two can be told apart.
+    options += ", auto_detect=false, nullstr=chr(1), parallel=false"
+    read = f"read_csv(?, delim=?, columns=?, {options})"
+    what = "a regular table" + (
+        " (for stray quotation marks, set --no-quotes)" if quote and quote in text else ""
+    )
+    with _as_file(text) as (database, copy), _reading(path, what, copy):
+        given = [copy, separator] if separator else [copy]
+        ((mark, found),) = database.execute(
+            f"SELECT Delimiter, Columns FROM {sniff}", given
         ).fetchall()
         columns = {column["name"]: "VARCHAR" for column in found}
-        return pl.DataFrame(database.sql(_READ, params=[copy, separator, columns])), str(separator)
+        cells = pl.DataFrame(database.sql(f"FROM {read}", params=[copy, mark, columns]))
+    if quote in text and text.count("\n") > len(cells) and cells.width > 1:
+        _check_no_rows_swallowed(path, cells, mark)
+    return cells, mark
+
+
+def _check_no_rows_swallowed(path: Path, cells: pl.DataFrame, separator: str) -> None:
+    """Between two stray quotation marks, whole rows become one cell."""
+    for column in cells:
+        tall = column.filter(column.str.contains("\n", literal=True))
+        breaks, marks = (tall.str.count_matches(each, literal=True) for each in ("\n", separator))
+        if len(tall) and (marks == breaks * (cells.width - 1)).all() and marks.sum() > 2:
+            raise InputError(
+                f"In {path}, a quotation mark before {tall[0][:40]!r} makes one cell of "
+                f"{breaks[0] + 1:,} rows. Correct it, or set --no-quotes."
+            )
 
 
 def starts_with_header(cells: pl.DataFrame) -> bool:
     """Not if the first row has a number or a date wherever the others do."""
     types = "auto_type_candidates=['DOUBLE', 'DATE', 'VARCHAR']"
     with _as_file(cells.write_csv(include_header=False)) as (database, copy):
-        query = f"SELECT HasHeader FROM sniff_csv(?, delim=',', skip=0, {types}, {_DIALECT})"
+        query = f"SELECT HasHeader FROM sniff_csv(?, delim=',', quote='\"', skip=0, {types}, {_DIALECT})"
         return bool(database.execute(query, [copy]).fetchall()[0][0])
 
 
@@ -129,7 +148,7 @@ def workbook_cells(
 
 
 def _mentions(page: Any, names: Sequence[str]) -> bool:
-    """Whether a row near the top has these names and more, unlike that of a read-me."""
+    """Whether a row near the top has these names and more."""
     rows = ({look(str(cell)) for cell in row if cell != ""} for row in page.to_python(nrows=50))
     return any(set(map(look, names)) <= row and len(row) > 1 for row in rows)
 

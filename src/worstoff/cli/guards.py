@@ -15,11 +15,11 @@ def warn_of_suspects(rows: Rows, is_regression: bool, texts: list[str]) -> list[
         return []
     with silenced():
         table = read_features(features, MIN_CATEGORY_ROWS)
-    found, told = dict(identifiers(table)), []
+    found, told = dict(identifiers(table, [each.n_unique() for each in features])), []
     if unique := [name for name, repeats in found.items() if not repeats]:
         told.append(
-            f"Used as a feature, but it looks like an identifier: {listed(unique)}. The model may "
-            f"learn the order of the rows from it. If it is one, pass it to --ignore."
+            f"Used as a feature, but it looks like an identifier: {listed(unique)}. The model can "
+            f"learn nothing from it but the order of the rows. If it is one, pass it to --ignore."
         )
     if repeating := [name for name, repeats in found.items() if repeats]:
         told.append(

@@ -57,7 +57,9 @@ def predict(
         )
     table = Table(data, spelling, opened.columns, notes)
     if empty_rows := table.contents.empty_rows:
-        warn(f"{data} has rows with no value at all ({empty_rows:,}). They get no prediction.")
+        warn(
+            f"{table.path} has rows with no value at all ({empty_rows:,}). They get no prediction."
+        )
     copied = {name: table.column(name) for name in table.names(keep)}
     groups, features = opened.groups(table, shared), opened.features(table)
 

@@ -13,7 +13,7 @@ from worstoff.cli import formats
 from worstoff.cli.cells import without_missing
 from worstoff.cli.spelling import Spelling
 from worstoff.data.columns import look
-from worstoff.errors import InputError, listed
+from worstoff.errors import InputError, listed, warn
 
 MOST_COLUMNS = 20_000
 
@@ -33,7 +33,7 @@ def read_table(
     path: Path, spelling: Spelling, usual: Spelling, expected: Sequence[str]
 ) -> Contents:
     """`usual` is how the training file was written. A row with the `expected` names is a header."""
-    content = formats.unpacked(path)
+    content, path = formats.unpacked(path), shown(path)
     decimal = spelling.decimal or usual.decimal or "."
     if content.startswith(b"PAR1") or ".parquet" in map(str.lower, path.suffixes[-1:]):
         found = Contents(formats.parquet_table(path, content), is_text=False)
@@ -51,7 +51,7 @@ def read_table(
             _check_width(
                 path, max(map(text[: text.find("\n")].count, spelling.separator or ",;\t|"))
             )
-            cells, separator = formats.csv_cells(path, text, spelling.separator)
+            cells, separator = formats.csv_cells(path, text, spelling.separator, spelling.no_quotes)
             del text
             frame, empty_rows = _under_header(path, cells, spelling, usual, expected)
             found = Contents(frame, separator=separator, empty_rows=empty_rows)
@@ -59,6 +59,10 @@ def read_table(
     if found.frame.is_empty():
         raise InputError(f"{path} has no rows.")
     return found
+
+
+def shown(path: Path) -> Path:
+    return Path("standard input") if str(path) == "-" else path
 
 
 def _check_width(path: Path, width: int) -> None:
@@ -86,11 +90,15 @@ def _under_header(
     cells, lengths, filled = cells.filter(used), lengths.filter(used), filled.filter(used)
     if cells.is_empty():
         return cells, 0
-    names, start = _header(path, cells, filled, spelling, usual, expected)
+    names, start = _header(path, cells, filled, lengths, spelling, usual, expected)
     # A row of dashes under the header is a rule, or says that there are no units.
     under = "".join(filter(None, cells.row(start))) if 0 < start < len(cells) else ""
     start += cells.width > 1 and set(under) == {"-"}
     body, lengths = cells[start:], lengths[start:]
+
+    if len(body) > 2 and _is_total(body):
+        warn(f"The last row of {path} holds totals, and is left out.")
+        body, lengths, used = body[:-1], lengths[:-1], used[: used.arg_true()[-1]]
 
     width = max(position + 1 for position, name in enumerate(names) if name)
     if (lengths < width).any():
@@ -116,10 +124,18 @@ def _under_header(
     return frame, positions[-1] - positions[0] + (start == 0) - len(frame)
 
 
+def _is_total(body: pl.DataFrame) -> bool:
+    """Its first word says so, and no other row has that word there."""
+    label = next(column for column in body if column[-1] is not None)
+    says_so = re.fullmatch(r"(grand )?totals?:?|sum|summe|gesamt", label[-1].lower())
+    return bool(says_so) and body.width > 1 and (label == label[-1]).sum() == 1
+
+
 def _header(
     path: Path,
     cells: pl.DataFrame,
     filled: pl.Series,
+    lengths: pl.Series,
     spelling: Spelling,
     usual: Spelling,
     expected: Sequence[str],
@@ -153,7 +169,7 @@ def _header(
         raise InputError(
             f"{path} seems to have no header: it starts {listed(cells.row(top), most=3)}. Name its "
             f"{cells.width} columns with --columns, or if that row is the header, set --header-row "
-            f"{top + 1}."
+            f"{top + 1}. If it has another number of columns, set --separator."
         )
-    # Without a header to go by, only a lone cell is surely a title.
-    return names, ((filled > 1).arg_max() or 0) if cells.width > 2 else 0
+    # Without a header to go by, only a row of one cell is surely a title.
+    return names, (lengths > 1).arg_max() or 0

@@ -22,6 +22,7 @@ class Spelling:
     sheet: str | None = None
     header_row: int | None = None
     columns: list[str] | None = None
+    no_quotes: bool = False
 
     @classmethod
     def from_notes(cls, notes: dict[str, Any]) -> "Spelling":
@@ -29,7 +30,7 @@ class Spelling:
         return cls(**{name: notes.get(name) for name in NOTED})
 
 
-NOTED = ("decimal", "date_format", "columns")
+NOTED = ("decimal", "separator", "date_format", "columns")
 
 
 def _flags(
@@ -48,6 +49,9 @@ def _flags(
     columns: Annotated[
         str | None, Option(metavar="A,B", help="The columns' names, if there is no header.")
     ] = None,
+    no_quotes: Annotated[
+        bool, Option("--no-quotes", help="A quotation mark is text, and encloses nothing.")
+    ] = False,
 ) -> Spelling:
     separator = "\t" if separator in ("tab", r"\t") else separator
     if separator is not None and len(separator) != 1:
@@ -55,7 +59,7 @@ def _flags(
     names = None if columns is None else [name.strip() for name in columns.split(",")]
     if names is not None and not all(names):
         raise InputError("--columns needs a name for each column, as in --columns age,sex,income.")
-    return Spelling(encoding, separator, decimal, date_format, sheet, header_row, names)
+    return Spelling(encoding, separator, decimal, date_format, sheet, header_row, names, no_quotes)
 
 
 def with_spelling(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from worstoff.cli import cells
-from worstoff.cli.reading import read_table
+from worstoff.cli.reading import read_table, shown
 from worstoff.cli.spelling import Spelling
 from worstoff.data.columns import finite_numbers, look, rows_error
 from worstoff.data.features import Schema
@@ -30,7 +30,11 @@ class Table:
         expected: Sequence[str] = (),
         notes: dict[str, Any] | None = None,
     ) -> None:
-        self.path, self.spelling, self.usual = path, spelling, Spelling.from_notes(notes or {})
+        self.path, self.spelling, self.usual = (
+            shown(path),
+            spelling,
+            Spelling.from_notes(notes or {}),
+        )
         self.contents = read_table(path, spelling, self.usual, expected)
         self.frame, self.is_text = self.contents.frame, self.contents.is_text
         self.by_name = self.frame.to_dict()
@@ -42,6 +46,7 @@ class Table:
         formats = set(self.date_formats)
         return {
             "decimal": self.decimal if self.is_text else None,
+            "separator": self.contents.separator,
             "date_format": formats.pop() if len(formats) == 1 else None,
             "columns": self.spelling.columns,
         }
@@ -97,8 +102,8 @@ class Table:
         column = self.column(name)
         if classes is not None:
             return self._as_classes(column, classes)
-        if self.is_text:
-            column = self._labels_from_text(column)
+        if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            column = self._labels_from_text(column.cast(pl.String))
         read_labels(column, self._describe(name))
         return column
 
@@ -114,6 +119,11 @@ class Table:
             if self.is_text and column.name not in categories:
                 remedy = f", {flags} {column.name!r}"
                 column = self._typed(column, cells.kind_of(column), remedy)
+                if column.dtype == pl.String and (words := cells.stray_words(column)):
+                    warn(
+                        f"Column {column.name!r} is read as categories, because among its numbers "
+                        f"it has {listed(words, most=3)}. Correct that{remedy}."
+                    )
             if column.name in categories or column.dtype in (pl.String, pl.Categorical, pl.Enum):
                 text = column.cast(pl.String).str.strip_chars().replace("", None)
                 column = cells.with_one_spelling(text)
@@ -128,8 +138,10 @@ class Table:
                 f"has {self.frame.width}. Fit it on a data frame to match columns by name."
             )
         names = schema.names if schema.named else self.frame.columns
-        kinds = (feature.kind for feature in schema.features)
-        columns = map(self._typed, map(self.column, names), kinds)
+        columns = (
+            cells.with_zeros(self._typed(self.column(name), feature.kind), feature.categories)
+            for name, feature in zip(names, schema.features, strict=True)
+        )
         return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
     def _as_classes(self, column: pl.Series, classes: Sequence[Any]) -> pl.Series:
@@ -142,7 +154,7 @@ class Table:
     def _labels_from_text(self, column: pl.Series) -> pl.Series:
         column = cells.with_one_spelling(column)
         lower = column.str.to_lowercase()
-        if lower.drop_nulls().is_in(["true", "false"]).all():
+        if self.is_text and lower.drop_nulls().is_in(["true", "false"]).all():
             return lower == "true"
         is_missing = lower.is_in(_NO_LABEL).fill_null(False)
         # NA is also a region or a country, where the other labels are codes of two capitals.
@@ -153,7 +165,11 @@ class Table:
                 is_missing.arg_true().to_numpy(),
             )
         few = column.n_unique() <= MOST_NUMERIC_CLASSES
-        if cells.kind_of(column) != "number" or (few and not cells.all_numbers(column)):
+        if (
+            not self.is_text
+            or cells.kind_of(column) != "number"
+            or (few and not cells.all_numbers(column))
+        ):
             return column
         numbers = self._typed(column, "number")
         whole = numbers.cast(pl.Int64, strict=False)
@@ -173,10 +189,18 @@ class Table:
     @cached_property
     def decimal(self) -> str | None:
         """None if neither the user nor the file settles it."""
-        said = self.spelling.decimal or self.contents.decimal
-        evident = said or (self.is_text and cells.decimal_mark(self.frame))
-        usual = "." if self.contents.separator in (None, ",") else None
-        return evident or self.usual.decimal or usual
+        if said := self.spelling.decimal or self.contents.decimal:
+            return said
+        separator = self.contents.separator
+        marks = cells.decimal_marks(self.frame) if self.is_text else []
+        custom = {",": ".", None: ".", ";": ","}.get(separator)
+        if len(set(marks)) == 1:
+            # Against the separator's custom, one column is too little: it may hold codes.
+            is_sure = len(marks) > 1 or custom in (None, marks[0]) or self.usual.decimal == marks[0]
+            return marks[0] if is_sure else None
+        if self.usual.decimal and self.usual.separator == separator:
+            return self.usual.decimal
+        return "." if custom == "." and self.usual.decimal != "," else None
 
     def _describe(self, name: str) -> str:
         return f"Column {name!r} of {self.path}"
@@ -195,5 +219,6 @@ def find_label(text: str | None, classes: Sequence[Any]) -> Any:
 def matching(value: Any, classes: Sequence[Any], default: Any) -> Any:
     """The class that a value equals, or else is written like."""
     equal = (label for label in classes if label == value)
-    alike = (label for label in classes if look(str(label)) == look(str(value)))
+    spellings = {look(str(value)), {"true": "1", "false": "0"}.get(look(str(value)))}
+    alike = (label for label in classes if look(str(label)) in spellings)
     return next(chain(equal, alike), default)

@@ -1,7 +1,7 @@
 """Features that would mislead a model: identifiers, and those that give the target away."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.stats import rankdata
@@ -17,29 +17,29 @@ TELLING = {"classes": 0.9, "quantity": 0.98}
 """The share of guessing's error that a feature must remove, alone and on rows held out."""
 
 _NAMES_A_RECORD = re.compile(
-    r"(?i:(^|[^a-z])(id|uuid|key|index|idx|nr|nbr|no|number)$|^unnamed)|[a-z](Id|ID)$"
+    r"(?i:(^|[^a-z])(id|uuid|mrn|ssn)($|[^a-z])|(^|[^a-z])(key|nr|nbr|no|num|number)\.?$|#$"
+    r"|(user|customer|client|patient|member|person|account|loan|row)id$|^unnamed"
+    r"|^(index|user|customer|client|patient|member|person|student|account)$)|[a-z](Id|ID)$"
 )
 
 
-def identifiers(table: Encoded) -> Iterator[tuple[str, bool]]:
+def identifiers(table: Encoded, distinct: Sequence[int]) -> Iterator[tuple[str, bool]]:
     """Each one's name, and whether its values repeat, as one person's do over several rows.
 
-    A number needs more than distinct values, since an amount has those too: it must also count the
+    `distinct` counts each column's values before encoding, which merges rare ones. A
+    number needs more than distinct values, since an amount has those too: it must also count the
     rows, or be named like an identifier.
     """
-    for feature, column in zip(table.schema.features, table.matrix.T, strict=True):
-        is_named = bool(_NAMES_A_RECORD.search(feature.name))
-        if feature.kind == "date" or not (is_named or feature.kind == "number"):
+    for feature, column, count in zip(table.schema.features, table.matrix.T, distinct, strict=True):
+        if count < FEWEST_ROWS or feature.kind == "date":
             continue
-        values = column[np.isfinite(column)]
-        if len(values) < FEWEST_ROWS or (values[:1000] % 1).any():
-            continue
-        distinct = len(np.unique(values))
-        is_unique = distinct > 0.99 * len(values)
-        counts_rows = is_unique and (
-            np.ptp(values) < 2 * len(values) or (np.diff(values) > 0).all()
-        )
-        if counts_rows or (is_named and distinct >= max(FEWEST_ROWS, len(values) / 50)):
+        values = column if feature.kind == "category" else column[np.isfinite(column)]
+        is_unique = stands_out = count > 0.99 * len(values)
+        if feature.kind == "number":
+            if (values[:1000] % 1).any():
+                continue
+            stands_out = is_unique and (np.ptp(values) < 2 * count or (np.diff(values) > 0).all())
+        if stands_out or (_NAMES_A_RECORD.search(feature.name) and count >= len(values) / 50):
             yield feature.name, not is_unique
 
 

@@ -97,7 +97,7 @@ def _table(contest: Contest) -> Table:
         ]
         for each in contest.standings
     ]
-    footnote = "The mean over the splits, and their standard deviation."
+    footnote = "The mean over the splits, and their standard deviation. A gap of 0: none was seen."
     if any(each.uses_groups for each in contest.standings):
         footnote += " * It needs each row's group to predict."
     return Table(

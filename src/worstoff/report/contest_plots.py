@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -44,6 +45,12 @@ def contest_plots(contest: Contest) -> Iterator[tuple[str, Figure, str]]:
         yield "Accuracy against gap, over lambda", _over_lambda(contest), caption
 
 
+def _from_zero(axes: Any) -> None:
+    """With room for a marker at 0."""
+    right = max(axes.get_xlim()[1], 0.01)
+    axes.set_xlim(-0.02 * right, right)
+
+
 def _colour(standing: Standing) -> str:
     if standing.uses_groups:
         return WITH_GROUPS_COLOUR
@@ -72,7 +79,7 @@ def _boxes(contest: Contest) -> Figure:
     left.set_ylim(len(standings) - 0.5, -0.5)
     left.xaxis.set_major_formatter(PercentFormatter(1))
     left.locator_params(axis="x", nbins=5)
-    right.set_xlim(left=0)
+    _from_zero(right)
     return figure
 
 
@@ -101,7 +108,7 @@ def _worst_gaps(contest: Contest) -> Figure:
         handletextpad=0,
     )
     axes.set_xlabel("The group's own sufficiency gap")
-    axes.set_xlim(left=0)
+    _from_zero(axes)
     return figure
 
 
@@ -164,6 +171,6 @@ def _over_lambda(contest: Contest) -> Figure:
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="both")
     axes.margins(0.1)
-    axes.set_xlim(left=0)
+    _from_zero(axes)
     figure.legend(loc="outside upper right", ncols=5)
     return figure

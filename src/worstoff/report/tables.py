@@ -211,7 +211,10 @@ def attack_table(curve: AttackCurve, most: int = 10) -> Table:
     named = [("All rows", curve.overall)]
     named += [(short_name(key), curve.by_key[key]) for key in curve.weakest(most)]
     rows = [
-        [Entry(name), *(Entry(f"{p.estimate:.1%}", f"{p.low:.0%} to {p.high:.0%}") for p in points)]
+        [
+            Entry(name),
+            *(Entry(f"{p.estimate:.1%}", f"{100 * p.low:.0f}-{100 * p.high:.0f}") for p in points),
+        ]
         for name, points in named
     ]
     left_out = len(curve.by_key) - most
