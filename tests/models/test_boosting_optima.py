@@ -68,14 +68,15 @@ def test_the_worst_of_three_classes_reaches_its_minimax_error(rng):
     assert errors.max() < minimize_scalar(worst_error, bounds=(0, 2)).fun + 0.03
 
 
-def test_a_minority_with_the_opposite_trend_is_not_given_up(rng):
+@pytest.mark.parametrize("seed", [0, 6])
+def test_a_minority_with_the_opposite_trend_is_not_given_up(seed, rng):
     def draw(n):
         X, small = rng.normal(size=(n, 2)), rng.random(n) < 0.1
         log_odds = 1.5 * X[:, 0] + np.where(small, -2, 2) * X[:, 1]
         return X, rng.random(n) < expit(log_odds), small
 
     X, y, small = draw(20_000)
-    robust = Classifier(num_leaves=8).fit(X, y, sensitive_features=small)
+    robust = Classifier(num_leaves=8, random_state=seed).fit(X, y, sensitive_features=small)
     plain = Classifier(wo.Empirical(), num_leaves=8).fit(X, y)
     X, y, small = draw(100_000)
 

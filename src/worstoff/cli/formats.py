@@ -108,9 +108,10 @@ def _check_no_rows_swallowed(path: Path, cells: pl.DataFrame, separator: str) ->
 
 def starts_with_header(cells: pl.DataFrame) -> bool:
     """Not if the first row has a number or a date wherever the others do."""
-    types = "auto_type_candidates=['DOUBLE', 'DATE', 'VARCHAR']"
+    options = f"""delim=',', quote='"', skip=0, {_DIALECT}"""
+    options += ", auto_type_candidates=['DOUBLE', 'DATE', 'VARCHAR']"
     with _as_file(cells.write_csv(include_header=False)) as (database, copy):
-        query = f"SELECT HasHeader FROM sniff_csv(?, delim=',', quote='\"', skip=0, {types}, {_DIALECT})"
+        query = f"SELECT HasHeader FROM sniff_csv(?, {options})"
         return bool(database.execute(query, [copy]).fetchall()[0][0])
 
 

@@ -27,10 +27,8 @@ class Spelling:
     @classmethod
     def from_notes(cls, notes: dict[str, Any]) -> "Spelling":
         """How a model's training file was written, as far as that helps with another file."""
-        return cls(**{name: notes.get(name) for name in NOTED})
-
-
-NOTED = ("decimal", "separator", "date_format", "columns")
+        noted = "decimal", "separator", "date_format", "columns"
+        return cls(**{name: notes[name] for name in noted if name in notes})
 
 
 def _flags(

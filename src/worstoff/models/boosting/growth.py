@@ -24,6 +24,8 @@ class Schedule:
     patience: int
     tolerance: float = 0.0
     slack: float = 0.0
+    opening: int = 1
+    """The factor on the patience while only the first few rounds have gained."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def grow(
             )
         if risk < to_beat:
             to_beat, last_gain = risk * (1 - schedule.tolerance), done
-        if done - last_gain >= schedule.patience:
+        if done - last_gain >= schedule.patience * (schedule.opening if last_gain <= 5 else 1):
             break
     report(done, done)
 

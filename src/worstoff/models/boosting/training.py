@@ -134,6 +134,9 @@ class _Training:
             parameters.setdefault("feature_fraction", max(0.6, six_features))
             parameters["learning_rate"] = rate = min(2 * rate, 1)
             schedule = replace(schedule, patience=math.ceil(0.75 * schedule.patience), slack=0.01)
+        if not problem.judges_errors:
+            # A contrary minority's loss rises at first, until the weights have swung to it.
+            schedule = replace(schedule, opening=3)
         steered = CellAdversary(problem, self.judge, folds, rate)
         return self._grow("Robust model", folds, steered, schedule, parameters)
 
