@@ -22,6 +22,7 @@ UNTIDY = {
         separator=";", decimal_comma=True, date_format="%d.%m.%Y"
     ).encode(),
     "windows": lambda loans: loans.write_csv(line_terminator="\r\n").encode("utf-8-sig"),
+    "old mac": lambda loans: loans.write_csv(line_terminator="\r").encode(),
     "utf-16": lambda loans: loans.write_csv().encode("utf-16"),
     "spaces": lambda loans: loans.write_csv().replace(",", ", ").encode(),
     "title": lambda loans: f"Loan book\n\n{loans.write_csv()}\n\n".encode(),

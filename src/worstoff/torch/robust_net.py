@@ -12,29 +12,24 @@ from sklearn.base import clone
 from torch import Tensor, nn
 
 from worstoff import losses
-from worstoff.arrays import Floats, Ints
+from worstoff.arrays import Floats
 from worstoff.data.columns import check_aligned
 from worstoff.data.features import Encoded
 from worstoff.data.labels import read_labels, with_classes
 from worstoff.errors import InputError, check_choice, check_number, warn
 from worstoff.models.base import with_parameters
 from worstoff.models.collapse import even_odds
-from worstoff.models.judge import judge_for
 from worstoff.models.rescaling import fit_calibration
 from worstoff.models.task import Task, read_task
-from worstoff.sets import Empirical, Groups, UncertaintySet
-from worstoff.sets.algebra import is_free
+from worstoff.sets import Empirical, UncertaintySet
 from worstoff.sets.perturbations import Perturbation, check_perturbation
-from worstoff.torch.attacks import THOROUGH, attack, checked_norm, read_bounds
+from worstoff.torch.attacks import THOROUGH, checked_norm
 from worstoff.torch.classifier import PARAMETERS, NetworkClassifier, n_outputs
 from worstoff.torch.devices import evaluating, on_host
 from worstoff.torch.inputs import Inputs
-from worstoff.torch.logits import as_logits, as_scores, log_losses
-from worstoff.torch.loss import RobustLoss
-from worstoff.torch.training import Problem, Trainer, require_finite
-
-WARM_UP = 0.1
-"""The share of `max_epochs` over which the radius grows from zero."""
+from worstoff.torch.logits import as_logits, as_scores
+from worstoff.torch.robust_training import RobustTrainer, attacked
+from worstoff.torch.training import Problem, Trainer
 
 
 @with_parameters(PARAMETERS)
@@ -113,7 +108,7 @@ class RobustNetClassifier(NetworkClassifier):
         moves = self.perturbation if perturbation is None else perturbation
 
         def logits(x: Tensor, rows: slice) -> Tensor:
-            moved = _attacked(self.network_, self.inputs_, x, truth[rows], moves, **options)
+            moved = attacked(self.network_, self.inputs_, x, truth[rows], moves, **options)
             return as_logits(self.network_(moved))
 
         return self.classes_[self._map(logits, matrix).argmax(axis=1)]
@@ -181,10 +176,12 @@ class RobustNetClassifier(NetworkClassifier):
             checked_norm(self.perturbation)
             if not problem.batches.inputs.design.is_quantity.any():
                 raise InputError(f"{self.perturbation!r} moves numbers, but X has only categories.")
-        trainer = _RobustTrainer(network, problem, self, task.uncertainty)
+        trainer = RobustTrainer(network, problem, self, task.uncertainty)
         trainer.run()
 
-        rows = problem.held if len(problem.held) else problem.trained
+        # A class that the held-out rows lack would be calibrated to nothing.
+        has_all = len(np.unique(task.targets[problem.held])) == len(task.classes)
+        rows = problem.held if has_all else np.arange(len(task.targets))
         scores = as_scores(on_host(trainer.logits(rows)).astype(float))
         self.uncertainty_, self.loss_, self.calibration_ = task.uncertainty, "log_loss", None
         if task.uncertainty.depends_on_label:
@@ -193,105 +190,6 @@ class RobustNetClassifier(NetworkClassifier):
         if is_robust and (message := even_odds(scores, task.uncertainty, self.perturbation)):
             warn(message)
         return trainer
-
-
-class _RobustTrainer(Trainer):
-    def __init__(
-        self,
-        network: nn.Module,
-        problem: Problem,
-        options: RobustNetClassifier,
-        uncertainty: UncertaintySet,
-    ) -> None:
-        super().__init__(network, problem)
-        self.options, self.uncertainty = options, uncertainty
-        self.judge, self.cells = judge_for(uncertainty, problem.sample), None
-        sample, running = problem.sample, dict[str, Any](step_size=options.step_size)
-        self.groups = None if sample.groups is None else problem.tensor(sample.groups.codes)
-        if is_free(uncertainty):
-            # Such a set does not care how large its cells are, so small ones can come more often.
-            self.cells = uncertainty.cells(sample)
-            assert self.cells is not None
-            self.groups, sizes = problem.tensor(self.cells.codes), self.cells.take(problem.trained)
-            margin = options.adjustment if options.step_size else 0
-            self.criterion = RobustLoss(
-                Groups(), adjustment=margin, group_sizes=sizes.counts, **running
-            )
-        else:
-            rooms = {
-                "n_groups": max(len(sample.groups or ()), 2),
-                "n_classes": len(sample.labels or ()),
-            }
-            self.criterion = RobustLoss(uncertainty, **rooms, **running)
-
-    def order(self) -> Ints:
-        return super().order() if self.cells is None else self.order_in_turns(self.cells)
-
-    def loss(self, x: Tensor, rows: Tensor) -> Tensor:
-        y, problem = self.problem.targets[rows], self.problem
-        schedule = problem.schedule
-        warm_steps = (
-            min(WARM_UP * schedule.max_epochs, 3) * len(problem.trained) / schedule.batch_size
-        )
-        x = x if self.options.augment is None else self.options.augment(x)
-        moved = self._moved(self.network, x, y, min((self.steps + 1) / warm_steps, 1), None)
-        return self.criterion(
-            log_losses(self.network(moved), y), sensitive_features=self._groups(rows), y=y, X=x
-        )
-
-    def held_out_risk(self) -> float:
-        def attacked_losses(x: Tensor, rows: Ints) -> Tensor:
-            y = self.problem.targets[rows]
-            return log_losses(self.averaged(self._moved(self.averaged, x, y, 1, 0)), y)
-
-        held = self.problem.held
-        require_finite(found := on_host(self.problem.map(attacked_losses, held)).astype(float))
-        return self.judge.risks([found], held)[0]
-
-    def _groups(self, rows: Tensor) -> Any:
-        groups = self.problem.sample.groups
-        if groups is None or self.cells is not None or len(groups.names) == 1:
-            return None if self.groups is None else self.groups[rows]
-        # Groups that overlap need their columns apart.
-        return np.array([groups.keys[code] for code in groups.codes[on_host(rows)]], dtype=object)
-
-    def _moved(
-        self, network: nn.Module, x: Tensor, y: Tensor, share: float, seed: int | None
-    ) -> Tensor:
-        options = self.options
-        if (moves := options.perturbation) is None:
-            return x
-        return _attacked(
-            network,
-            self.problem.batches.inputs,
-            x,
-            y,
-            type(moves)(share * moves.radius, moves.norm),
-            steps=options.attack_steps,
-            bounds=options.bounds,
-            random_state=seed,
-        )
-
-
-def _attacked(
-    network: nn.Module, inputs: Inputs, x: Tensor, y: Any, moves: Any, bounds: Any, **options: Any
-) -> Tensor:
-    """The attack is in the units of X, and leaves categories and marks of gaps where they are."""
-    centres, units, is_quantity, sources = (
-        torch.as_tensor(each).to(x.device, dtype).reshape(inputs.shape)
-        for each, dtype in [
-            (inputs.centres, x.dtype),
-            (inputs.units, x.dtype),
-            (inputs.design.is_quantity, torch.bool),
-            (inputs.design.sources, torch.long),
-        ]
-    )
-    schema, x = inputs.design.schema, x * units
-    by_feature = read_bounds(bounds, x.new_empty(schema.row_shape or len(schema.features)))
-    low, high = ((each.flatten()[sources] - centres).where(is_quantity, x) for each in by_feature)
-    with evaluating(network):
-        moved = attack(lambda own: network(own / units), x, y, moves, bounds=(low, high), **options)
-    return moved / units
 
 
 def _check_fits(network: nn.Module, problem: Problem, n_classes: int) -> None:
