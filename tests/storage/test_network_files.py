@@ -154,3 +154,12 @@ def test_files_of_format_version_1_still_open(path):
     expected = json.loads((path.parent / "expected.json").read_text())[path.stem]
     found = outputs(wo.load(path), pl.read_csv(VERSION_1 / "rows.csv"))
     np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+def test_a_text_pipeline_and_a_lone_calibrator_of_format_version_1_still_open():
+    embedder, model = wo.load(VERSION_1 / "others" / "text.zip")
+    assert (embedder.model, embedder.columns, embedder.width_) == ("tiny-encoder", ["text"], 12)
+    assert model.predict_proba(np.zeros((1, 12)))[0, 1] == pytest.approx(1.8077917746734622e-05)
+    calibrator = wo.load(VERSION_1 / "others" / "calibrator.zip")
+    found = calibrator.transform([0.5, 0.5], sensitive_features=[0, 1])
+    assert found == pytest.approx([0.5171241461788657, 0.20709581696881801])
