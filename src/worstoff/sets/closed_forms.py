@@ -21,13 +21,15 @@ def on_worst_rows(losses: Array, mass: Array) -> Array:
 
 def on_tail(losses: Array, mass: Array, alpha: float, cutoff: Array = None) -> Array:
     """Rows above the cutoff get mass / alpha, and those at it share what is left."""
-    caps = mass / alpha
     if cutoff is None:
         order = (-losses).argsort()
-        n_full = (caps[order[:-1]].cumsum(0) < 1).sum()
+        n_full = (mass[order[:-1]].cumsum(0) < alpha).sum()
         cutoff = losses[order[n_full[None]]]
-    weights, tied = caps * (losses > cutoff), mass * (losses == cutoff)
-    return weights + tied * ((1 - weights.sum()).clip(min=0) / tied.sum())
+    weights, tied = mass * (losses > cutoff), mass * (losses == cutoff)
+    weights *= 1 / alpha
+    tied *= (1 - weights.sum()).clip(min=0) / tied.sum()
+    weights += tied
+    return weights
 
 
 def in_chi_square_ball(losses: Array, mass: Array, radius: float, support: Array = None) -> Array:
