@@ -10,7 +10,7 @@ from worstoff.data.features import Encoded, read_features
 from worstoff.data.labels import classes_of, read_costs
 from worstoff.data.outcomes import read_outcomes, read_truth
 from worstoff.data.sample import public_key, read_sample
-from worstoff.errors import InputError, check_number, silenced, suggestion
+from worstoff.errors import InputError, check_choice, check_number, silenced, suggestion
 from worstoff.files import PathLike, replacing
 from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.custom import custom_metrics
@@ -266,8 +266,7 @@ def audit(
     """
     check_number("threshold", threshold)
     check_number("confidence", confidence, 0.5, 0.9999)
-    if limit_rule not in RULES:
-        raise InputError(f"limit_rule cannot be {limit_rule!r}. {suggestion(limit_rule, RULES)}")
+    check_choice("limit_rule", limit_rule, RULES)
     check_aligned(
         y_true=y_true,
         y_score=y_score,

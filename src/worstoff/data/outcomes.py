@@ -18,7 +18,7 @@ from worstoff.data.columns import (
 )
 from worstoff.data.labels import are_numbers, classes_of, is_quantity, read_labels, with_classes
 from worstoff.data.partition import Partition
-from worstoff.errors import InputError, listed, suggestion
+from worstoff.errors import InputError, check_choice, listed, suggestion
 
 TASKS = ("auto", "classification", "regression")
 
@@ -61,8 +61,7 @@ def read_truth(
     y_true: Any, y_score: Any, y_pred: Any, task: str, classes: Any, pos_label: Any
 ) -> Truth:
     """The outputs only help to tell the task, and to find classes that `y_true` lacks."""
-    if task not in TASKS:
-        raise InputError(f"task cannot be {task!r}. {suggestion(task, TASKS)}")
+    check_choice("task", task, TASKS)
     if task == "regression":
         return Truth(finite_numbers(y_true, "y_true"))
     labels = read_labels(y_true, "y_true")

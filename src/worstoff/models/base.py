@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from worstoff.arrays import Floats
 from worstoff.data.features import Encoded, Schema, read_features
-from worstoff.errors import InputError, suggestion
+from worstoff.errors import InputError, check_choice
 from worstoff.losses import Targets, decisions
 
 MIN_CATEGORY_ROWS = 5
@@ -87,8 +87,7 @@ class ScoringClassifier(ClassifierMixin):
 def choose_loss(loss: str, choices: tuple[str, ...], wants_errors: bool = False) -> str:
     if loss == "auto":
         return "error" if wants_errors and "error" in choices else choices[0]
-    if loss not in choices:
-        raise InputError(f"loss cannot be {loss!r}. {suggestion(loss, ['auto', *choices])}")
+    check_choice("loss", loss, ["auto", *choices])
     return loss
 
 
