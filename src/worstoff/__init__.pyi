@@ -1,4 +1,5 @@
 from . import bounds as bounds
+from . import dask as dask
 from . import torch as torch
 from .auditing import Audit as Audit
 from .auditing import audit as audit

@@ -219,11 +219,20 @@ def finite_numbers(values: Any, argument: str) -> Floats:
     return numbers
 
 
-def rows_error(problem: str, rows: Ints) -> InputError:
+class RowsError(InputError):
+    """Some rows cannot be used. `row` is the first of them."""
+
+    problem: str
+    row: int
+
+
+def rows_error(problem: str, rows: Ints) -> RowsError:
     others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
-    return InputError(
+    error = RowsError(
         f"{problem} in row {rows[0] + 1} (counting from 1){others}. Drop or fill in such rows."
     )
+    error.problem, error.row = problem, int(rows[0])
+    return error
 
 
 def check_aligned(**arguments: Any) -> None:

@@ -45,6 +45,10 @@ class Sample:
         """A row of numbers for each row. A category is its position, and a missing value NaN."""
         return None if self.table is None else self.table().matrix
 
+    @property
+    def groups_or_whole(self) -> Partition:
+        return self.groups or Partition.whole(len(self))
+
     def take(self, rows: Ints | Flags | slice, mass: Floats | None = None) -> "Sample":
         """Some of the rows, with their own masses or new ones."""
         mass = self.mass[rows] if mass is None else mass

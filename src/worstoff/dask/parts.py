@@ -1,0 +1,108 @@
+"""Dask collections as parts: for each partition, the arguments that one machine would take."""
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+from dask.dataframe.dispatch import concat
+from dask.delayed import Delayed, delayed
+
+from worstoff.data.columns import RowsError, check_aligned
+from worstoff.data.partition import read_groups
+from worstoff.errors import InputError
+from worstoff.models.refitting import take_rows
+
+Part = dict[str, Any]
+"""By argument, a partition's rows as pandas or NumPy holds them, or None."""
+
+MOST_SHUFFLED_PARTS = 256
+
+
+def split(**arguments: Any) -> list[Delayed]:
+    """A `Part` for each partition. With `clusters`, each cluster's rows are brought into one."""
+    given = {name: _blocks(each, name) for name, each in arguments.items() if each is not None}
+    parts = [delayed(_checked)(dict.fromkeys(arguments) | each) for each in _side_by_side(given)]
+    if arguments.get("clusters") is None or len(parts) == 1:
+        return parts
+    count = min(len(parts), MOST_SHUFFLED_PARTS)
+    pieces = [delayed(_by_cluster, nout=count)(part, count) for part in parts]
+    return [delayed(joined)(list(each)) for each in zip(*pieces, strict=True)]
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """Parts, or one argument's values in them, end to end."""
+    first = parts[0]
+    if first is None or len(parts) == 1:
+        return first
+    if isinstance(first, Mapping):
+        return {name: joined([part[name] for part in parts]) for name in first}
+    # The types of an empty partition's columns are only a guess.
+    filled = [part for part in parts if len(part)] or [first]
+    if isinstance(first, np.ndarray):
+        return np.concatenate(filled)
+    return concat(filled, ignore_order=True).reset_index(drop=True)
+
+
+def count_rows(part: Any) -> int:
+    if isinstance(part, Mapping):
+        return count_rows(next(each for each in part.values() if each is not None))
+    return len(part)
+
+
+@contextmanager
+def counted_from(offset: int | None) -> Iterator[None]:
+    """Number the rows in an error as in the whole table. None says that they were shuffled."""
+    try:
+        yield
+    except RowsError as error:
+        where = "some rows" if offset is None else f"row {offset + error.row + 1} (counting from 1)"
+        raise InputError(f"{error.problem} in {where}. Drop or fill in such rows.") from None
+
+
+def _blocks(values: Any, argument: str) -> list[Any]:
+    # Optimised one by one, two collections could have their small partitions merged differently.
+    if isinstance(values, dd.DataFrame | dd.Series):
+        return values.simplify().to_delayed(optimize_graph=False)
+    if isinstance(values, da.Array) and values.ndim in (1, 2):
+        whole_rows = values.rechunk({1: -1}) if values.numblocks[1:] > (1,) else values
+        return whole_rows.to_delayed(optimize_graph=False).ravel().tolist()
+    if isinstance(values, Mapping) and values and not dask.is_dask_collection(values):
+        return _side_by_side({name: _blocks(each, argument) for name, each in values.items()})
+    raise InputError(
+        f"{argument} must be a Dask data frame, series or array with a row for each case, but got "
+        f"a {type(values).__name__}. Use dask.dataframe.from_pandas or dask.array.from_array."
+    )
+
+
+def _side_by_side(blocks: dict[str, list[Any]]) -> list[Part]:
+    if len(set(map(len, blocks.values()))) > 1:
+        counts = ", ".join(f"{name} has {len(each):,}" for name, each in blocks.items())
+        raise InputError(
+            f"The arguments must be partitioned alike, but their numbers of partitions differ: "
+            f"{counts}. Take them from one data frame."
+        )
+    return [dict(zip(blocks, each, strict=True)) for each in zip(*blocks.values(), strict=True)]
+
+
+def _checked(part: Part) -> Part:
+    try:
+        check_aligned(**part)
+    except InputError as error:
+        raise InputError(f"The arguments are not partitioned alike. {error}") from None
+    return part
+
+
+def _by_cluster(part: Part, count: int) -> list[Part]:
+    clusters = read_groups(part["clusters"], "clusters")
+    # Python's own hash of text differs from process to process.
+    homes = np.array([zlib.crc32(repr(key).encode()) % count for key in clusters.keys], np.intp)
+    by_home = (np.flatnonzero(homes[clusters.codes] == home) for home in range(count))
+    return [
+        {name: None if each is None else take_rows(each, rows) for name, each in part.items()}
+        for rows in by_home
+    ]
