@@ -1,16 +1,12 @@
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
+
+from worstoff.dask.local import local_cluster
 
 
 @pytest.fixture(scope="session")
 def cluster():
-    """Two worker processes on loopback."""
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    }
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as started:
+    with local_cluster(2, threads_per_worker=1) as started:
         yield started
 
 

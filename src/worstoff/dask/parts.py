@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -25,7 +24,11 @@ MOST_SHUFFLED_PARTS = 256
 
 def split(**arguments: Any) -> list[Delayed]:
     """A `Part` for each partition. With `clusters`, each cluster's rows are brought into one."""
-    given = {name: _blocks(each, name) for name, each in arguments.items() if each is not None}
+    given = {
+        name: _blocks(each, name)
+        for name, each in _chunked_alike(arguments).items()
+        if each is not None
+    }
     parts = [delayed(_checked)(dict.fromkeys(arguments) | each) for each in _side_by_side(given)]
     if arguments.get("clusters") is None or len(parts) == 1:
         return parts
@@ -64,14 +67,26 @@ def counted_from(offset: int | None) -> Iterator[None]:
         raise InputError(f"{error.problem} in {where}. Drop or fill in such rows.") from None
 
 
+def _chunked_alike(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Arrays of one known length take the first one's chunks of rows."""
+    arrays = {name: each for name, each in arguments.items() if isinstance(each, da.Array)}
+    first = next(iter(arrays.values()), None)
+    return arguments | {
+        name: each.rechunk({0: first.chunks[0]})
+        for name, each in arrays.items()
+        if first is not None and each.ndim and each.shape[0] - first.shape[0] == 0
+    }
+
+
 def _blocks(values: Any, argument: str) -> list[Any]:
     # Optimised one by one, two collections could have their small partitions merged differently.
     if isinstance(values, dd.DataFrame | dd.Series):
-        return values.simplify().to_delayed(optimize_graph=False)
+        projected: Any = values
+        return projected.simplify().to_delayed(optimize_graph=False)
     if isinstance(values, da.Array) and values.ndim in (1, 2):
         whole_rows = values.rechunk({1: -1}) if values.numblocks[1:] > (1,) else values
         return whole_rows.to_delayed(optimize_graph=False).ravel().tolist()
-    if isinstance(values, Mapping) and values and not dask.is_dask_collection(values):
+    if isinstance(values, Mapping) and values:
         return _side_by_side({name: _blocks(each, argument) for name, each in values.items()})
     raise InputError(
         f"{argument} must be a Dask data frame, series or array with a row for each case, but got "
