@@ -252,6 +252,10 @@ def test_compiling_changes_nothing(uncertainty, device, rng):
         ({"group_sizes": [1, 2]}, {"sensitive_features": ["a", "b"]}, "must hold codes"),
         ({"memory": 5}, {}, "for tails and balls"),
         ({"temperature": 1}, {}, "step_size=None"),
+        ({}, {"losses": torch.ones(0)}, "has no rows"),
+        ({}, {"sample_weight": ["a", "b"]}, "numbers only"),
+        ({"process_group": "world"}, {}, "a group that this rank is in"),
+        ({"process_group": "world", "distributed": False}, {}, "Pass only one"),
     ],
 )
 def test_mistakes_are_named(options, call, message):
@@ -280,6 +284,22 @@ def test_a_first_call_in_inference_mode_does_not_freeze_the_state():
     assert all(isinstance(each, torch.Tensor) for each in criterion.state_dict().values())
 
 
-def test_group_columns_arrive_as_a_data_loader_collates_them():
-    columns = torch.utils.data.default_collate([(0, 5), (0, 5), (1, 5)])
-    assert respond(RobustLoss(wo.Groups()).eval(), [1, 5, 2], sensitive_features=columns)[0] == 3
+@pytest.mark.parametrize("overlapping", [False, True])
+def test_group_columns_arrive_as_a_data_loader_collates_them(overlapping):
+    criterion, rows = (
+        RobustLoss(wo.Groups(overlapping=overlapping)).eval(),
+        [(0, 5), (0, 5), (1, 5)],
+    )
+    for n_rows, worst in (3, 3), (1, 1):
+        columns = torch.utils.data.default_collate(rows[:n_rows])
+        assert respond(criterion, [1, 5, 2][:n_rows], sensitive_features=columns)[0] == worst
+
+
+@pytest.mark.parametrize("options", [{}, {"uncertainty": wo.Simplex(), "memory": 4}])
+def test_validation_without_gradients_teaches_nothing(options):
+    criterion = RobustLoss(**{"uncertainty": wo.Groups()} | options)
+    respond(criterion, [1, 9], sensitive_features=["a", "b"])
+    before = copy.deepcopy(criterion.state_dict())
+    with torch.no_grad():
+        assert criterion(torch.tensor([5.0, 2.0]), sensitive_features=["a", "new"]) == 5
+    torch.testing.assert_close(criterion.state_dict(), before, rtol=0, atol=0)

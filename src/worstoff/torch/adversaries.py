@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from worstoff.sets import UncertaintySet, worst_case
 from worstoff.sets.algebra import is_free
 from worstoff.sets.closed_forms import on_worst_rows
+from worstoff.torch.batch import Context
 from worstoff.torch.cells import Cells
 from worstoff.torch.devices import on_host
 
@@ -20,16 +21,18 @@ TINY = 1e-30
 class Adversary(nn.Module):
     """It answers finite losses, and masses that sum to 1, with the risk and the rows' weights.
 
-    `learns` is a flag on the device: a batch that overflowed must leave no trace.
+    `learns` is None in evaluation. In training it is a flag on the device: a batch that overflowed
+    must leave no trace. `arguments` are those that it needs in the context.
     """
 
     def __init__(self, uncertainty: UncertaintySet, temperature: float = 0.0) -> None:
         super().__init__()
         self.uncertainty, self.temperature = uncertainty, temperature
         self.formula = None if temperature else uncertainty.closed_form()
+        self.arguments = [] if self.formula else ["sensitive_features", "y", "X"]
 
     def forward(
-        self, losses: Tensor, mass: Tensor, learns: Tensor, context: dict[str, Any]
+        self, losses: Tensor, mass: Tensor, learns: Tensor | None, context: Context
     ) -> tuple[Tensor, Tensor]:
         if self.formula is None:
             return self._on_host(losses, mass, context)
@@ -37,9 +40,7 @@ class Adversary(nn.Module):
         return weights @ losses, weights
 
     @torch.compiler.disable
-    def _on_host(
-        self, losses: Tensor, mass: Tensor, context: dict[str, Any]
-    ) -> tuple[Tensor, Tensor]:
+    def _on_host(self, losses: Tensor, mass: Tensor, context: Context) -> tuple[Tensor, Tensor]:
         given = {name: on_host(value) for name, value in context.items()}
         if isinstance(given.get("X"), np.ndarray):
             given["X"] = given["X"].reshape(len(given["X"]), -1)
@@ -67,12 +68,13 @@ class PoolingAdversary(Adversary):
 
     def __init__(self, uncertainty: UncertaintySet, temperature: float, memory: int) -> None:
         super().__init__(uncertainty, temperature)
+        self.arguments = []
         self.register_buffer("past", torch.zeros(2, memory))  # Losses, and masses.
 
     def forward(
-        self, losses: Tensor, mass: Tensor, learns: Tensor, context: dict[str, Any]
+        self, losses: Tensor, mass: Tensor, learns: Tensor | None, context: Context
     ) -> tuple[Tensor, Tensor]:
-        if not self.training:
+        if learns is None:
             return super().forward(losses, mass, learns, context)
         n_rows = len(losses)
         pool = torch.cat([self.past.to(losses), torch.stack([losses, mass * n_rows])], dim=1)
@@ -100,22 +102,23 @@ class CellAdversary(Adversary):
     ) -> None:
         super().__init__(uncertainty)
         self.cells, self.step_size, self.is_free = cells, step_size, is_free(uncertainty)
+        self.arguments = [axis.argument for axis in cells.axes.values()]
         for name in "scores", "last_losses", "seen_mass":
             self.register_buffer(name, torch.zeros(margins.numel()))
         self.register_buffer("margins", margins.flatten(), persistent=False)
 
     def forward(
-        self, losses: Tensor, mass: Tensor, learns: Tensor, context: dict[str, Any]
+        self, losses: Tensor, mass: Tensor, learns: Tensor | None, context: Context
     ) -> tuple[Tensor, Tensor]:
-        step_size = self.step_size if self.training else None
+        step_size = None if learns is None else self.step_size
         if step_size is None and not self.is_free:
             return self._on_host(losses, mass, context)
-        codes = self.cells.codes(losses, groups=context["sensitive_features"], labels=context["y"])
+        codes = self.cells.codes(losses, context, keeps_names=step_size is not None)
         zeros = losses.new_zeros(len(self.scores))
         cell_mass = zeros.index_add(0, codes, mass)
         share_of_cell = mass / cell_mass[codes].clamp(min=TINY)
         means = zeros.index_add(0, codes, share_of_cell * losses)
-        if step_size is None:
+        if learns is None or step_size is None:
             weights = on_worst_rows(_without_massless(means[codes], mass), mass)
             return weights @ losses, weights
 

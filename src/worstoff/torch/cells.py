@@ -11,6 +11,7 @@ from worstoff.data.partition import Partition, read_groups
 from worstoff.data.sample import Sample
 from worstoff.errors import InputError, check_number
 from worstoff.sets import UncertaintySet
+from worstoff.torch.batch import Context, require_rows
 from worstoff.torch.devices import on_host, require_on_device
 
 ROOM, GROUPS_IF_CROSSED, CLASSES_IF_CROSSED = 16_384, 1024, 16
@@ -31,19 +32,16 @@ class Numbering:
         )
         self.names: dict[tuple[str | None, ...], int] = {}
 
-    def codes(self, values: Any, n_rows: int, device: torch.device) -> Tensor:
+    def codes(self, values: Any, n_rows: int, device: torch.device, keeps_names: bool) -> Tensor:
         if values is None:
             raise InputError(f"This set needs {self.argument}. Pass it with the losses.")
-        if isinstance(values, list | tuple) and values and all(map(_is_column, values)):
-            values = torch.stack(values, 1)  # As a data loader gives several columns.
         if isinstance(values, Tensor) and values.shape[1:] in ((), (1,)):
             codes = self._checked(values.reshape(-1))
         elif self.argument == "y" and len(getattr(values, "shape", ())) > 1:
             raise InputError("y must hold one class for each row, not a share for each class.")
         else:
-            codes = self._looked_up(values)
-        if len(codes) != n_rows:
-            raise InputError(f"{self.argument} has {len(codes):,} rows, but needs {n_rows:,}.")
+            codes = self._looked_up(values, keeps_names)
+        require_rows(self.argument, len(codes), n_rows)
         return codes.to(device, non_blocking=device.type == "cuda")
 
     def partition(self, codes: Ints) -> Partition:
@@ -59,7 +57,7 @@ class Numbering:
         return codes
 
     @torch.compiler.disable
-    def _looked_up(self, values: Any) -> Tensor:
+    def _looked_up(self, values: Any, keeps_names: bool) -> Tensor:
         found, names = read_groups(on_host(values), self.argument), dict(self.names)
         codes, highest = [], -1
         for key in found.keys:
@@ -73,12 +71,9 @@ class Numbering:
             raise InputError(f"With group_sizes, {self.argument} must hold codes from 0 up.")
         if highest >= self.room - len(names):
             raise InputError(self.too_many)
-        self.names = names
+        if keeps_names:
+            self.names = names
         return torch.tensor(codes)[torch.as_tensor(found.codes)]
-
-
-def _is_column(value: Any) -> bool:
-    return isinstance(value, Tensor) and value.ndim == 1 and len(value) > 1
 
 
 class Cells:
@@ -103,10 +98,11 @@ class Cells:
             self.axes["labels"] = Numbering("y", "n_classes", room, takes_names)
         self.shape = tuple(axis.room for axis in self.axes.values())
 
-    def codes(self, losses: Tensor, **values: Any) -> Tensor:
+    def codes(self, losses: Tensor, context: Context, keeps_names: bool) -> Tensor:
         codes = torch.zeros_like(losses, dtype=torch.long)
-        for name, axis in self.axes.items():
-            codes = codes * axis.room + axis.codes(values[name], len(losses), losses.device)
+        for axis in self.axes.values():
+            own = axis.codes(context[axis.argument], len(losses), losses.device, keeps_names)
+            codes = codes * axis.room + own
         return codes
 
     def sample(self, cells: Ints, mass: Floats) -> Sample:

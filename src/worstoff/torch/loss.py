@@ -14,8 +14,10 @@ from worstoff.errors import InputError, check_number
 from worstoff.sets import UncertaintySet
 from worstoff.sets.base import check_set
 from worstoff.torch.adversaries import Adversary, CellAdversary, PoolingAdversary
+from worstoff.torch.batch import read_batch, read_global_batch
 from worstoff.torch.cells import Cells
-from worstoff.torch.devices import on_host, require_on_device, widest_float
+from worstoff.torch.devices import on_host, widest_float
+from worstoff.torch.ranks import Ranks
 
 
 class RobustLoss(nn.Module):
@@ -24,7 +26,11 @@ class RobustLoss(nn.Module):
     Its value is the set's risk, and its gradient in the losses is the adversary's weights: both
     as in `worst_case`. A batch shows too little of each group for that, so in training a set of
     whole groups or classes keeps running weights (online Group DRO), and the value is the batch's
-    loss under those. After `.eval()` every set gives the batch's own risk, and nothing is kept.
+    loss under those. After `.eval()`, or under `torch.no_grad()`, every set gives the batch's own
+    risk, and nothing is kept.
+
+    Under `torch.distributed`, training responds to all ranks' rows as one batch, so every rank
+    must make each call. Evaluation sees only the rank's own rows, and waits for no other.
 
     Parameters
     ----------
@@ -46,6 +52,10 @@ class RobustLoss(nn.Module):
         earlier losses. The value is then the risk of them all.
     temperature : float, default 0
         As in `worst_case`. Running weights are smooth already, and take none.
+    distributed : bool, default True
+        Set it to False if each rank trains a model of its own.
+    process_group : ProcessGroup, optional
+        The one that `DistributedDataParallel` has. By default, all ranks.
 
     Examples
     --------
@@ -70,6 +80,8 @@ class RobustLoss(nn.Module):
         n_classes: int | None = None,
         memory: int = 0,
         temperature: float = 0.0,
+        distributed: bool = True,
+        process_group: Any = None,
     ) -> None:
         super().__init__()
         check_number("step_size", step_size or 0, 0)
@@ -77,7 +89,8 @@ class RobustLoss(nn.Module):
         check_number("memory", memory, 0, whole=True)
         check_number("temperature", temperature, 0)
         self.uncertainty = uncertainty = clone(check_set(uncertainty))
-        has_cells = keeps_cells_whole(uncertainty)
+        self.ranks = Ranks(distributed, process_group)
+        has_cells = _keeps_cells_whole(uncertainty)
         if memory and not uncertainty.treats_rows_alike:
             raise InputError(f"memory is for tails and balls, not for {uncertainty!r}.")
         if adjustment and not (has_cells and step_size and group_sizes is not None):
@@ -109,25 +122,30 @@ class RobustLoss(nn.Module):
         Parameters
         ----------
         losses : tensor of shape (rows,)
-            As from `reduction="none"`.
+            As from `reduction="none"`. A rank may have no rows, if another has some.
         sensitive_features, y : tensor or column, optional
             Each row's group and class, for sets that use them: codes from 0 up, or names.
         X : tensor, optional
             The features, for `MMDBall`.
         sample_weight : tensor, optional
         """
-        losses = _per_row(losses)
-        context = {"sensitive_features": sensitive_features, "y": y, "X": X}
+        given = {"sensitive_features": sensitive_features, "y": y, "X": X}
+        context = {argument: given[argument] for argument in self.adversary.arguments}
+        is_training = self.training and torch.is_grad_enabled()
+        if is_training and self.ranks.count > 1:
+            batch = read_global_batch(losses, sample_weight, context, self.ranks)
+        else:
+            batch = read_batch(losses, sample_weight, context)
+        if not len(losses := batch.losses):
+            raise InputError("losses has no rows. Pass at least one, or skip this batch.")
         if any(each.device != losses.device for each in self.adversary.buffers()):
             with torch.inference_mode(False):  # Or training could not update them later.
                 self.adversary.to(losses.device)
-        values = losses.detach().to(widest_float(losses.device))
-        mass = torch.ones_like(values) if sample_weight is None else _mass(sample_weight, values)
         # Double precision is beyond the reach of autocast.
-        is_finite = values.isfinite()
-        risk, weights = self.adversary(
-            values.where(is_finite, 0), mass / mass.sum(), is_finite.all(), context
-        )
+        values = losses.detach().to(widest_float(losses.device))
+        finite = values.nan_to_num(0, 0, 0)
+        learns = (finite == values).all() if is_training else None
+        risk, weights = self.adversary(finite, batch.mass(values), learns, batch.context)
         linear = (weights.to(losses.dtype) * losses).sum()
         return risk.to(losses.dtype) + (linear - linear.detach())
 
@@ -150,7 +168,7 @@ class RobustLoss(nn.Module):
         return repr(self.uncertainty)
 
 
-def keeps_cells_whole(uncertainty: UncertaintySet) -> bool:
+def _keeps_cells_whole(uncertainty: UncertaintySet) -> bool:
     """Found by binding it to two made-up rows, which also checks its parameters."""
     if not (uncertainty.needs_groups or uncertainty.depends_on_label):
         if uncertainty.closed_form() is not None:
@@ -179,26 +197,3 @@ def _cells(
         raise InputError(f"group_sizes must be an array of counts, by the code of each {axes}.")
     cells = Cells(uncertainty, sizes.shape[0], sizes.shape[-1], takes_names=False)
     return cells, torch.tensor(adjustment / np.sqrt(np.maximum(sizes, 1)), dtype=torch.float32)
-
-
-def _per_row(losses: Any) -> Tensor:
-    if not isinstance(losses, Tensor) or not losses.is_floating_point():
-        raise InputError("losses must be a tensor of floats. For arrays, use worst_case.")
-    if not losses.ndim or losses.shape[1:] not in ((), (1,)) or not len(losses):
-        raise InputError(
-            f"losses must hold one value per row, but has shape {tuple(losses.shape)}. Use "
-            f'reduction="none", and average over any further axes.'
-        )
-    return losses.reshape(-1).to(torch.promote_types(losses.dtype, torch.float32))
-
-
-def _mass(sample_weight: Any, values: Tensor) -> Tensor:
-    is_tensor = isinstance(sample_weight, Tensor)
-    mass = sample_weight.detach() if is_tensor else torch.tensor(np.asarray(sample_weight, float))
-    if mass.numel() != len(values):
-        raise InputError(f"sample_weight has {mass.numel():,} rows, but needs {len(values):,}.")
-    require_on_device(
-        (mass.isfinite() & (mass >= 0)).all() & (mass > 0).any(),
-        "sample_weight must be finite and not negative, and positive in some row of each batch.",
-    )
-    return mass.reshape(-1).to(values)

@@ -33,11 +33,11 @@ class RobustTrainer(Trainer):
         uncertainty: UncertaintySet,
     ) -> None:
         super().__init__(network, problem)
-        self.options, self.uncertainty = options, uncertainty
+        self.options = options
         self.judge, self.cells = judge_for(uncertainty, problem.sample), None
         sample = problem.sample
         self.groups = None if sample.groups is None else problem.tensor(sample.groups.codes)
-        criterion = partial(RobustLoss, step_size=options.step_size)
+        criterion = partial(RobustLoss, step_size=options.step_size, distributed=False)
         if is_free(uncertainty):
             # Such a set does not care how large its cells are, so small ones can come more often.
             self.cells = uncertainty.cells(sample)
