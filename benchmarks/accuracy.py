@@ -2,21 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from baselines import early_stopped
 from scipy.stats import gmean
-from tables import TEST_SHARE, load, mean_and_error, print_table, run
 
 import worstoff as wo
+from benchmarks.baselines import early_stopped
+from benchmarks.figures import Figure, at_most, below, code, mean, standard_error
+from benchmarks.tables import FEW_GROUPS, TEST_SHARE, load
 
-FEW_GROUPS = [
-    ("adult", "sex"),
-    ("compas", "sex"),
-    ("law_school", "race"),
-    ("taiwan_credit", "sex"),
-    ("acs_income", "sex"),
-    ("bank_marketing", "year"),
-    ("diabetes_readmission", "gender"),
-]
 MANY_GROUPS = [("acs_income", "industry"), ("flights", "route")]
 REGRESSION = [("chem97", "gender"), ("communities_crime", "black_share_band")]
 FEWEST_TEST_ROWS = 30
@@ -38,10 +30,6 @@ def worst_tenth(losses, parts):
     return means[means >= means.quantile(0.9, interpolation="lower")].mean()
 
 
-def errors(model, test):
-    return model.predict(test.X) != test.y
-
-
 def smooth_losses(model, test):
     if test.y.dtype.kind == "f":
         return (model.predict(test.X) - test.y) ** 2
@@ -54,13 +42,13 @@ def robust(uncertainty, train, seed):
     return model.fit(train.X, train.y, sensitive_features=train.groups, clusters=train.clusters)
 
 
-def over_splits(options, name, group, measure):
-    table = load(options.data, name, group)
-    seeds = range(options.first_seed, options.first_seed + options.splits)
+def over_splits(bench, name, group, measure):
+    table = load(bench.data, name, group)
+    seeds = range(bench.size(20, quick=2))
     return pd.DataFrame([measure(*table.split(TEST_SHARE, seed), seed) for seed in seeds])
 
 
-def error_rates(options, tables, uncertainty, parts):
+def error_rates(bench, name, group, uncertainty, parts):
     """`parts` is "cells" or "y": what the set protects, and what the baseline balances."""
 
     def measure(train, test, seed):
@@ -70,43 +58,46 @@ def error_rates(options, tables, uncertainty, parts):
             "curbed": early_stopped(train, seed, parts, reg_lambda=50, colsample_bytree=0.6),
             "worstoff": robust(uncertainty, train, seed),
         }
-        wrong = {name: errors(model, test) for name, model in models.items()}
+        wrong = {name: model.predict(test.X) != test.y for name, model in models.items()}
         by_part = {name: part_means(wrong[name], getattr(test, parts)) for name in models}
         return {name: by_part[name].max() for name in models} | {
             "limit": by_part["balanced"].mean(),
             "plain average": wrong["plain"].mean(),
             "worstoff average": wrong["worstoff"].mean(),
-            "parts": pd.DataFrame(by_part),
         }
 
-    results = {
-        f"{name} ({group})": over_splits(options, name, group, measure) for name, group in tables
-    }
-    steady = [
-        pd.concat(runs.pop("parts").tolist()).groupby(level=0).mean().max()
-        for runs in results.values()
-    ]
-    print_table(
-        ["Table", *next(iter(results.values()))],
-        (
-            [name, *(mean_and_error(runs[column]) for column in runs)]
-            for name, runs in results.items()
-        ),
-    )
-    print()
-    for ours in "worstoff", "limit":
-        for other in "plain", "balanced", "curbed":
-            ratio = gmean([runs[ours].mean() / runs[other].mean() for runs in results.values()])
-            by_split = gmean([runs[ours] / runs[other] for runs in results.values()])
-            error = by_split.std(ddof=1) / np.sqrt(len(by_split))
-            print(f"{ours} / {other}: {ratio:.3f} ± {error:.3f}")
-    # The maximum within one split adds test noise, most of all where the parts are equal.
-    plain, balanced, *_ = gmean([worst["worstoff"] / worst for worst in steady])
-    print(f"Averaging over the splits first: {plain:.3f} of plain, {balanced:.3f} of balanced")
+    return over_splits(bench, name, group, measure)
 
 
-def against_plain(options, tables, uncertainty, risk):
-    """Rows of a table of smooth losses, with the allowance of 1% or one paired standard error."""
+def cells(bench):
+    """Groups(by_label=True): the worst cell's test error."""
+    results = []
+    for name, group in bench.size(FEW_GROUPS, quick=FEW_GROUPS[:3]):
+        results.append(runs := error_rates(bench, name, group, wo.Groups(by_label=True), "cells"))
+        yield {"Table": f"{name} ({group})"} | {column: mean(runs[column]) for column in runs}
+
+    def ratio(ours, other, target=None):
+        value = gmean([runs[ours].mean() / runs[other].mean() for runs in results])
+        by_split = gmean([runs[ours] / runs[other] for runs in results])
+        return Figure(value, ".3f", target, standard_error(by_split))
+
+    for other, target in ("plain", at_most(0.5)), ("balanced", at_most(0.9)), ("curbed", below(1)):
+        yield {
+            "Geometric mean, over": other,
+            "worstoff": ratio("worstoff", other, target),
+            "limit": ratio("limit", other),
+        }
+
+
+def classes(bench):
+    """Classes(): the worst class's test error."""
+    runs = error_rates(bench, "crash_injury", "sex", wo.Classes(), "y")
+    ours = mean(runs["worstoff"], target=below(runs["balanced"].mean()))
+    yield {"Table": "crash_injury"} | {each: mean(runs[each]) for each in runs} | {"worstoff": ours}
+
+
+def against_plain(bench, name, group, uncertainty, risk):
+    """Each split's risks, and the change in percent."""
 
     def measure(train, test, seed):
         model = robust(uncertainty, train, seed)
@@ -116,57 +107,38 @@ def against_plain(options, tables, uncertainty, risk):
             "robust": model.selection_.kept == "robust",
         }
 
-    for name, group in tables:
-        runs = over_splits(options, name, group, measure)
-        change = 100 * (runs["worstoff"] - runs["plain"]) / runs["plain"].mean()
-        yield [
-            f"{name} ({group})",
-            f"{runs['plain'].mean():.4f}",
-            f"{runs['worstoff'].mean():.4f}",
-            mean_and_error(change, 2),
-            f"{runs['robust'].sum()} of {len(runs)}",
-            "yes" if change.mean() <= max(1, change.sem()) else "NO",
-        ]
+    runs = over_splits(bench, name, group, measure)
+    return runs, 100 * (runs["worstoff"] - runs["plain"]) / runs["plain"].mean()
 
 
-CHANGE = ["Table", "plain", "worstoff", "change, %", "robust kept", "within allowance"]
+def groups(bench):
+    """Groups(): the worst group's test loss; among hundreds, the worst tenth's."""
+    few = bench.size(FEW_GROUPS + REGRESSION, quick=[FEW_GROUPS[1], REGRESSION[1]])
+    many = bench.size(MANY_GROUPS, quick=MANY_GROUPS[:1])
+    for name, group in few + many:
+        risk = worst_tenth if (name, group) in many else worst_part
+        runs, change = against_plain(bench, name, group, wo.Groups(), risk)
+        yield {
+            "Table": f"{name} ({group})",
+            "plain": Figure(runs["plain"].mean(), ".4f"),
+            "worstoff": Figure(runs["worstoff"].mean(), ".4f"),
+            "change, %": mean(change, ".2f", at_most(max(1, change.sem()))),
+            "robust kept": f"{runs['robust'].sum()} of {len(runs)}",
+        }
 
 
-def cells(options):
-    """Groups(by_label=True): the worst cell's error. Targets: 0.5 of plain, 0.9 of balanced."""
-    error_rates(options, FEW_GROUPS, wo.Groups(by_label=True), "cells")
+def tails(bench):
+    """Sets of single rows: the change in each one's test risk from plain LightGBM's, in percent."""
 
-
-def classes(options):
-    """Classes(): the worst class's error. Target: below balanced."""
-    error_rates(options, [("crash_injury", "sex")], wo.Classes(), "y")
-
-
-def groups(options):
-    """Groups(): the worst group's log loss (squared error for the last two tables)."""
-    print_table(CHANGE, against_plain(options, FEW_GROUPS + REGRESSION, wo.Groups(), worst_part))
-
-
-def many_groups(options):
-    """Groups(), hundreds of them: the log loss of the worst tenth of the rows, in whole groups."""
-    print_table(CHANGE, against_plain(options, MANY_GROUPS, wo.Groups(), worst_tenth))
-
-
-def tails(options):
-    """Sets of single rows: each one's own risk."""
-    for uncertainty in wo.CVaR(0.5), wo.KLBall(0.1), wo.ChiSquareBall(0.1):
-
-        def risk(losses, _, uncertainty=uncertainty):
+    def change(name, group, uncertainty):
+        def risk(losses, _):
             return wo.worst_case(losses, uncertainty).risk
 
-        rows = against_plain(options, FEW_GROUPS[:4] + REGRESSION, uncertainty, risk)
-        print_table([repr(uncertainty), *CHANGE[1:]], rows)
+        return mean(against_plain(bench, name, group, uncertainty, risk)[1], ".2f")
+
+    sets = wo.CVaR(0.5), wo.KLBall(0.1), wo.ChiSquareBall(0.1)
+    for name, group in bench.size(FEW_GROUPS[:4] + REGRESSION, quick=FEW_GROUPS[1:3]):
+        yield {"Table": name} | {code(each): change(name, group, each) for each in sets}
 
 
-if __name__ == "__main__":
-    run(
-        __doc__,
-        [cells, classes, groups, many_groups, tails],
-        splits={"type": int, "default": 20},
-        first_seed={"type": int, "default": 0},
-    )
+PARTS = [cells, classes, groups, tails]

@@ -1,17 +1,19 @@
-"""The audit where the truth is known, and its speed. Time it on an idle machine."""
+"""The audit where the truth is known, and its speed."""
 
-import tracemalloc
 from functools import partial
+from itertools import product
 
-import miscalibration
 import numpy as np
 from scipy.special import expit, logit, ndtr
-from tables import best_seconds, print_table, run
+from sklearn.metrics import accuracy_score
 
 import worstoff as wo
+from benchmarks import miscalibration
+from benchmarks.figures import Figure, at_least, at_most
+from benchmarks.harness import allocated
 
 
-def gap_error(options):
+def gap_error(bench):
     """The sufficiency gap in 200 groups of 100 rows. Uneven groups differ in size and in scores."""
     everything = []
 
@@ -30,29 +32,27 @@ def gap_error(options):
             gap.low > 0,
         )
 
-    def shown(means):
-        return (
-            *(f"{each:.4f}" for each in means[:3]),
-            f"{means[3]:.0%}",
-            f"{means[4]:.3f}",
-            f"{means[5]:.0%}",
-        )
+    def row(name, truth, error, binned, covered, width, rejected):
+        return {
+            "Kind": name,
+            "True gap": Figure(truth, ".4f"),
+            "Mean error": Figure(error, ".4f", at_most(0.005)),
+            "Binned's": Figure(binned, ".4f"),
+            "Covered": Figure(covered, ".0%", at_least(0.9)),
+            "Width": Figure(width, ".3f"),
+            "Rejected": Figure(rejected, ".0%"),
+        }
 
-    def rows():
-        for is_uneven in False, True:
-            for kind in miscalibration.kinds(np.random.default_rng(0), 10):
-                everything.append(
-                    np.mean([trial(kind, is_uneven, seed) for seed in range(options.runs)], axis=0)
-                )
-                yield f"{kind}{', uneven' * is_uneven}", *shown(everything[-1])
-        yield "**all**", *shown(np.mean(everything, axis=0))
-
-    print_table(
-        ["Kind", "True gap", "Mean error", "Binned's", "Covered", "Width", "Rejected"], rows()
-    )
+    seeds = range(bench.size(50, quick=2))
+    for is_uneven, kind in product(
+        (False, True), miscalibration.kinds(np.random.default_rng(0), 10)
+    ):
+        everything.append(np.mean([trial(kind, is_uneven, seed) for seed in seeds], axis=0))
+        yield row(f"{kind}{', uneven' * is_uneven}", *everything[-1])
+    yield row("All", *np.mean(everything, axis=0))
 
 
-def worst_group_coverage(options):
+def worst_group_coverage(bench):
     """How often the interval holds the truly worst group's value."""
 
     def trial(sizes, spread, seed):
@@ -82,26 +82,17 @@ def worst_group_coverage(options):
         "200 x 20": [20] * 200,
         "50, from 5 to 2,000": np.geomspace(5, 2000, 50).astype(int),
     }
-    print_table(
-        ["Groups x rows", "They differ", "Error", "TPR", "Log loss", "AUC", "Equalised odds"],
-        (
-            (
-                name,
-                differ,
-                *(
-                    f"{each:.1%}"
-                    for each in np.mean(
-                        [trial(sizes, spread, seed) for seed in range(4 * options.runs)], axis=0
-                    )
-                ),
-            )
-            for name, sizes in shapes.items()
-            for differ, spread in (("no", 0), ("yes", 0.3))
-        ),
-    )
+    metrics = ["Error", "TPR", "Log loss", "AUC", "Equalised odds"]
+    for (name, sizes), spread in product(shapes.items(), (0, 0.3)):
+        covered = np.mean(
+            [trial(sizes, spread, s) for s in range(bench.size(200, quick=10))], axis=0
+        )
+        shares = (Figure(each, ".1%", at_least(0.95)) for each in covered)
+        labels = {"Groups x rows": name, "They differ": "yes" if spread else "no"}
+        yield labels | dict(zip(metrics, shares, strict=True))
 
 
-def false_flags(options):
+def false_flags(bench):
     """The share of audits that flag anything, and that find a planted fault. 10,000 rows."""
 
     def trial(n_groups, fault, seed):
@@ -144,17 +135,15 @@ def false_flags(options):
         "in a corner of 10%, scores are half noise",
         "in that corner, odds are off by 0.7",
     ]
-    counts = [2, 20, 100]
 
     def share(n_groups, fault):
-        runs = options.runs * (6 if fault.startswith("none") else 1)
+        is_sound = fault.startswith("none")
+        runs = bench.size(50, quick=2) * (6 if is_sound else 1)
         flags = [trial(n_groups, fault, 1000 * n_groups + seed) for seed in range(runs)]
-        return f"{np.mean(flags):.1%}"
+        return Figure(np.mean(flags), ".1%", at_most(0.05) if is_sound else None)
 
-    print_table(
-        ["Fault", *(f"{each} groups" for each in counts)],
-        ((fault, *(share(each, fault) for each in counts)) for fault in faults),
-    )
+    for fault in faults:
+        yield {"Fault": fault} | {f"{each} groups": share(each, fault) for each in (2, 20, 100)}
 
 
 def table(n_rows, n_groups):
@@ -164,72 +153,48 @@ def table(n_rows, n_groups):
     return (rng.random(n_rows) < chances).astype(np.int64), scores, groups
 
 
-def against_fairlearn(options):
+def against_fairlearn(bench):
     """100,000 rows in 200 groups. MetricFrame gets 100 resamples, and only some of our metrics."""
-    from fairlearn.metrics import (
-        MetricFrame,
-        false_positive_rate,
-        selection_rate,
-        true_positive_rate,
-    )
-    from sklearn.metrics import accuracy_score
-
-    y, scores, groups = table(100_000, 200)
+    peer = bench.peer("fairlearn.metrics")
+    y, scores, groups = table(*bench.size((100_000, 200), quick=(10_000, 10)))
     X = np.random.default_rng(1).normal(size=(len(y), 10))
     audit = partial(wo.audit, y, scores, sensitive_features=groups)
-    ours = best_seconds([audit, partial(audit, X=X)], 5)
+    ours, with_slices = bench.seconds(audit, partial(audit, X=X), repeats=5)
 
-    def row(metrics):
-        options = {"n_boot": 100, "ci_quantiles": [0.025, 0.975], "random_state": 0}
-        frame = partial(
-            MetricFrame,
+    four = [accuracy_score, peer.selection_rate, peer.true_positive_rate, peer.false_positive_rate]
+    for metrics in four[:1], four:
+        _, theirs = bench.timed(
+            peer.MetricFrame,
             metrics={each.__name__: each for each in metrics},
             y_true=y,
             y_pred=scores >= 0.5,
             sensitive_features=groups,
-            **options,
+            n_boot=100,
+            ci_quantiles=[0.025, 0.975],
+            random_state=0,
         )
-        (theirs,) = best_seconds([frame], 1)
-        return (
-            len(metrics),
-            f"{theirs:.0f}",
-            *(f"{each:.3f} s, {theirs / each:,.0f} times" for each in ours),
-        )
-
-    four = [accuracy_score, selection_rate, true_positive_rate, false_positive_rate]
-    print_table(
-        ["Its metrics", "MetricFrame, s", "The whole audit", "With slices in 10 features"],
-        map(row, [four[:1], four]),
-    )
+        yield {
+            "Its metrics": len(metrics),
+            "MetricFrame, s": Figure(theirs, ".0f"),
+            "The whole audit, s": Figure(ours, ".3f"),
+            "Times faster": Figure(theirs / ours, ",.0f", at_least(200)),
+            "With slices in 10 features": Figure(theirs / with_slices, ",.0f", at_least(200)),
+        }
 
 
-def growth(options):
+def growth(bench):
     """With 100 rows to a group. The input is three 8-byte columns."""
-
-    def row(n_rows):
+    for n_rows in bench.size([10**5, 10**6, 10**7], quick=[10**5, 3 * 10**5]):
         y, scores, groups = table(n_rows, n_rows // 100)
         audit = partial(wo.audit, y, scores, sensitive_features=groups)
-        (seconds,) = best_seconds([audit], 1 if n_rows > 10**6 else 3)
-        tracemalloc.start()
-        audit()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return (
-            f"{n_rows:,}",
-            f"{seconds:.2f}",
-            f"{1e6 * seconds / n_rows:.2f}",
-            f"{peak / (24 * n_rows):.1f}",
-        )
-
-    print_table(
-        ["Rows", "Seconds", "Microseconds a row", "Peak memory over the input's"],
-        map(row, [10**5, 10**6, 10**7]),
-    )
+        (seconds,) = bench.seconds(audit, repeats=1 if n_rows > 10**6 else 3)
+        memory = allocated(audit) / (24 * n_rows)
+        yield {
+            "Rows": n_rows,
+            "Seconds": Figure(seconds),
+            "Microseconds a row": Figure(1e6 * seconds / n_rows),
+            "Peak memory over the input's": Figure(memory, ".1f", at_most(4)),
+        }
 
 
-if __name__ == "__main__":
-    run(
-        __doc__,
-        [gap_error, worst_group_coverage, false_flags, against_fairlearn, growth],
-        runs={"type": int, "default": 50},
-    )
+PARTS = [gap_error, worst_group_coverage, false_flags, against_fairlearn, growth]

@@ -1,17 +1,21 @@
 """The calibrator on real tables, beside MCGrad and LightGBM given the group."""
 
 import logging
-import time
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.stats import gmean
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold, KFold, cross_val_predict
-from tables import TEST_SHARE, Table, load, mean_and_error, print_table, run
 
 import worstoff as wo
+from benchmarks.figures import Figure, at_least, at_most, below, mean
+from benchmarks.tables import RESOLUTION, TEST_SHARE, Table, load, stored_vectors
 
 TASKS = [
     ("insteval", "lecturer"),
@@ -22,107 +26,113 @@ TASKS = [
     ("flights", "aircraft"),
 ]
 PLAIN = wo.RobustBoostingClassifier(wo.Empirical(), n_jobs=1)
-MOST_ROWS = 120_000
-RESOLUTION = 0.005
-"""A smaller gap cannot be told from none, and counts as this much."""
 
 
-def table_of(folder, name, group):
-    """A text becomes the first 32 principal components of its embedding, found without labels."""
-    table = load(folder, name, group)
-    if (folder / "embeddings" / f"{name}.npz").exists():
-        stored = np.load(folder / "embeddings" / f"{name}.npz")
-        vectors = PCA(32, random_state=0).fit_transform(stored["vectors"].astype(np.float32))
-        table = Table(
-            pd.DataFrame(vectors[stored["row_to_vector"]]).add_prefix("x"),
-            table.y,
-            table.groups,
-            table.clusters,
-        )
-    return table.take(np.random.default_rng(0).permutation(len(table.y))[:MOST_ROWS])
+class Split(NamedTuple):
+    """With the plain model's scores: out of fold on the training rows, and on the test rows."""
+
+    train: Table
+    test: Table
+    unseen: np.ndarray
+    plain: np.ndarray
+
+    def calibrator(self):
+        rows = {"sensitive_features": self.train.groups, "clusters": self.train.clusters}
+        return wo.GroupCalibrator().fit(self.unseen, self.train.y, **rows)
+
+    def calibrated(self):
+        return self.calibrator().transform(self.plain, sensitive_features=self.test.groups)
+
+    def change(self, scores):
+        """In log loss from the plain model's, in percent."""
+        return 100 * (log_loss(self.test.y, scores) / log_loss(self.test.y, self.plain) - 1)
+
+    def gap(self, scores):
+        rows = {"sensitive_features": self.test.groups, "clusters": self.test.clusters}
+        return wo.sufficiency_gap(self.test.y, scores, **rows).estimate
+
+
+def scores_of(train, X, test_X):
+    return clone(PLAIN).fit(X, train.y, clusters=train.clusters).predict_proba(test_X)[:, 1]
 
 
 def one_split(table, seed):
-    """Each method's test probabilities, and the seconds of each calibration step."""
-    from mcgrad.methods import MCGrad
-
     train, test = table.split(TEST_SHARE, seed)
     splitter = (KFold if train.clusters is None else GroupKFold)(5, shuffle=True, random_state=seed)
     folds = list(splitter.split(train.X, groups=train.clusters))
     params = {} if train.clusters is None else {"clusters": train.clusters}
     unseen = cross_val_predict(
         PLAIN, train.X, train.y, cv=folds, method="predict_proba", params=params
-    )[:, 1]
-    scores = {"plain": clone(PLAIN).fit(train.X, train.y, **params).predict_proba(test.X)[:, 1]}
-
-    start = time.perf_counter()
-    calibrator = wo.GroupCalibrator().fit(
-        unseen, train.y, sensitive_features=train.groups, **params
     )
-    ours = time.perf_counter() - start
-    scores["ours"] = calibrator.transform(scores["plain"], sensitive_features=test.groups)
-
-    columns = {"prediction_column_name": "score", "categorical_feature_column_names": ["group"]}
-    frame = pd.DataFrame({"score": unseen, "y": train.y, "group": train.groups.astype(str)})
-    start = time.perf_counter()
-    peer = MCGrad(lightgbm_params={"n_jobs": 1}).fit(frame, label_column_name="y", **columns)
-    theirs = time.perf_counter() - start
-    scores["MCGrad"] = peer.predict(
-        pd.DataFrame({"score": scores["plain"], "group": test.groups.astype(str)}), **columns
-    )
-
-    told, asked = (each.X.assign(own_group=each.groups.astype(str)) for each in (train, test))
-    scores["told"] = clone(PLAIN).fit(told, train.y, **params).predict_proba(asked)[:, 1]
-    losses = [log_loss(test.y, each) for each in scores.values()]
-    context = {"sensitive_features": test.groups, "clusters": test.clusters}
-    gaps = [
-        wo.sufficiency_gap(test.y, scores[name], **context).estimate for name in ("plain", "ours")
-    ]
-    return *losses, *gaps, ours, theirs
+    return Split(train, test, unseen[:, 1], scores_of(train, train.X, test.X))
 
 
-def real_tables(options):
+@cache
+def splits_of(folder, name, group, n_rows, n_splits):
+    """A text becomes the first 32 principal components of its embedding, found without labels."""
+    table = load(folder, name, group)
+    if stored := stored_vectors(folder, name):
+        vectors, rows = stored
+        components = PCA(32, random_state=0).fit_transform(vectors)
+        table = replace(table, X=pd.DataFrame(components[rows]).add_prefix("x"))
+    return [one_split(table.sample(n_rows), seed) for seed in range(n_splits)]
+
+
+def tasks(bench):
+    sizes = bench.size((120_000, 5), quick=(15_000, 2))
+    for name, group in bench.size(TASKS, quick=TASKS[:2]):
+        yield f"{name} by {group}", splits_of(bench.data, name, group, *sizes)
+
+
+def real_tables(bench):
     """On a test quarter. Changes in log loss are from the plain model's, in percent."""
-    logging.disable(logging.WARNING)
+
+    def measure(split):
+        ours = split.calibrated()
+        told, asked = (each.X.assign(own_group=each.groups.astype(str)) for each in split[:2])
+        rival = scores_of(split.train, told, asked)
+        return split.gap(split.plain), split.gap(ours), split.change(ours), split.change(rival)
+
     ratios = []
+    for name, splits in tasks(bench):
+        before, after, ours, rival = np.transpose([measure(each) for each in splits])
+        if not name.startswith("flights"):
+            ratios.append(max(after.mean(), RESOLUTION) / before.mean())
+        yield {
+            "Table": name,
+            "Gap": f"{before.mean():.4f} to {after.mean():.4f}",
+            "Ours": mean(ours, ".2f", below(rival.mean())),
+            "LightGBM with the group": mean(rival, ".2f"),
+            "Our worst split": Figure(ours.max(), "+.2f", at_most(0.1)),
+        }
+    yield {"The gap's ratio, without flights": Figure(gmean(ratios), target=at_most(0.5))}
 
-    def row(name, group):
-        table = table_of(options.data, name, group)
-        plain, *losses, before, after, ours, theirs = np.array(
-            [one_split(table, options.first_seed + seed) for seed in range(options.splits)]
-        ).T
-        changes = [100 * (each / plain - 1) for each in losses]
-        ratios.append(max(after.mean(), RESOLUTION) / before.mean())
-        gaps = f"{before.mean():.4f} to {after.mean():.4f}"
-        errors = (mean_and_error(each, 2) for each in changes)
-        return (
-            f"{name} by {group}",
-            gaps,
-            f"{plain.mean():.4f}",
-            *errors,
-            f"{changes[0].max():+.2f}",
-            f"{theirs.sum() / ours.sum():.0f}",
+
+def against_mcgrad(bench):
+    """The same changes and the calibration step's time, beside MCGrad on the same scores."""
+    methods = bench.peer("mcgrad.methods")
+    logging.getLogger("mcgrad").setLevel(logging.ERROR)
+    columns = {"prediction_column_name": "score", "categorical_feature_column_names": ["group"]}
+
+    def measure(split):
+        train, test, unseen, plain = split
+        frame = pd.DataFrame({"score": unseen, "y": train.y, "group": train.groups.astype(str)})
+        peer = methods.MCGrad(lightgbm_params={"n_jobs": 1})
+        seconds = bench.seconds(
+            split.calibrator, lambda: peer.fit(frame, label_column_name="y", **columns)
         )
+        asked = pd.DataFrame({"score": plain, "group": test.groups.astype(str)})
+        theirs = peer.predict(asked, **columns)
+        return split.change(split.calibrated()), split.change(theirs), *seconds
 
-    header = [
-        "Table",
-        "Gap",
-        "Plain log loss",
-        "Ours",
-        "MCGrad",
-        "LightGBM with the group",
-        "Our worst split",
-        "Times faster than MCGrad",
-    ]
-    print_table(header, (row(*task) for task in TASKS))
-    mean = np.exp(np.mean(np.log(ratios[:5])))
-    print(f"\nThe gap's ratio, as a geometric mean without flights: {mean:.2f}")
+    for name, splits in tasks(bench):
+        ours, theirs, our_seconds, their_seconds = np.transpose([measure(each) for each in splits])
+        yield {
+            "Table": name,
+            "Ours": mean(ours, ".2f", below(theirs.mean())),
+            "MCGrad": mean(theirs, ".2f"),
+            "Times faster": Figure(their_seconds.sum() / our_seconds.sum(), ".0f", at_least(5)),
+        }
 
 
-if __name__ == "__main__":
-    run(
-        __doc__,
-        [real_tables],
-        splits={"type": int, "default": 5},
-        first_seed={"type": int, "default": 0},
-    )
+PARTS = [real_tables, against_mcgrad]

@@ -1,22 +1,22 @@
 """FAMS beside the baselines of its paper, and beside the paper's own schedule."""
 
-import sys
-import tempfile
-import time
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
-from fams_tables import TASKS, split, table_of
+from scipy.stats import gmean
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
-from tables import best_seconds, load, mean_and_error, print_table, run
 from torch.nn import functional
 
 import worstoff as wo
+from benchmarks.figures import Figure, at_least, at_most, below, mean
+from benchmarks.tables import RESOLUTION, TEST_SHARE, load, stored_vectors
 from worstoff.data.labels import read_labels
 from worstoff.data.sample import read_sample
 from worstoff.data.splits import draw_seed, hold_out, splitting_rng
@@ -33,8 +33,34 @@ METHODS = {
 }
 BASELINES = list(METHODS)[:-1]
 OWN, RIVAL = "FAMS, own posteriors", "ERM and the calibrator"
-RESOLUTION = 0.005
-"""A smaller gap cannot be told from none, and counts as this much."""
+TASKS = {
+    "rt_critics": "critic",
+    "politeness_raters": "rater",
+    "amazon_instruments": "user",
+    "adult": "sex",
+    "acs_income": "industry",
+}
+ROWS_PER_SEX = 500
+
+
+def table_of(folder, name):
+    """Text becomes DistilBERT's vectors: those in the folder, or else of its first 128 tokens."""
+    table = load(folder, name, TASKS[name])
+    if "text" not in table.X:
+        return table
+    if stored := stored_vectors(folder, name):
+        vectors, rows = stored
+        return replace(table, X=pd.DataFrame(vectors[rows]))
+    vectors = wo.torch.TextEmbedder(max_length=128).fit_transform(table.X["text"])
+    return replace(table, X=pd.DataFrame(vectors))
+
+
+def split(table, name, seed):
+    train, test = table.split(TEST_SHARE, seed)
+    if name != "adult":
+        return train, test
+    rows = [np.flatnonzero(train.groups == sex)[:ROWS_PER_SEX] for sex in (0, 1)]
+    return train.take(np.concatenate(rows)), test
 
 
 def tuned(estimator, change, train, seed):
@@ -52,89 +78,76 @@ def tuned(estimator, change, train, seed):
 
 
 def one_split(train, test, seed):
-    """Each method's log loss, gap, that gap's lower bound, and accuracy."""
+    """Each method's log loss, gap, and that gap's lower bound."""
     models = {name: tuned(*each, train, seed) for name, each in METHODS.items()}
     scores = {name: model.predict_proba(test.X) for name, model in models.items()}
     rival = wo.GroupCalibratedClassifier(clone(models["ERM"]), random_state=seed)
     rival.fit(train.X, train.y, sensitive_features=train.groups, clusters=train.clusters)
     for name, model in (OWN, models["FAMS, shared"]), (RIVAL, rival):
         scores[name] = model.predict_proba(test.X, sensitive_features=test.groups)
-    results = {}
-    for name, odds in scores.items():
-        gap = wo.sufficiency_gap(
-            test.y, odds, sensitive_features=test.groups, clusters=test.clusters
-        )
-        results[name] = (
-            log_loss(test.y, odds),
-            gap.estimate,
-            gap.low,
-            np.mean(odds.argmax(1) == test.y),
-        )
-    print(
-        seed, {name: np.round(each, 4).tolist() for name, each in results.items()}, file=sys.stderr
+    rows = {"sensitive_features": test.groups, "clusters": test.clusters}
+    gaps = {name: wo.sufficiency_gap(test.y, odds, **rows) for name, odds in scores.items()}
+    return (
+        {name: log_loss(test.y, odds) for name, odds in scores.items()},
+        {name: gap.estimate for name, gap in gaps.items()},
+        {name: gap.low for name, gap in gaps.items()},
     )
-    return results
 
 
-def real_tables(options):
-    """On a test quarter. A change in log loss is from ERM's on the same split, in percent."""
-    summary, ratios = [], []
-    for name in options.tables:
-        table = table_of(options.data, name, options.cache)
-        seeds = range(options.first_seed, options.first_seed + options.splits)
-        results = [one_split(*split(table, name, seed), seed) for seed in seeds]
-        losses, gaps, lows, accuracies = (
-            {method: np.array([each[method][figure] for each in results]) for method in results[0]}
-            for figure in range(4)
-        )
-        print_table(
-            [f"{name} by {TASKS[name]}", "Log loss", "Change", "Gap", "Accuracy"],
-            (
-                (
-                    method,
-                    f"{losses[method].mean():.4f}",
-                    mean_and_error(100 * (losses[method] / losses["ERM"] - 1), 2),
-                    mean_and_error(gaps[method], 4),
-                    f"{accuracies[method].mean():.1%}",
-                )
-                for method in losses
-            ),
-        )
-        best = min(BASELINES, key=lambda method: losses[method].mean())
+def seeds(bench):
+    """The defaults were chosen on the first ten."""
+    return range(10, 10 + bench.size(5, quick=2))
+
+
+def real_tables(bench):
+    """On a test quarter. A change in log loss is in percent, on the same split."""
+    losses, gaps, shown = {}, {}, {}
+    for name in bench.size(list(TASKS), quick=["adult"]):
+        table = table_of(bench.data, name)
+        results = [one_split(*split(table, name, seed), seed) for seed in seeds(bench)]
+        losses[name], gaps[name], lows = (pd.DataFrame(each) for each in zip(*results, strict=True))
+        shown[name] = int((lows["ERM"] > 0).sum())
+
+    def change(name, method, other, target=None):
+        return mean(100 * (losses[name][method] / losses[name][other] - 1), ".2f", target)
+
+    methods = [*METHODS, OWN, RIVAL]
+    title = "Log loss, and the change from it"
+    yield {title: "ERM"} | {name: Figure(losses[name]["ERM"].mean(), ".4f") for name in losses}
+    for method in methods[1:]:
+        yield {title: method} | {name: change(name, method, "ERM") for name in losses}
+    for method in methods:
+        yield {"Sufficiency gap": method} | {name: mean(gaps[name][method]) for name in gaps}
+    for name, gap in gaps.items():
+        best = losses[name][BASELINES].mean().idxmin()
+        yield {
+            "Table": name,
+            "Best baseline": best,
+            "Shared: log loss over its": change(name, "FAMS, shared", best, at_most(1)),
+            "Shared: gap less its": mean(gap["FAMS, shared"] - gap[best], ".4f", at_most(0)),
+            "Own: log loss over ERM's": change(name, OWN, "ERM", below(0)),
+            "Own: over the calibrator's": change(name, OWN, RIVAL),
+            "ERM's gap is surely above 0": f"{shown[name]} of {len(gap)}",
+        }
+    if clear := [gap.mean() for name, gap in gaps.items() if 2 * shown[name] > len(gap)]:
         own, rival = (
-            max(gaps[each].mean(), RESOLUTION) / gaps["ERM"].mean() for each in (OWN, RIVAL)
+            gmean([max(gap[method], RESOLUTION) / gap["ERM"] for gap in clear])
+            for method in (OWN, RIVAL)
         )
-        shown = int((lows["ERM"] > 0).sum())
-        ratios += [(own, rival)] * (2 * shown > len(results))
-        summary.append(
-            (
-                name,
-                best,
-                mean_and_error(100 * (losses["FAMS, shared"] / losses[best] - 1), 2),
-                mean_and_error(gaps["FAMS, shared"] - gaps[best], 4),
-                f"{shown} of {len(results)}",
-                f"{own:.2f}",
-                f"{rival:.2f}",
-                mean_and_error(100 * (losses[OWN] / losses[RIVAL] - 1), 2),
-            )
-        )
-    header = ["Table", "Best baseline", "Shared: log loss", "Shared: gap", "ERM's gap is above 0"]
-    print_table([*header, "Own: gap", "Calibrator: gap", "Own against the calibrator"], summary)
-    if ratios:
-        own, rival = np.exp(np.log(ratios).mean(axis=0))
-        print(
-            f"\nWhere ERM's gap is mostly above 0, the ratio is {own:.2f}; the rival's {rival:.2f}."
-        )
+        yield {
+            "Own: gap over ERM's, where that is mostly above 0": Figure(own, target=at_most(0.5)),
+            "The calibrator's": Figure(rival),
+        }
 
 
-def papers_shape(folder):
-    """Real vectors in 200 groups of 75 to 400 rows. Labels are linear, and shifted by group."""
-    rng, table = np.random.default_rng(0), table_of(folder, "rt_critics", None)
-    groups = np.repeat(np.arange(200), rng.integers(75, 401, 200))
+def papers_shape(folder, n_groups):
+    """Real vectors in groups of 75 to 400 rows. Labels are linear, and shifted by group."""
+    rng, table = np.random.default_rng(0), table_of(folder, "rt_critics")
+    groups = np.repeat(np.arange(n_groups), rng.integers(75, 401, n_groups))
     X = scale(table.X.to_numpy(float)).astype(np.float32)
     scores = LogisticRegression(C=0.003).fit(X, table.y).decision_function(X)
     rows = rng.integers(len(X), size=len(groups))
-    y = scores[rows] + rng.normal(0, 0.7, 200)[groups] > rng.logistic(size=len(groups))
+    y = scores[rows] + rng.normal(0, 0.7, n_groups)[groups] > rng.logistic(size=len(groups))
     return X[rows], y, groups
 
 
@@ -150,58 +163,61 @@ def published_steps(X, y, n_steps):
     for _ in range(n_steps):
         scales, loss = [log_scale.exp() for _, log_scale in own], 0
         for _ in range(5):
-            drawn = [
-                mean + s * torch.randn_like(s) for (mean, _), s in zip(own, scales, strict=True)
-            ]
+            drawn = [loc + s * torch.randn_like(s) for (loc, _), s in zip(own, scales, strict=True)]
             hidden = functional.linear(x, *drawn[:2])
             for layer in range(2, len(drawn), 2):
                 hidden = functional.linear(functional.elu(hidden), *drawn[layer : layer + 2])
             loss += functional.binary_cross_entropy_with_logits(hidden[:, 0], labels) / 5
-        for (mean, _), s, (centre, log_scale) in zip(own, scales, shared, strict=True):
-            loss += 0.4 * ((mean - centre).square().sum() + (s - log_scale.exp()).square().sum())
+        for (loc, _), s, (centre, log_scale) in zip(own, scales, shared, strict=True):
+            loss += 0.4 * ((loc - centre).square().sum() + (s - log_scale.exp()).square().sum())
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
 
 
-def speed(options):
-    """Seconds to fit at the paper's shape. Its schedule is 80 rounds of 200 groups of 15 steps."""
-    X, y, groups = papers_shape(options.data)
+def speed(bench):
+    """Seconds to fit at the paper's shape. Its schedule is 80 rounds of 15 steps for each group."""
+    n_groups, repeats = bench.size((200, 3), quick=(20, 1))
+    X, y, groups = papers_shape(bench.data, n_groups)
     models = [clone(ERM), wo.torch.FAMSClassifier()]
-    jobs = [lambda each=each: each.fit(X, y, sensitive_features=groups) for each in models]
-    plain, ours, published = best_seconds([*jobs, lambda: published_steps(X, y, 60)], 3)
-    published *= 80 * 200 * 15 / 60
-    rows = [("A plain network", plain), ("FAMS", ours), ("The published schedule", published)]
-    print_table(
-        [f"{len(y):,} rows", "Seconds", "Times FAMS's"],
-        ((name, f"{each:,.1f}", f"{each / ours:,.2f}") for name, each in rows),
-    )
-    print(f"\nEpochs: {len(models[0].history_)} and {len(models[1].history_)}.")
+    jobs = [partial(each.fit, X, y, sensitive_features=groups) for each in models]
+    plain, ours, steps = bench.seconds(*jobs, partial(published_steps, X, y, 60), repeats=repeats)
+    published = steps * 80 * n_groups * 15 / 60
+    yield {
+        "Rows": len(y),
+        "A plain network, s": Figure(plain, ".1f"),
+        "FAMS, s": Figure(ours, ".1f"),
+        "Ratio": Figure(ours / plain, ".1f", at_most(5)),
+        "The published schedule, s": Figure(published, ",.0f"),
+        "Times faster": Figure(published / ours, ",.0f", at_least(100)),
+    }
 
 
-def many_groups(options):
-    """A default fit on 10,000 groups of 10 rows with 768 inputs. Run it alone, for its memory."""
-    import resource
-
-    rng = np.random.default_rng(0)
-    X, groups = rng.standard_normal((100_000, 768), np.float32), np.arange(100_000) % 10_000
-    y = X[:, :16].sum(axis=1) / 2 + rng.normal(size=10_000)[groups] > rng.logistic(size=len(X))
-    start = time.perf_counter()
-    model = wo.torch.FAMSClassifier().fit(X, y, sensitive_features=groups)
-    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    with tempfile.TemporaryDirectory() as folder:
-        wo.save(model, path := Path(folder, "fams.model"))
-        size = path.stat().st_size
-    print(
-        f"\n{seconds:.0f} s, {peak / 1e6:.2f} GB with the table, and a file of {size / 1e6:.1f} MB."
-    )
+def fit_many_groups(n_groups, path):
+    rng, groups = np.random.default_rng(0), np.arange(10 * n_groups) % n_groups
+    X = rng.standard_normal((len(groups), 768), np.float32)
+    y = X[:, :16].sum(axis=1) / 2 + rng.normal(size=n_groups)[groups] > rng.logistic(size=len(X))
+    wo.save(wo.torch.FAMSClassifier().fit(X, y, sensitive_features=groups), path)
 
 
-def how_much_varies(options):
+def many_groups(bench):
+    """A whole process that fits groups of 10 rows with 768 inputs, at the defaults."""
+    n_groups, path = bench.size(10_000, quick=500), bench.scratch / "fams.model"
+    cost = bench.alone(fit_many_groups, n_groups, str(path))
+    yield {
+        "Groups": n_groups,
+        "Seconds": Figure(cost.seconds, ".0f"),
+        "Peak memory, GB": Figure(cost.megabytes / 1e3, target=at_most(2)),
+        "File, MB": Figure(path.stat().st_size / 1e6, ".1f"),
+    }
+
+
+def how_much_varies(bench):
     """The default beside the paper's algorithm: adult by occupation, on a narrow network."""
-    table = load(options.data, "adult", "occupation")
+    table = load(bench.data, "adult", "occupation")
     paper = {"varies": "all", "upper_steps": 5, "lower_steps": 15, "rounds_per_epoch": 1}
-    paper |= {"n_draws": 5, "group_batch_size": 50, "max_epochs": 300, "n_iter_no_change": 20}
+    paper |= {"n_draws": 5, "group_batch_size": 50}
+    paper |= {"max_epochs": bench.size(300, quick=10), "n_iter_no_change": 20}
     settings = {
         "The default": {},
         "The last layer": {"varies": 1},
@@ -209,29 +225,21 @@ def how_much_varies(options):
         "The same, with Wasserstein and lambda 0.4": paper | {"divergence": "wasserstein"},
     }
 
-    def row(name, changes):
-        results = []
-        for seed in range(options.first_seed, options.first_seed + options.splits):
-            train, test = table.split(0.8, seed)
-            model = wo.torch.FAMSClassifier(hidden_layers=(32, 16), random_state=seed, **changes)
-            start = time.perf_counter()
-            model.fit(train.X, train.y, sensitive_features=train.groups)
-            seconds = time.perf_counter() - start
-            odds = (model.predict_proba(test.X, sensitive_features=g) for g in (None, test.groups))
-            results.append([*(log_loss(test.y, each) for each in odds), seconds])
-        shared, own, seconds = np.transpose(results)
-        return name, mean_and_error(shared, 4), mean_and_error(own, 4), f"{seconds.mean():.1f}"
+    def measure(changes, seed):
+        train, test = table.split(0.8, seed)
+        model = wo.torch.FAMSClassifier(hidden_layers=(32, 16), random_state=seed, **changes)
+        _, seconds = bench.timed(model.fit, train.X, train.y, sensitive_features=train.groups)
+        odds = (model.predict_proba(test.X, sensitive_features=g) for g in (None, test.groups))
+        return *(log_loss(test.y, each) for each in odds), seconds
 
-    header = ["What varies", "Shared log loss", "With own posteriors", "Seconds"]
-    print_table(header, (row(*each) for each in settings.items()))
+    for name, changes in settings.items():
+        shared, own, seconds = np.transpose([measure(changes, seed) for seed in seeds(bench)])
+        yield {
+            "What varies": name,
+            "Shared log loss": mean(shared, ".4f"),
+            "With own posteriors": mean(own, ".4f"),
+            "Seconds": Figure(seconds.mean(), ".1f"),
+        }
 
 
-if __name__ == "__main__":
-    run(
-        __doc__,
-        [many_groups, speed, how_much_varies, real_tables],
-        tables={"nargs": "+", "choices": TASKS, "default": list(TASKS)},
-        splits={"type": int, "default": 5},
-        first_seed={"type": int, "default": 10},
-        cache={"type": Path, "help": "a folder in which to keep the texts' vectors"},
-    )
+PARTS = [real_tables, speed, many_groups, how_much_varies]

@@ -1,15 +1,15 @@
-"""The linear models beside CVXPY with Clarabel, and beside scikit-learn. Use an idle machine."""
+"""The linear models beside CVXPY with Clarabel, and beside scikit-learn."""
 
-import time
 from functools import partial
 
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
-from tables import best_seconds, load, one_hot, print_table, run
 
 import worstoff as wo
+from benchmarks.figures import Figure, at_least, at_most, code
+from benchmarks.tables import load, one_hot
 
 L2 = 1e-3
 ADVERSARIES = [
@@ -67,61 +67,46 @@ def conic(adversary, X, y, groups):
     return value if problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE) else None
 
 
-def against_cvxpy(options):
-    """Logistic regression on 30,000 rows. Both get the same matrix. Our default tol is 1e-6."""
-    tasks = {"synthetic, 50 dense": synthetic(30_000, 50)}
+def tasks(bench):
+    n_rows = bench.size(30_000, quick=2_000)
+    yield "synthetic, 50 dense", synthetic(n_rows, 50)
     for name, group in ("adult", "race"), ("taiwan_credit", "education"):
-        table = load(options.data, name, group).take(slice(30_000))
+        table = load(bench.data, name, group).take(slice(n_rows))
         X = one_hot(table.X).fit_transform(table.X)
-        tasks[f"{name}, {X.shape[1]} {'sparse' if sparse.issparse(X) else 'dense'}"] = (
-            X,
-            table.y,
-            table.groups,
-        )
-
-    def row(name, adversary):
-        seconds, rough = best_seconds(
-            [partial(ours, adversary, *tasks[name], **each) for each in ({}, {"tol": 1e-4})], 5
-        )
-        certificate, start = ours(adversary, *tasks[name]).certificate_, time.perf_counter()
-        value = conic(adversary, *tasks[name])
-        theirs = time.perf_counter() - start
-        outcome = "CVXPY fails" if value is None else f"{certificate.upper / value - 1:.0e}"
-        timings = (
-            f"{seconds:.3f}",
-            f"{theirs:.1f}",
-            f"{theirs / seconds:,.0f}",
-            f"{theirs / rough:,.0f}",
-        )
-        return name, f"`{adversary!r}`", *timings, outcome, f"{certificate.gap:.0e}"
-
-    header = [
-        "Table",
-        "Adversary",
-        "Ours, s",
-        "CVXPY, s",
-        "Times faster",
-        "At tol 1e-4",
-        "Objective differs by",
-        "Our gap",
-    ]
-    print_table(header, (row(name, each) for name in tasks for each in ADVERSARIES))
+        kind = "sparse" if sparse.issparse(X) else "dense"
+        yield f"{name}, {X.shape[1]} {kind}", (X, table.y, table.groups)
 
 
-def against_scikit_learn(options):
-    """A million rows x 100 features, beside LogisticRegression at its default tolerance."""
-    X, y, groups = synthetic(1_000_000, 100)
+def against_cvxpy(bench):
+    """Logistic regression beside CVXPY with Clarabel, on the same matrix."""
+    for name, task in tasks(bench):
+        for adversary in ADVERSARIES:
+            (seconds,) = bench.seconds(partial(ours, adversary, *task), repeats=5)
+            upper = ours(adversary, *task).certificate_.upper
+            value, theirs = bench.timed(conic, adversary, *task)
+            difference = value and Figure(abs(upper / value - 1), ".0e", at_most(1e-4))
+            yield {
+                "Table": name,
+                "Adversary": code(adversary),
+                "Ours, s": Figure(seconds, ".3f"),
+                "CVXPY, s": Figure(theirs, ".1f"),
+                "Times faster": Figure(theirs / seconds, ",.0f", at_least(100)),
+                "Objective differs by": difference or "CVXPY fails",
+            }
+
+
+def against_scikit_learn(bench):
+    """A hundred dense features, beside LogisticRegression at its default tolerance."""
+    X, y, groups = synthetic(bench.size(1_000_000, quick=50_000), 100)
     plain = partial(LogisticRegression(C=1 / (L2 * len(y))).fit, X, y)
+    for adversary in wo.Empirical(), *ADVERSARIES:
+        theirs, seconds = bench.seconds(plain, partial(ours, adversary, X, y, groups), repeats=2)
+        yield {
+            "Adversary": code(adversary),
+            "Ours, s": Figure(seconds),
+            "scikit-learn, s": Figure(theirs),
+            "Ratio": Figure(seconds / theirs, target=at_most(5)),
+        }
 
-    def row(adversary):
-        theirs, seconds = best_seconds([plain, partial(ours, adversary, X, y, groups)], 2)
-        return f"`{adversary!r}`", f"{seconds:.2f}", f"{theirs:.2f}", f"{seconds / theirs:.2f}"
 
-    print_table(
-        ["Adversary", "Ours, s", "scikit-learn, s", "Ratio"],
-        map(row, [wo.Empirical(), *ADVERSARIES]),
-    )
-
-
-if __name__ == "__main__":
-    run(__doc__, [against_cvxpy, against_scikit_learn])
+PARTS = [against_cvxpy, against_scikit_learn]

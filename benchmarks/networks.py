@@ -1,33 +1,45 @@
 """RobustLoss's cost, a spurious correlation, and adversarial training on 5,000 MNIST digits."""
 
 import sys
-from pathlib import Path
+from functools import cache, partial
 
 import numpy as np
 import torch
-from tables import best_seconds, mean_and_error, print_table, run
 from torch.nn import functional
 
 import worstoff as wo
+from benchmarks.figures import Figure, above, at_least, at_most, code, mean
+from benchmarks.harness import ROOT
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
+sys.path.insert(0, str(ROOT / "examples"))
 import adversarial_digits
 import coloured_digits
 import digits
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+AIMS = {
+    "Plain": (wo.Empirical(), None),
+    "Adversarial": (wo.Empirical(), adversarial_digits.ATTACK),
+    "Adversarial, with `Classes()`": (wo.Classes(), adversarial_digits.ATTACK),
+}
+FOLDS = 5
 
 
-def step_cost(options):
+def images(bench):
+    """The quick mode takes scikit-learn's small digits."""
+    return None if bench.size(False, quick=True) else bench.data / "mnist_5k.parquet"
+
+
+def step_cost(bench):
     """A training step on 256 images, as a multiple of the step with a plain mean."""
-    (X, y), _ = digits.load(options.data / "mnist_5k.parquet")
+    (X, y), _ = digits.load(bench.data / "mnist_5k.parquet")
     x, y = (torch.as_tensor(each[:256], device=DEVICE) for each in (X, y))
     groups = torch.arange(256, device=DEVICE) % 8
     sets = [wo.Groups(), wo.Groups(by_label=True), wo.Classes(), wo.CVaR(0.2), wo.ChiSquareBall(1)]
-    sets += [wo.KLBall(0.3), wo.Groups() & wo.CVaR(0.3), wo.DivergenceBall("hellinger")]
-    criteria = {"mean": lambda losses, **_: losses.mean()}
-    criteria |= {f"`{each!r}`": wo.torch.RobustLoss(each) for each in sets}
-    criteria["`CVaR(0.2)`, with `memory=4096`"] = wo.torch.RobustLoss(wo.CVaR(0.2), memory=4096)
+    on_device = {code(each): wo.torch.RobustLoss(each) for each in sets}
+    on_device["`CVaR(0.2)`, with `memory=4096`"] = wo.torch.RobustLoss(wo.CVaR(0.2), memory=4096)
+    sets = [wo.KLBall(0.3), wo.Groups() & wo.CVaR(0.3), wo.DivergenceBall("hellinger")]
+    criteria = on_device | {code(each): wo.torch.RobustLoss(each) for each in sets}
     network = digits.convolutional(X[0], 10).to(DEVICE)
     # The rate is zero, so that every criterion meets the same losses.
     optimizer = torch.optim.AdamW(network.parameters(), lr=0)
@@ -40,96 +52,113 @@ def step_cost(options):
             optimizer.step()
         losses[0].item()  # Wait for a GPU.
 
-    seconds = best_seconds([lambda each=each: steps(each) for each in criteria.values()], 30)
-    rows = zip(criteria, seconds, strict=True)
-    print_table(
-        ["Criterion", f"Milliseconds on the {DEVICE}", "Ratio"],
-        ((name, f"{200 * each:.2f}", f"{each / seconds[0]:.3f}") for name, each in rows),
-    )
+    jobs = [
+        partial(steps, each) for each in (lambda losses, **_: losses.mean(), *criteria.values())
+    ]
+    plain, *robust = bench.seconds(*jobs, repeats=bench.size(30, quick=4))
+    for name, seconds in zip(criteria, robust, strict=True):
+        yield {
+            "Criterion": name,
+            f"Milliseconds on the {DEVICE.upper()}": Figure(200 * seconds),
+            "Ratio": Figure(seconds / plain, target=at_most(1.1) if name in on_device else None),
+        }
 
 
-def small_batches(options):
+def small_batches(bench):
     """The mean of CVaR(0.05) over batches of 16 exponential losses. The truth is 3.996."""
     losses = torch.empty(4000, 16).exponential_(generator=torch.Generator().manual_seed(0))
 
-    def row(memory):
+    def risk(memory):
         criterion = wo.torch.RobustLoss(wo.CVaR(0.05), memory=memory)
-        return memory, f"{np.mean([criterion(batch).item() for batch in losses][500:]):.2f}"
+        return Figure(np.mean([criterion(batch).item() for batch in losses][500:]))
 
-    print_table(["Memory", "Risk"], map(row, [0, 256, 4096]))
+    yield {f"`memory={each}`": risk(each) for each in (0, 256, 4096)}
 
 
-def coloured(options):
+def coloured(bench):
     """Test error in percent, where colour gave the label away in 95% of the training images."""
 
     def errors(result):
         cells = result.measurements.model["cell_error"]
         return 100 * cells.estimate.max(), 100 * cells.overall.estimate
 
-    path = options.data / "mnist_5k.parquet"
-    audits = [coloured_digits.compare(path, seed) for seed in _seeds(options, 10)]
-    found = {name: np.array([errors(each[name]) for each in audits]).T for name in audits[0]}
-    rival = found["Balanced batches"][0]
-    print_table(
-        ["Training", "Worst colour and label", "Average", "Worst, less that of balanced batches"],
-        (
-            (name, *(mean_and_error(each, 1) for each in (worst, average, worst - rival)))
-            for name, (worst, average) in found.items()
+    seeds = range(bench.size(2 * FOLDS, quick=2))
+    audits = [coloured_digits.compare(images(bench), seed) for seed in seeds]
+    found = {name: np.transpose([errors(each[name]) for each in audits]) for name in audits[0]}
+    for name, (worst, average) in found.items():
+        yield {
+            "Training": name,
+            "Worst colour and label": mean(worst, ".1f"),
+            "Average": mean(average, ".1f"),
+        }
+    plain, balanced, robust = (worst for worst, _ in found.values())
+    yield {
+        "Group DRO's worst, over plain's": Figure(
+            robust.mean() / plain.mean(), target=at_most(0.5)
         ),
-    )
-
-
-def adversarial(options):
-    """Cross-validated accuracy in percent, at radius 0.1. An attack is 50 steps from 3 starts."""
-    import foolbox
-
-    def survivors(seed, uncertainty, moves):
-        training, (X, y) = digits.load(options.data / "mnist_5k.parquet", seed)
-        model = adversarial_digits.train(*training, uncertainty, moves, seed)
-        clean = model.predict(X) == y
-        ours = model.predict_attacked(X, y, adversarial_digits.ATTACK) == y
-        peer, theirs = foolbox.PyTorchModel(model.network_, (0, 1), "cpu"), clean.copy()
-        for _ in range(3):
-            rows = torch.as_tensor(X[theirs]), torch.as_tensor(y[theirs])
-            attack = foolbox.attacks.LinfPGD(rel_stepsize=0.1, steps=50)
-            theirs[theirs] = ~attack(peer, *rows, epsilons=0.1)[2].numpy()
-        margins.append(theirs.sum() - ours.sum())
-        return clean, ours, theirs, y
-
-    def worst_class(right, y):
-        return 100 * (np.bincount(y.ravel(), right.ravel()) / np.bincount(y.ravel())).min()
-
-    def row(name, aim):
-        *rights, y = np.stack([survivors(seed, *aim) for seed in _seeds(options, 10)], axis=1)
-        folds = list(zip(rights[1], y, strict=True))
-        whole = zip(rights[1].reshape(-1, 5000), y.reshape(-1, 5000), strict=True)
-        return (
-            name,
-            *(mean_and_error(100 * each.mean(axis=1), 1) for each in rights),
-            " and ".join(f"{worst_class(*each):.1f}" for each in whole),
-            mean_and_error([worst_class(*each) for each in folds], 1),
-        )
-
-    aims = {
-        "Plain": (wo.Empirical(), None),
-        "Adversarial": (wo.Empirical(), adversarial_digits.ATTACK),
-        "Adversarial, with `Classes()`": (wo.Classes(), adversarial_digits.ATTACK),
+        "Less that of balanced batches": mean(robust - balanced, ".1f", at_most(0)),
     }
-    header, margins = ["Training", "Clean", "Our attack", "Foolbox's PGD", "Worst class"], []
-    print_table([*header, "Worst class of a fold"], (row(*each) for each in aims.items()))
-    print(
-        f"\nThe rows that only one attack fooled, ours less theirs, by model: {np.array(margins)}"
-    )
 
 
-def _seeds(options, usual):
-    return range(options.first_seed, options.first_seed + (options.seeds or usual))
+@cache
+def attacked(path, aim, seed, epochs):
+    """A model, its test rows, and which it gets right without and under our attack."""
+    training, (X, y) = digits.load(path, seed)
+    model = adversarial_digits.train(*training, *AIMS[aim], seed, epochs)
+    under_attack = model.predict_attacked(X, y, adversarial_digits.ATTACK)
+    return model, X, y, model.predict(X) == y, under_attack == y
 
 
-if __name__ == "__main__":
-    run(
-        __doc__,
-        [step_cost, small_batches, coloured, adversarial],
-        seeds={"type": int, "help": "a multiple of 5"},
-        first_seed={"type": int, "default": 0},
-    )
+def folds(bench, aim):
+    n_folds, epochs = bench.size((2 * FOLDS, 20), quick=(2, 3))
+    return [attacked(images(bench), aim, seed, epochs) for seed in range(n_folds)]
+
+
+def percent(rights, target=None):
+    return mean([100 * each.mean() for each in rights], ".1f", target)
+
+
+def adversarial(bench):
+    """Cross-validated accuracy in percent, at radius 0.1. An attack is 50 steps from 3 starts."""
+
+    def worst_class(rights, labels):
+        right, y = np.concatenate(rights), np.concatenate(labels)
+        return 100 * (np.bincount(y, right) / np.bincount(y)).min()
+
+    pooled = []
+    for aim, (_, attack) in AIMS.items():
+        _, _, labels, clean, robust = zip(*folds(bench, aim), strict=True)
+        whole = [slice(start, start + FOLDS) for start in range(0, len(labels), FOLDS)]
+        pooled.append([worst_class(robust[each], labels[each]) for each in whole])
+        by_fold = [worst_class([right], [y]) for right, y in zip(robust, labels, strict=True)]
+        yield {
+            "Training": aim,
+            "Clean": percent(clean),
+            "Under attack": percent(robust, attack and at_least(92)),
+            "Worst class, in each cross-validation": " and ".join(f"{n:.1f}" for n in pooled[-1]),
+            "Worst class of one fold": mean(by_fold, ".1f"),
+        }
+    gain = np.mean(pooled[-1]) - np.mean(pooled[-2])
+    yield {"The worst class's gain from `Classes()`": Figure(gain, ".1f", above(0))}
+
+
+def against_foolbox(bench):
+    """The same models' accuracy under our attack, and under Foolbox's PGD with as many steps."""
+    foolbox = bench.peer("foolbox")
+
+    def survivors(model, X, y, clean, _):
+        peer, right = foolbox.PyTorchModel(model.network_, (0, 1), "cpu"), clean.copy()
+        attack = foolbox.attacks.LinfPGD(rel_stepsize=0.1, steps=50)
+        for _ in range(3):
+            if right.any():
+                rows = torch.as_tensor(X[right]), torch.as_tensor(y[right])
+                right[right] = ~attack(peer, *rows, epsilons=0.1)[2].numpy()
+        return right
+
+    for aim in AIMS:
+        theirs = percent([survivors(*each) for each in folds(bench, aim)])
+        ours = percent([each[-1] for each in folds(bench, aim)], at_most(theirs.value))
+        yield {"Training": aim, "Under our attack": ours, "Under Foolbox's": theirs}
+
+
+PARTS = [step_cost, small_batches, coloured, adversarial, against_foolbox]

@@ -1,14 +1,13 @@
-"""A set's response beside CVXPY with Clarabel, and as the rows grow. Run it on an idle machine."""
+"""A set's response beside CVXPY with Clarabel, and as the rows grow."""
 
-import time
-import tracemalloc
 from functools import cache, partial
 
 import cvxpy as cp
 import numpy as np
-from tables import best_seconds, print_table, run
 
 import worstoff as wo
+from benchmarks.figures import Figure, at_least, at_most, below, code
+from benchmarks.harness import allocated
 from worstoff.data.features import read_features
 from worstoff.data.sample import read_sample
 from worstoff.sets import Intersection, Union
@@ -79,62 +78,63 @@ def constraints(uncertainty, x, groups, sample, total=1):
             return limits
 
 
-def against_cvxpy(options):
-    """One response at 50,000 rows. Binding, and CVXPY's kernel features, are not timed."""
-    losses, groups, sample = rows(50_000)
+def against_cvxpy(bench):
+    """One response, beside CVXPY with Clarabel."""
+    losses, groups, sample = rows(bench.size(50_000, quick=5_000))
 
-    def row(uncertainty):
-        region = uncertainty.bind(sample)
-        (ours,) = best_seconds([partial(region.respond, losses)], 3)
+    def conic(uncertainty):
         x = cp.Variable(len(losses), nonneg=True)
         limits = [cp.sum(x) == len(losses), *constraints(uncertainty, x, groups, sample)]
-        start = time.perf_counter()
+        return cp.Problem(cp.Maximize(losses @ x), limits)
+
+    def solved(problem):
         try:
-            risk = cp.Problem(cp.Maximize(losses @ x), limits).solve(cp.CLARABEL) / len(losses)
-            difference = f"{region.respond(losses).risk / risk - 1:.0e}"
+            return problem.solve(cp.CLARABEL) / len(losses)
         except cp.SolverError:
-            difference = "CVXPY fails"
-        theirs = time.perf_counter() - start
-        return (
-            f"`{uncertainty!r}`".replace("|", r"\|"),
-            f"{1e3 * ours:.2f}",
-            f"{theirs:.2f}",
-            f"{theirs / ours:,.0f}",
-            difference,
-        )
+            return None
 
-    print_table(["Set", "Ours, ms", "CVXPY, s", "Times faster", "Risk differs by"], map(row, SETS))
+    for uncertainty in SETS:
+        respond = partial(uncertainty.bind(sample).respond, losses)
+        (ours,) = bench.seconds(respond, repeats=3)
+        risk, theirs = bench.timed(solved, conic(uncertainty))
+        yield {
+            "Set": code(uncertainty),
+            "Ours, ms": Figure(1e3 * ours),
+            "CVXPY, s": Figure(theirs),
+            "Times faster": Figure(theirs / ours, ",.0f", at_least(100)),
+            "Risk differs by": Figure(respond().risk / risk - 1, ".0e") if risk else "CVXPY fails",
+        }
 
 
-def growth(options):
-    """Nanoseconds per row of one response. Under n log n they would grow by 1.4 from end to end."""
-    sizes = [100_000, 1_000_000, 10_000_000]
+def growth(bench):
+    """Nanoseconds per row of one response, and how they grow beside n log n."""
+    sizes = bench.size([100_000, 1_000_000, 10_000_000], quick=[10_000, 100_000])
     problems = [rows(n) for n in sizes]
+    target = at_most(np.log(sizes[-1]) / np.log(sizes[0]))
 
-    def row(uncertainty):
-        yield f"`{uncertainty!r}`".replace("|", r"\|")
-        for losses, _, sample in problems:
-            (seconds,) = best_seconds([partial(uncertainty.bind(sample).respond, losses)], 2)
-            yield f"{1e9 * seconds / len(losses):.0f}"
+    def row(name, job_for):
+        times = [
+            1e9 * bench.seconds(partial(job_for(sample), losses), repeats=2)[0] / len(losses)
+            for losses, _, sample in problems
+        ]
+        cells = {f"{n:,} rows": Figure(each, ",.0f") for n, each in zip(sizes, times, strict=True)}
+        return {"Set": name} | cells | {"Growth": Figure(times[-1] / times[0], ".1f", target)}
 
-    def sorting():
-        yield "`numpy.argsort`"
-        for losses, _, _ in problems:
-            yield f"{1e9 * best_seconds([losses.argsort], 2)[0] / len(losses):.0f}"
-
-    print_table(["Set", *(f"{n:,} rows" for n in sizes)], [sorting(), *map(row, SETS[:-1])])
+    for each in SETS[:-1]:
+        yield row(code(each), lambda sample, each=each: each.bind(sample).respond)
+    sorting = row("`numpy.argsort`", lambda _: np.argsort)
+    yield sorting | {"Growth": Figure(sorting["Growth"].value, ".1f")}
 
 
-def kernel_memory(options):
-    """Binding MMDBall to 100,000 rows and one response. An n x n matrix would take 80,000 MB."""
+def kernel_memory(bench):
+    """Binding MMDBall to 100,000 rows and one response, beside an n x n matrix."""
     losses, _, sample = rows(100_000)
-    tracemalloc.start()
-    start = time.perf_counter()
-    wo.MMDBall(0.05).bind(sample).respond(losses)
-    seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    print_table(["Seconds", "Peak MB"], [[f"{seconds:.2f}", f"{peak / 1e6:.0f}"]])
+    peak, seconds = bench.timed(allocated, lambda: wo.MMDBall(0.05).bind(sample).respond(losses))
+    yield {
+        "Seconds": Figure(seconds),
+        "Peak, MB": Figure(peak / 1e6, ",.0f"),
+        "Share of the matrix": Figure(peak / (8 * len(losses) ** 2), ".2%", below(0.01)),
+    }
 
 
-if __name__ == "__main__":
-    run(__doc__, [against_cvxpy, growth, kernel_memory])
+PARTS = [against_cvxpy, growth, kernel_memory]

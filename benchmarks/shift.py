@@ -2,12 +2,16 @@
 
 import numpy as np
 from sklearn.base import clone
-from tables import load, mean_and_error, print_table, run
 
 import worstoff as wo
+from benchmarks.figures import Figure, mean
+from benchmarks.tables import load
 
-MOST_ROWS = 40_000
-TASKS = {"acs_income": "state", "bank_marketing": "year", "flights": "month"}
+TASKS = [("acs_income", "state"), ("bank_marketing", "year"), ("flights", "month")]
+LEARNERS = {
+    "boosting": wo.RobustBoostingClassifier(n_jobs=1),
+    "linear": wo.RobustLinearClassifier(standardize=True),
+}
 MOST_FOLDS = 4
 
 
@@ -20,46 +24,38 @@ def candidates(model, train):
     yield "chi-square, chosen", curve.choose()
 
 
-def held_out_environments(options):
+def held_out_losses(table, learner):
+    """Each method's loss in each environment, and each fold's chosen radius."""
+    losses, chosen = {}, []
+    for fold in np.unique(table.groups % MOST_FOLDS):
+        held = table.groups % MOST_FOLDS == fold
+        train, test = table.take(~held), table.take(held)
+        for method, model in candidates(learner, train):
+            model.fit(train.X, train.y, sensitive_features=train.groups)
+            own = -np.log(model.predict_proba(test.X)[np.arange(len(test.y)), test.y])
+            losses.setdefault(method, []).extend(
+                own[test.groups == each].mean() for each in np.unique(test.groups)
+            )
+        chosen.append(f"{getattr(model.uncertainty_, 'radius', 0):g}")
+    return losses, chosen
+
+
+def environments(bench):
     """Log loss in each held-out environment. A change is from plain, with its error over them."""
-    models = {
-        "boosting": wo.RobustBoostingClassifier(n_jobs=1),
-        "linear": wo.RobustLinearClassifier(standardize=True),
-    }
-
-    def rows(name, learner):
-        table = load(options.data, name, TASKS[name])
-        table = table.take(np.random.default_rng(0).permutation(len(table.y))[:MOST_ROWS])
-        losses, chosen = {}, []
-        for fold in np.unique(table.groups % MOST_FOLDS):
-            held = table.groups % MOST_FOLDS == fold
-            train, test = table.take(~held), table.take(held)
-            for method, model in candidates(models[learner], train):
-                model.fit(train.X, train.y, sensitive_features=train.groups)
-                own = -np.log(model.predict_proba(test.X)[np.arange(len(test.y)), test.y])
-                losses.setdefault(method, []).extend(
-                    own[test.groups == each].mean() for each in np.unique(test.groups)
-                )
-            chosen.append(f"{getattr(model.uncertainty_, 'radius', 0):g}")
-        for method, own in losses.items():
-            change = (
-                "" if method == "plain" else mean_and_error(np.subtract(own, losses["plain"]), 4)
-            )
-            title = f"{method} ({', '.join(chosen)})" if "chosen" in method else method
-            yield (
-                f"{name}, {len(own)} {TASKS[name]}s",
-                learner,
-                title,
-                f"{np.mean(own):.4f}",
-                f"{max(own):.4f}",
-                change,
-            )
-
-    header = ["Held out", "Learner", "Trained for", "Mean", "Worst", "Change in the mean"]
-    print_table(
-        header, (row for name in TASKS for learner in models for row in rows(name, learner))
-    )
+    for name, column in bench.size(TASKS, quick=TASKS[1:2]):
+        table = load(bench.data, name, column).sample(bench.size(40_000, quick=4_000))
+        for learner, model in LEARNERS.items():
+            losses, chosen = held_out_losses(table, model)
+            for method, own in losses.items():
+                change = mean(np.subtract(own, losses["plain"]), ".4f")
+                yield {
+                    "Held out": f"{name}, {len(own)} {column}s",
+                    "Learner": learner,
+                    "Trained for": method + f" ({', '.join(chosen)})" * ("chosen" in method),
+                    "Mean": Figure(np.mean(own), ".4f"),
+                    "Worst": Figure(max(own), ".4f"),
+                    "Change in the mean": "" if method == "plain" else change,
+                }
 
 
-if __name__ == "__main__":
-    run(__doc__, [held_out_environments])
+PARTS = [environments]

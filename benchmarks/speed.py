@@ -1,16 +1,24 @@
-"""Time beside plain LightGBM, as ratios within one run. Run it on an idle machine."""
+"""Boosting's time on real tables beside plain LightGBM's, on one thread and on two."""
 
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from accuracy import FEW_GROUPS, MANY_GROUPS
-from baselines import early_stopped, lightgbm_model
-from tables import Table, best_seconds, load, print_table, run
 
 import worstoff as wo
+from benchmarks.baselines import early_stopped, lightgbm_model
+from benchmarks.figures import Figure, at_most, below
+from benchmarks.tables import FEW_GROUPS, Table, load
 
-SETS = [wo.Groups(by_label=True), wo.Groups(), wo.CVaR(0.5), wo.KLBall(0.1), wo.ChiSquareBall(0.1)]
+SETS = {
+    "Groups, by label": wo.Groups(by_label=True),
+    "Groups": wo.Groups(),
+    "CVaR": wo.CVaR(0.5),
+    "KLBall": wo.KLBall(0.1),
+    "ChiSquareBall": wo.ChiSquareBall(0.1),
+}
+TABLES = [*FEW_GROUPS, ("crash_injury", "sex"), ("flights", "route")]
+THREADS = [1, 2]
 TREES = 100
 
 
@@ -22,12 +30,10 @@ def synthetic(n_rows, n_features=20, n_groups=10):
     return Table(pd.DataFrame(X).add_prefix("x"), y, groups, None)
 
 
-def tables(options):
-    for name, group in [*FEW_GROUPS, ("crash_injury", "sex"), MANY_GROUPS[1]]:
-        if not options.tables or name in options.tables:
-            yield name, load(options.data, name, group)
-    if not options.tables or "synthetic" in options.tables:
-        yield "synthetic", synthetic(1_000_000)
+def tables(bench):
+    yield "synthetic", synthetic(bench.size(1_000_000, quick=10_000))
+    for name, group in bench.size(TABLES, quick=TABLES[:2]):
+        yield name, load(bench.data, name, group)
 
 
 def fit(table, uncertainty, **options):
@@ -35,59 +41,54 @@ def fit(table, uncertainty, **options):
     return model.fit(table.X, table.y, sensitive_features=table.groups, clusters=table.clusters)
 
 
-def fit_ratios(options, plain, **settings):
-    for name, table in tables(options):
-        jobs = [partial(fit, table, each, n_jobs=options.threads, **settings) for each in SETS]
-        repeats = options.repeats if len(table.y) < 200_000 else 1
-        first, *others = best_seconds([partial(plain, table), *jobs], repeats)
-        yield [
-            name,
-            f"{len(table.y):,}",
-            f"{first:.3f}",
-            *(f"{each / first:.2f}" for each in others),
-        ]
+def fit_ratios(bench, plain, target, **settings):
+    for name, table in tables(bench):
+        repeats = bench.size(3, quick=1) if len(table.y) < 200_000 else 1
+        for threads in THREADS:
+            jobs = [partial(fit, table, each, n_jobs=threads, **settings) for each in SETS.values()]
+            theirs, *ours = bench.seconds(partial(plain, table, threads), *jobs, repeats=repeats)
+            ratios = (Figure(each / theirs, target=target) for each in ours)
+            yield {
+                "Table": name,
+                "Rows": len(table.y),
+                "Threads": threads,
+                "LightGBM, s": Figure(theirs, ".3f"),
+            } | dict(zip(SETS, ratios, strict=True))
 
 
-HEADER = ["Table", "rows", "LightGBM, s", *(type(each).__name__ for each in SETS)]
-HEADER[3] = "Groups, by label"
+def same_trees(bench):
+    """One booster of 100 trees, over plain LightGBM's time."""
+
+    def plain(table, threads):
+        lightgbm_model(table.y, threads, n_estimators=TREES).fit(table.X, table.y)
+
+    return fit_ratios(bench, plain, at_most(1.3), early_stopping=False, n_estimators=TREES)
 
 
-def same_trees(options):
-    """One booster of 100 trees, over plain LightGBM's time. Target: 1.3."""
-
-    def plain(table):
-        lightgbm_model(table.y, options.threads, n_estimators=TREES).fit(table.X, table.y)
-
-    print_table(HEADER, fit_ratios(options, plain, early_stopping=False, n_estimators=TREES))
+def default_fit(bench):
+    """The default fit, over the time of early-stopped LightGBM."""
+    return fit_ratios(bench, lambda table, n: early_stopped(table, 0, n_jobs=n), at_most(4))
 
 
-def default_fit(options):
-    """The default fit, over the time of early-stopped LightGBM. Target: 4."""
-    print_table(HEADER, fit_ratios(options, partial(early_stopped, seed=0, n_jobs=options.threads)))
-
-
-def prediction(options):
+def prediction(bench):
     """predict_proba with 100 trees, over LightGBM's time."""
 
-    def rows():
-        for name, table in tables(options):
-            plain = lightgbm_model(table.y, options.threads).fit(table.X, table.y)
-            ours = fit(table, SETS[1], early_stopping=False, n_jobs=options.threads)
-            ratios = []
-            for X, repeats in (table.X, options.repeats), (table.X[:1], 200):
-                jobs = [partial(model.predict_proba, X) for model in (plain, ours)]
-                theirs, mine = best_seconds(jobs, repeats)
-                ratios.append(f"{mine / theirs:.2f}")
-            yield [name, *ratios]
+    def ratio(models, X, repeats, target):
+        jobs = [partial(model.predict_proba, X) for model in models]
+        theirs, ours = bench.seconds(*jobs, repeats=repeats)
+        return Figure(ours / theirs, target=target)
 
-    print_table(["Table", "all rows", "one row"], rows())
+    for name, table in tables(bench):
+        row = {"Table": name}
+        for threads in THREADS:
+            models = (
+                lightgbm_model(table.y, threads).fit(table.X, table.y),
+                fit(table, wo.Groups(), early_stopping=False, n_estimators=TREES, n_jobs=threads),
+            )
+            on = f"{threads} thread{'s' * (threads > 1)}"
+            row[f"All rows, {on}"] = ratio(models, table.X, bench.size(3, quick=1), at_most(1.2))
+            row[f"One row, {on}"] = ratio(models, table.X[:1], 100, below(2))
+        yield row
 
 
-if __name__ == "__main__":
-    run(
-        __doc__,
-        [same_trees, default_fit, prediction],
-        tables={"nargs": "+"},
-        threads={"type": int, "default": 1},
-        repeats={"type": int, "default": 3},
-    )
+PARTS = [same_trees, default_fit, prediction]

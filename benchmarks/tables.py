@@ -1,11 +1,7 @@
-"""The public tables, their random splits, and the command line that benchmarks share."""
+"""The public tables, and their random splits."""
 
-import argparse
 import json
-import time
-import warnings
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,9 +11,19 @@ from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-import worstoff as wo
-
 TEST_SHARE = 0.25
+RESOLUTION = 0.005
+"""A smaller sufficiency gap cannot be told from none, and counts as this much."""
+
+FEW_GROUPS = [
+    ("adult", "sex"),
+    ("compas", "sex"),
+    ("law_school", "race"),
+    ("taiwan_credit", "sex"),
+    ("acs_income", "sex"),
+    ("bank_marketing", "year"),
+    ("diabetes_readmission", "gender"),
+]
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,9 @@ class Table:
         clusters = None if self.clusters is None else self.clusters[rows]
         X = self.X.iloc[rows]
         return replace(self, X=X, y=self.y[rows], groups=self.groups[rows], clusters=clusters)
+
+    def sample(self, n_rows):
+        return self.take(np.random.default_rng(0).permutation(len(self.y))[:n_rows])
 
     def split(self, share, seed):
         """The rest and a random share of the rows, with each cluster on one side."""
@@ -58,6 +67,15 @@ def load(folder, name, group):
     return Table(X, y, codes(group), codes(entry["split_by"]) if "split_by" in entry else None)
 
 
+def stored_vectors(folder, name):
+    """Each distinct text's embedding and each row's text, or None if the folder has none."""
+    path = folder / "embeddings" / f"{name}.npz"
+    if not path.exists():
+        return None
+    stored = np.load(path)
+    return stored["vectors"].astype(np.float32), stored["row_to_vector"]
+
+
 def one_hot(X):
     """What scikit-learn's linear models need: standard numbers, and a column for each category."""
     categories = list(X.select_dtypes("category"))
@@ -65,42 +83,3 @@ def one_hot(X):
     return make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore"), categories), remainder=numbers
     )
-
-
-def run(description, parts, **more_options):
-    """Run the chosen parts of a benchmark. Each takes the parsed command line."""
-    by_name = {part.__name__: part for part in parts}
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="the folder of tables, with its catalog.json")
-    parser.add_argument("--only", nargs="+", choices=by_name, default=list(by_name))
-    for name, settings in more_options.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", **settings)
-    options = parser.parse_args()
-    warnings.simplefilter("ignore", wo.WorstoffWarning)
-    warnings.filterwarnings("ignore", "Solution may be inaccurate")
-    for name in options.only:
-        print(f"\n{by_name[name].__doc__}")
-        by_name[name](options)
-
-
-def print_table(header, rows):
-    """As Markdown, a row at a time."""
-    print("\n| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
-    for row in rows:
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
-
-
-def mean_and_error(values, digits=3):
-    error = np.std(values, ddof=1) / np.sqrt(len(values))
-    return f"{np.mean(values):.{digits}f} ± {error:.{digits}f}"
-
-
-def best_seconds(jobs, repeats):
-    """The jobs take turns, so that a slow spell of the machine falls on them all."""
-    seconds = np.empty((repeats, len(jobs)))
-    for repeat in range(repeats):
-        for index, job in enumerate(jobs):
-            start = time.perf_counter()
-            job()
-            seconds[repeat, index] = time.perf_counter() - start
-    return seconds.min(axis=0)
