@@ -7,7 +7,8 @@ import transformers
 from sklearn.compose import make_column_transformer
 
 import worstoff as wo
-from worstoff.torch import TextEmbedder, text
+from worstoff.torch import TextEmbedder
+from worstoff.torch.encoder import Encoder
 
 TEXTS = ["good", "the film was very very bad", None, "good", "very " * 40]
 
@@ -41,10 +42,8 @@ def test_in_a_table_only_the_text_is_replaced(encoder, reviews):
 
 
 def test_the_cache_spares_the_work_and_holds_no_text(encoder, tmp_path, monkeypatch):
-    asked, embed = [], text._Encoder.embed
-    monkeypatch.setattr(
-        text._Encoder, "embed", lambda *given: asked.extend(given[1]) or embed(*given)
-    )
+    asked, embed = [], Encoder.embed
+    monkeypatch.setattr(Encoder, "embed", lambda *given: asked.extend(given[1]) or embed(*given))
     first = TextEmbedder(encoder, cache=tmp_path).fit_transform(TEXTS)
     second = TextEmbedder(encoder, cache=tmp_path).fit_transform([*TEXTS, "bad"])
     np.testing.assert_array_equal(first, second[:-1])
