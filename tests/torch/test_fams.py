@@ -216,6 +216,15 @@ def test_groups_are_matched_by_name_and_value_and_a_new_one_gets_the_shared_mode
     assert log_loss(y, own) < log_loss(y, shared) - 0.03
 
 
+def test_a_group_whose_posterior_was_dropped_is_not_listed(rng):
+    X, groups = rng.normal(size=(61, 2)), ["a", "b"] * 30 + ["alone"]
+    model = FAMSClassifier(hidden_layers=[], max_epochs=1)
+    assert model.fit(X, X[:, 0] > 0, sensitive_features=groups).groups_ == ["a", "b"]
+    model.adapt(X[:4], X[:4, 0] > 0, sensitive_features=["alone"] * 4)
+    assert sorted(model.groups_) == ["a", "alone", "b"]
+    assert model.fit(X, X[:, 0] > 0).groups_ == []
+
+
 def test_by_default_a_group_costs_a_few_numbers_and_too_many_are_refused(rng):
     X, y, groups = rng.normal(size=(3000, 20)), np.arange(3000) % 2, np.arange(3000)
     model = FAMSClassifier(max_epochs=1, rounds_per_epoch=1).fit(X, y, sensitive_features=groups)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from worstoff.arrays import Floats
-from worstoff.errors import InputError, check_number, suggestion
+from worstoff.errors import InputError, check_choice, check_number
 from worstoff.game.play import Arena, Play, Solver
 
 Step = str | float | Callable[[int], float]
@@ -96,9 +96,7 @@ class FrankWolfe(Solver):
         _check_step(self.step, 1)
         if self.temperature is not None:
             check_number("temperature", self.temperature, 0)
-        if self.objective not in ("risk", "second_order"):
-            hint = suggestion(self.objective, ["risk", "second_order"])
-            raise InputError(f"objective cannot be {self.objective!r}. {hint}")
+        check_choice("objective", self.objective, ["risk", "second_order"])
         if self.needs_errors and arena.chance is None:
             raise InputError("The second-order game needs loss='error', and no costs.")
         return _FrankWolfe(arena, self.step, self.temperature, 2 if self.needs_errors else 1)
@@ -204,8 +202,8 @@ def _where_flat(slope: Callable[[float], float], longest: float) -> float:
 
 
 def _check_step(step: Any, longest: float) -> None:
-    if isinstance(step, str) and step not in ("line_search", "decay"):
-        raise InputError(f"step cannot be {step!r}. {suggestion(step, ['line_search', 'decay'])}")
+    if isinstance(step, str):
+        check_choice("step", step, ["line_search", "decay"])
     if step != "line_search":
         _scheduled(step, 2, longest)
 

@@ -90,8 +90,10 @@ def attack(
         )
     if not perturbation.radius or not len(x):
         return x.detach().clone()
-    generator = None if random_state is None else torch.Generator(x.device)
-    generator = generator and generator.manual_seed(random_state or 0)
+    generator = None
+    if random_state is not None:
+        check_number("random_state", random_state, 0, whole=True)
+        generator = torch.Generator(x.device).manual_seed(int(random_state))
 
     with torch.inference_mode(False), torch.enable_grad(), evaluating(model):
         x, y = x.detach().clone(), y.clone()

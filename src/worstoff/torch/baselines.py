@@ -10,7 +10,6 @@ from torch.nn import functional
 from torch.nn.utils import parameters_to_vector
 
 from worstoff.arrays import Ints
-from worstoff.data.partition import Partition
 from worstoff.errors import check_number
 from worstoff.models.base import with_parameters
 from worstoff.models.task import Task
@@ -26,11 +25,6 @@ from worstoff.torch.layers import (
 )
 from worstoff.torch.logits import as_logits, log_losses
 from worstoff.torch.training import Problem, Trainer
-
-
-def _groups(problem: Problem) -> Partition:
-    """Without groups, all rows are one."""
-    return problem.sample.groups or Partition.whole(len(problem.sample))
 
 
 @with_parameters(PARAMETERS)
@@ -87,7 +81,7 @@ class _StochasticNetwork(nn.Module):
 
 class _EvenTrainer(Trainer):
     def order(self) -> Ints:
-        return self.order_in_turns(_groups(self.problem))
+        return self.order_in_turns(self.problem.sample.groups_or_whole)
 
 
 @with_parameters(PARAMETERS)
@@ -182,7 +176,7 @@ class _SufficientTrainer(Trainer):
 
     def __init__(self, network: nn.Sequential, problem: Problem, penalty: float) -> None:
         super().__init__(network, problem)
-        groups, (width, n_outputs) = _groups(problem), shapes_of(network)[-1]
+        groups, (width, n_outputs) = problem.sample.groups_or_whole, shapes_of(network)[-1]
         self.body, self.head, self.penalty = network[:-1], network[-1], penalty
         self.groups = problem.tensor(groups.codes)
         self.offsets = torch.zeros(

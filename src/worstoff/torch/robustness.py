@@ -23,7 +23,7 @@ from worstoff.torch.logits import as_logits
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-ROWS_AT_ONCE = 256
+ATTACKED_AT_ONCE = 256
 
 
 class RobustAccuracy(AttackCurve):
@@ -130,7 +130,7 @@ def _withstand(
             model.predict_attacked(take_rows(X, rows), truth[rows], moves, **options) == truth[rows]
         )
     like, right = next(model.parameters(), torch.zeros(0)), []
-    for part in np.split(rows, range(ROWS_AT_ONCE, len(rows), ROWS_AT_ONCE)):
+    for part in np.split(rows, range(ATTACKED_AT_ONCE, len(rows), ATTACKED_AT_ONCE)):
         x = torch.as_tensor(X[part]).to(like.device, like.dtype)
         y = torch.as_tensor(truth[part], device=like.device)
         with evaluating(model), torch.no_grad():

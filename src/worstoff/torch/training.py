@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from worstoff.arrays import Floats, Ints
+from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.data.splits import balanced_draws, resample
 from worstoff.errors import InputError
@@ -68,18 +69,11 @@ class Trainer:
 
     def __init__(self, network: nn.Module, problem: Problem) -> None:
         self.network, self.problem = network.train(), problem
-        for part in network.modules():
-            # A frozen normalisation layer keeps its statistics too.
-            own = list(part.parameters(recurse=False))
-            if (
-                hasattr(part, "running_mean")
-                and own
-                and not any(each.requires_grad for each in own)
-            ):
-                part.eval()
+        for part in filter(_is_frozen_normalisation, network.modules()):
+            part.eval()  # So that it keeps its statistics too.
         self.averaged: Any = copy.deepcopy(network).eval()
         self.history: list[dict[str, float]] = []
-        self.best_epoch = 0
+        self.steps, self.best_epoch = 0, 0
 
     def run(self) -> None:
         """Afterwards `averaged` holds the best epoch's weights."""
@@ -90,7 +84,7 @@ class Trainer:
             weight_decay=schedule.weight_decay,
             fused=True,
         )
-        self.steps, best, least = 0, None, np.inf
+        best, least = None, np.inf
         for epoch in range(1, schedule.max_epochs + 1):
             self.history.append({"epoch": epoch, "loss": self.epoch(optimizer)})
             require_finite(self.history[-1]["loss"])
@@ -143,7 +137,7 @@ class Trainer:
         mass = self.problem.sample.mass[rows]
         return rng.permutation(rows[resample(mass / mass.sum(), len(rows), rng)])
 
-    def order_in_turns(self, cells: Any) -> Ints:
+    def order_in_turns(self, cells: Partition) -> Ints:
         rows, problem = self.problem.trained, self.problem
         mass = problem.sample.mass[rows]
         return rows[balanced_draws(cells.take(rows), mass, len(rows), problem.rng)]
@@ -162,6 +156,11 @@ class Trainer:
 
     def logits(self, rows: Ints) -> Tensor:
         return self.problem.map(lambda x, _: as_logits(self.averaged(x)), rows)
+
+
+def _is_frozen_normalisation(part: nn.Module) -> bool:
+    trains = [each.requires_grad for each in part.parameters(recurse=False)]
+    return hasattr(part, "running_mean") and bool(trains) and not any(trains)
 
 
 def _tensors(network: nn.Module) -> list[Tensor]:

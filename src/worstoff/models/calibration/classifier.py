@@ -2,12 +2,11 @@
 
 import numbers
 from functools import cache, partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, clone, is_classifier
-from sklearn.metrics import accuracy_score
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
 
@@ -18,6 +17,7 @@ from worstoff.data.splits import assign_folds, draw_seed
 from worstoff.errors import InputError, check_number, silenced
 from worstoff.models.boosting.classifier import RobustBoostingClassifier
 from worstoff.models.calibration.calibrator import GroupCalibrator
+from worstoff.models.group_aware import GroupAwareClassifier
 from worstoff.models.refitting import fit_on_rows, probabilities_of, take_rows
 from worstoff.models.task import Task, read_task
 from worstoff.models.wrapper import Wrapper
@@ -25,7 +25,7 @@ from worstoff.progress import progress_bars
 from worstoff.sets import Empirical
 
 
-class GroupCalibratedClassifier(ClassifierMixin, Wrapper):
+class GroupCalibratedClassifier(GroupAwareClassifier, Wrapper):
     """A classifier whose probabilities are corrected for each group, by a `GroupCalibrator`.
 
     The corrections are learnt from out-of-fold scores, so a model that memorises its rows is not
@@ -58,10 +58,6 @@ class GroupCalibratedClassifier(ClassifierMixin, Wrapper):
     >>> model.predict([[0.0], [0.0]], sensitive_features=[0, 19])
     array([False,  True])
     """
-
-    __metadata_request__predict: ClassVar = {"sensitive_features": True}
-    __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
-    __metadata_request__score: ClassVar = {"sensitive_features": True}
 
     estimator_: Any
     calibrator_: GroupCalibrator
@@ -128,13 +124,6 @@ class GroupCalibratedClassifier(ClassifierMixin, Wrapper):
         return self.classes_[
             self.predict_proba(table, sensitive_features=sensitive_features).argmax(axis=1)
         ]
-
-    def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
-    ) -> float:
-        """The share of rows that `predict` gets right."""
-        decided = self.predict(X, sensitive_features=sensitive_features)
-        return float(accuracy_score(y, decided, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -12,7 +12,7 @@ from worstoff.data.columns import check_aligned, column_names, finite_numbers
 from worstoff.data.labels import read_labels, with_classes
 from worstoff.data.sample import Sample, public_key, read_sample
 from worstoff.data.splits import draw_seed
-from worstoff.errors import InputError, check_number, warn
+from worstoff.errors import InputError, check_choice, check_number, warn
 from worstoff.game.certificate import Certificate
 from worstoff.game.corrective import FullyCorrective
 from worstoff.game.play import Solver
@@ -212,11 +212,7 @@ class Game(Wrapper):
         check_number("tol", self.tol, 0)
         check_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
         check_number("n_iter_no_change", self.n_iter_no_change, 1, whole=True)
-        if self.early_stopping not in (False, True, "randomized"):
-            raise InputError(
-                f"early_stopping must be False, True or 'randomized', but got "
-                f"{self.early_stopping!r}."
-            )
+        check_choice("early_stopping", self.early_stopping, [False, True, "randomized"])
         solver = FullyCorrective() if self.solver is None else self.solver
         if not isinstance(solver, Solver):
             raise InputError(

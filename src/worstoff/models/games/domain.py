@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from worstoff.arrays import Floats
 from worstoff.data.columns import column_names, finite_numbers, is_frame
-from worstoff.data.partition import Partition
 from worstoff.data.sample import public_key
 from worstoff.data.splits import draw_seed
 from worstoff.errors import InputError, check_number, suggestion
@@ -112,7 +111,7 @@ class DomainGame(Wrapper):
         columns, (X, table) = column_names(X), learners_table(estimator, X)
         context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
         task = read_task(self, X, y, table, **context)
-        mass, groups = task.sample.mass, task.sample.groups or Partition.whole(len(task.sample))
+        mass, groups = task.sample.mass, task.sample.groups_or_whole
         if task.classes is None:
             scoring = Scoring("squared_error", None, None)
         else:

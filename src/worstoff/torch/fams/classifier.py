@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
@@ -21,6 +20,7 @@ from worstoff.data.sample import public_key, read_sample
 from worstoff.data.splits import draw_seed
 from worstoff.errors import InputError, check_choice, check_number
 from worstoff.models.base import with_parameters
+from worstoff.models.group_aware import GroupAwareClassifier
 from worstoff.models.task import Task
 from worstoff.torch.classifier import PARAMETERS, NetworkClassifier
 from worstoff.torch.devices import on_host, seeded
@@ -38,7 +38,7 @@ ADAPTING_STEPS, ADAPTING_DRAWS = 100, 8
 
 @with_parameters(PARAMETERS)
 @dataclass(kw_only=True, eq=False, repr=False)
-class FAMSClassifier(NetworkClassifier):
+class FAMSClassifier(GroupAwareClassifier, NetworkClassifier):
     """A Bayesian network for many small groups: one shared model, and a posterior for each group.
 
     The lower level fits each group's Gaussian Q_a over the weights, by its expected log loss plus
@@ -83,10 +83,7 @@ class FAMSClassifier(NetworkClassifier):
     array([False,  True])
     """
 
-    __metadata_request__predict: ClassVar = {"sensitive_features": True}
-    __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
     __metadata_request__decision_function: ClassVar = {"sensitive_features": True}
-    __metadata_request__score: ClassVar = {"sensitive_features": True}
     _layout_options = ("hidden_layers", "varies", "rank")
 
     varies: int | str = "low_rank"
@@ -195,19 +192,13 @@ class FAMSClassifier(NetworkClassifier):
     @property
     def groups_(self) -> list[Any]:
         known = self.known_groups_
+        has_own = on_host(self.hierarchy_.departs())[: len(known.crossed)]
         return [
             public_key(
                 tuple(each.categories[at] for each, at in zip(known.columns, row, strict=True))
             )
-            for row in known.crossed.tolist()
+            for row in known.crossed[has_own].tolist()
         ]
-
-    def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
-    ) -> float:
-        """The share of rows that `predict` gets right."""
-        decided = self.predict(X, sensitive_features=sensitive_features)
-        return float(accuracy_score(y, decided, sample_weight=sample_weight))
 
     def _over_draws(
         self,
@@ -235,7 +226,7 @@ class FAMSClassifier(NetworkClassifier):
         return self.known_groups_.codes(on_host(sensitive_features), n_rows)[-1]
 
     def _train(self, network: nn.Sequential, problem: Problem, task: Task) -> Trainer:
-        groups = task.sample.groups or Partition.whole(len(task.sample))
+        groups = task.sample.groups_or_whole
         hierarchy = self._new_hierarchy(network, len(groups))
         trainer = FAMSTrainer(network, problem, hierarchy, groups, self._rounds())
         trainer.run()

@@ -78,6 +78,10 @@ class Hierarchy(nn.Module):
             self.offsets[codes] * is_known, self.scales[codes].where(is_known, self.scale)
         )
 
+    def departs(self) -> Tensor:
+        """Whether each group's Gaussian is other than the shared one."""
+        return self.offsets.any(1) | (self.scales != self.scale).any(1)
+
     def widen(self, n_groups: int) -> None:
         """Add groups, which start as the shared Gaussian."""
         added = self.scale.expand(n_groups - len(self.scales), -1)
@@ -106,11 +110,12 @@ class Hierarchy(nn.Module):
             return Features(hidden, hidden.new_zeros(len(hidden), 1))
         return Features((hidden - self.origin) @ self.directions, network[-1](hidden))
 
-    def orient(self, hidden: Tensor) -> None:
-        """Find the directions anew, each with the sign that it had before."""
+    def orient(self, hidden: Tensor, rows: Ints) -> None:
+        """Find the directions anew from these rows, each with the sign that it had before."""
         rank = self.directions.shape[1]
         if not rank:
             return
+        hidden = hidden[rows]
         self.origin = hidden.mean(0)
         centred = (hidden - self.origin).cpu().double()
         variances, axes = torch.linalg.eigh(centred.T @ centred / len(centred))

@@ -16,11 +16,13 @@ from worstoff.torch.devices import on_host
 from worstoff.torch.fams.gaussians import Gaussians, upper_level
 from worstoff.torch.fams.hierarchy import Features, Hierarchy
 from worstoff.torch.fams.lower_level import Evidence, LowerLevel, Settings, losses_of_draws
+from worstoff.torch.inputs import slices
 from worstoff.torch.layers import Noise, fixed_noise, fresh_noise, mean_of_draws
 from worstoff.torch.logits import as_scores, log_losses
 from worstoff.torch.training import Problem, Trainer
 
 ROWS_TO_ORIENT = 20_000
+DRAWN_AT_ONCE = 8192
 FINAL_EPOCHS = 3
 FINAL_STEPS = 30
 SLIGHT_SPREAD = 0.03
@@ -46,8 +48,7 @@ class FAMSTrainer(Trainer):
     """The body sees each row's group as a shift of its output, drawn anew in each epoch.
 
     With a body, gradient steps and early stopping set the shared mean, and the upper level sets
-    only the spread. Without one, the upper level moves the mean too: by `centre`, which the network
-    takes over after each epoch's rounds.
+    only the spread. Without one, the upper level moves the mean too.
     """
 
     def __init__(
@@ -59,13 +60,9 @@ class FAMSTrainer(Trainer):
         rounds: Rounds,
     ) -> None:
         super().__init__(network, problem)
-        self.hierarchy, self.groups, self.rounds = (
-            hierarchy.to(problem.targets.device),
-            groups,
-            rounds,
-        )
+        self.hierarchy = hierarchy.to(problem.targets.device)
+        self.groups, self.rounds = groups, rounds
         self.shifts = hierarchy.scale.new_zeros(len(groups.codes), hierarchy.shapes[-1][1])
-        self.centre = torch.zeros_like(hierarchy.scale)
 
     def run(self) -> None:
         """In the end, the groups learn from the held-out rows too."""
@@ -76,7 +73,8 @@ class FAMSTrainer(Trainer):
         if self.hierarchy.has_body:
             self._play(evidence, FINAL_EPOCHS * self.rounds.per_epoch)
         everyone = np.flatnonzero(self.groups.counts)
-        self._lower(self._lower_level(evidence, everyone), everyone, FINAL_STEPS)
+        lower = self._lower_level(evidence, everyone)
+        self._improve(lower, everyone, self.hierarchy.shared, FINAL_STEPS)
         self.hierarchy.forget_telling(self.groups.counts)
 
     def kept(self) -> list[nn.Module]:
@@ -92,8 +90,7 @@ class FAMSTrainer(Trainer):
         rows, hierarchy = self.problem.trained, self.hierarchy
         if hierarchy.has_body:
             super().epoch(optimizer)
-        hierarchy.orient(self._hidden(self.problem.rng.permutation(rows)[:ROWS_TO_ORIENT]))
-        evidence = self._evidence(rows)
+        evidence = self._evidence(rows, reorients=True)
         self._play(evidence, self.rounds.per_epoch)
         own = self._draws(evidence.features, evidence.groups.codes, fresh_noise(1))
         if hierarchy.has_body:
@@ -141,30 +138,30 @@ class FAMSTrainer(Trainer):
         last.bias.copy_(stretch * last.bias + shift)
 
     def _play(self, evidence: Evidence, n_rounds: int) -> None:
+        """Means are measured from the network's weights, which follow only after the last round."""
         rounds, hierarchy, lower = self.rounds, self.hierarchy, None
         present = np.flatnonzero(evidence.groups.counts)
         share = min(rounds.groups / len(present), 1)
-        chosen = present
+        chosen, shared = present, hierarchy.shared
         for _ in range(n_rounds):
             if share < 1:
                 chosen = self.problem.rng.choice(present, rounds.groups, replace=False)
             if share < 1 or lower is None:
                 lower = self._lower_level(evidence, chosen)
-            own = self._lower(lower, chosen, rounds.lower_steps)
-            shared = Gaussians(self.centre, hierarchy.scale)
-            mean = self.centre if hierarchy.has_body else None
-            best = upper_level(shared, own, rounds.settings.divergence, rounds.upper_steps, mean)
+            own = self._improve(lower, chosen, shared, rounds.lower_steps)
+            fixed = shared.means if hierarchy.has_body else None
+            best = upper_level(shared, own, rounds.settings.divergence, rounds.upper_steps, fixed)
             # A sample of the groups is trusted only part of the way.
-            self.centre, hierarchy.scale = (
+            drift, hierarchy.scale = (
                 old.lerp(new, max(share, 0.5)) for old, new in zip(shared, best, strict=True)
             )
-            hierarchy.offsets[chosen] = own.means - self.centre
+            hierarchy.offsets[chosen] = own.means - drift
             if rounds.hastens and not hierarchy.n_layers:
                 self._hasten(shared.scales, own.scales)
+            shared = Gaussians(drift, hierarchy.scale)
         if not hierarchy.has_body:
-            weights = hierarchy.weights(self.averaged) + self.centre
+            weights = hierarchy.weights(self.averaged) + shared.means
             vector_to_parameters(weights, self.averaged.parameters())
-            self.centre = torch.zeros_like(self.centre)
 
     def _hasten(self, before: Tensor, own_scales: Tensor) -> None:
         """Go farther the way that the spread just moved, and take the groups along.
@@ -185,25 +182,25 @@ class FAMSTrainer(Trainer):
         weights, settings = self.hierarchy.weights(self.averaged), self.rounds.settings
         return LowerLevel(self.hierarchy, weights, evidence, chosen, settings, self.problem.rng)
 
-    def _lower(self, lower: LowerLevel, chosen: Ints, steps: int) -> Gaussians:
+    def _improve(self, lower: LowerLevel, chosen: Ints, shared: Gaussians, steps: int) -> Gaussians:
         hierarchy = self.hierarchy
-        start = Gaussians(self.centre + hierarchy.offsets[chosen], hierarchy.scales[chosen])
-        own = lower.solve(start, Gaussians(self.centre, hierarchy.scale), steps)
-        hierarchy.offsets[chosen], hierarchy.scales[chosen] = own.means - self.centre, own.scales
+        start = Gaussians(shared.means + hierarchy.offsets[chosen], hierarchy.scales[chosen])
+        own = lower.solve(start, shared, steps)
+        hierarchy.offsets[chosen], hierarchy.scales[chosen] = own.means - shared.means, own.scales
         return own
 
-    def _hidden(self, rows: Ints) -> Tensor:
-        return self.problem.map(lambda x, _: self.hierarchy.hidden(self.averaged, x), rows)
-
     @torch.no_grad()
-    def _evidence(self, rows: Ints) -> Evidence:
-        features = self.hierarchy.features(self.averaged, self._hidden(rows))
+    def _evidence(self, rows: Ints, reorients: bool = False) -> Evidence:
+        hidden = self.problem.map(lambda x, _: self.hierarchy.hidden(self.averaged, x), rows)
+        if reorients:
+            self.hierarchy.orient(hidden, self.problem.rng.permutation(len(rows))[:ROWS_TO_ORIENT])
+        features = self.hierarchy.features(self.averaged, hidden)
         mass = self.problem.sample.mass[rows]
         return Evidence(features, self.problem.targets[rows], self.groups.take(rows), mass)
 
     def _draws(self, features: Features, codes: Ints, noise: Noise) -> Tensor:
         weights = self.hierarchy.weights(self.averaged)
-        parts = (slice(start, start + 8192) for start in range(0, len(codes), 8192))
+        parts = slices(len(codes), 1, DRAWN_AT_ONCE)
         return torch.cat(
             [self.hierarchy.draws(weights, features.take(at), codes[at], noise) for at in parts]
         )
