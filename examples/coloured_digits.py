@@ -57,7 +57,8 @@ def compare(path=None, seed=0, epochs=20):
 
 
 if __name__ == "__main__":
-    for name, result in compare(*sys.argv[1:2]).items():
+    audits = compare(*sys.argv[1:2])
+    for name, result in audits.items():
         worst, average = result.worst_group("cell_error"), result.overall["error"]
         print(
             f"{name}: the error is {average.estimate:.1%} on average, and {worst.estimate:.1%} "

@@ -1,0 +1,48 @@
+"""Lending: even out the errors between sexes and ages, within a budget. See docs/lending.md.
+
+Run it as `python examples/lending.py credit.parquet`. It writes lending.html and lending.model.
+"""
+
+import sys
+
+import polars as pl
+from sklearn.base import clone
+from sklearn.model_selection import train_test_split
+
+import worstoff as wo
+
+BUDGET = 0.03  # The most that the share of wrong decisions may rise.
+GROUPS = ["sex", "age_band"]
+
+accounts = pl.read_parquet(sys.argv[1]).with_columns(
+    age_band=pl.when(pl.col("age") < 30).then(pl.lit("under 30")).otherwise(pl.lit("30 or over"))
+)
+features = accounts.drop("default", "age", "marriage", *GROUPS).columns
+train, test = train_test_split(accounts, test_size=0.25, random_state=0)
+X, y = train[features], train["default"]
+
+strongest = wo.RobustBoostingClassifier(
+    wo.Groups(by_label=True),
+    monotone_constraints={f"pay_{month}": 1 for month in range(1, 7)},
+)
+curve = wo.tradeoff(strongest, X, y, sensitive_features=train[GROUPS])
+model = curve.choose(max_cost=BUDGET).fit(X, y, sensitive_features=train[GROUPS])
+plain = clone(strongest).set_params(uncertainty=wo.Empirical()).fit(X, y)
+
+result = wo.audit(
+    test["default"],
+    model.predict_proba(test),
+    y_pred=model.predict(test),
+    baseline_score=plain.predict_proba(test),
+    baseline_name="plain training",
+    sensitive_features=test[GROUPS],
+    focus="cell_error",
+)
+print(curve, result, sep="\n")
+result.to_html("lending.html", model=model, figures={"The choice": curve.plot(BUDGET)})
+wo.save(model, "lending.model")
+
+riskiest = test[int(model.decision_function(test).argmax())]
+pushes = dict(zip(features, model.contributions(riskiest)[0, :-1], strict=True))
+reasons = sorted(pushes, key=pushes.get, reverse=True)[:3]
+print("The riskiest account's main reasons:", *reasons)
