@@ -30,6 +30,9 @@ def write_loans(folder, rng, loans, reviews):
     )
     reviews = reviews.rename({"liked": "sentiment"})[:400]
     loans.write_csv(folder / "loans.csv")
+    (folder / "loans").mkdir()
+    for index, part in enumerate(loans.iter_slices(400)):
+        part.write_parquet(folder / "loans" / f"{index}.parquet")
     loans[:300].write_csv(folder / "later.csv")
     loans.with_columns(decision=pl.col("outcome").shift(1, fill_value="repaid")).write_csv(
         folder / "scored.csv"

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from worstoff.cli import main
+from worstoff.dask.local import local_cluster
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -61,6 +62,7 @@ class Reader:
 
     def run_python(self, block):
         """A block that involves other processes is a whole script, and cannot use earlier ones."""
+        assert "://" not in block, "An example must not reach for another machine."
         if "init_process_group" in block:
             self.monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))  # Loopback.
             run_apart(block, *TORCHRUN)
@@ -71,6 +73,10 @@ class Reader:
 
     def run_command(self, words):
         match [Path(words[0]).name, *words[1:]]:
+            case ["worstoff", *arguments] if "--scheduler" in arguments:
+                with local_cluster(2, threads_per_worker=1) as cluster:
+                    arguments[arguments.index("--scheduler") + 1] = cluster.scheduler_address
+                    assert main(arguments) == 0, shlex.join(words)
             case ["worstoff", *arguments]:
                 arguments += SHORTER_CONTEST if arguments[0] == "compare" else []
                 assert main(arguments) == 0, shlex.join(words)
