@@ -7,23 +7,24 @@ from typing import TYPE_CHECKING, Any
 
 from worstoff.data.columns import check_aligned
 from worstoff.data.features import Encoded, read_features
-from worstoff.data.labels import classes_of, read_costs
-from worstoff.data.outcomes import read_outcomes, read_truth
+from worstoff.data.outcomes import Truth, read_models, read_truth
 from worstoff.data.sample import public_key, read_sample
-from worstoff.errors import InputError, check_choice, check_number, silenced, suggestion
+from worstoff.errors import InputError, silenced, suggestion
 from worstoff.files import PathLike, replacing
 from worstoff.measure.breakdown import Breakdown
-from worstoff.measure.custom import custom_metrics
 from worstoff.measure.estimates import Comparison, Estimate, Verdict, WorstGroup
 from worstoff.measure.export import as_dict
-from worstoff.measure.limits import RULES, Limit
-from worstoff.measure.measurements import Measurements, Request, measure
+from worstoff.measure.limits import Limit
+from worstoff.measure.measurements import Measurements
+from worstoff.measure.measuring import measure
 from worstoff.measure.parity import Disparity
+from worstoff.measure.request import read_request
+from worstoff.measure.shards import Shard, positions_of, run_on
 from worstoff.measure.slices import Slice
 from worstoff.measure.sufficiency import SufficiencyGap
 from worstoff.measure.tail import TailCurve
 from worstoff.models.base import MIN_CATEGORY_ROWS
-from worstoff.sets.base import UncertaintySet, check_set
+from worstoff.sets.base import UncertaintySet
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -264,57 +265,49 @@ def audit(
     >>> worst.group, round(worst.estimate, 2), round(worst.low, 2), round(worst.high, 2)
     ('b', 0.5, 0.38, 0.6)
     """
-    check_number("threshold", threshold)
-    check_number("confidence", confidence, 0.5, 0.9999)
-    check_choice("limit_rule", limit_rule, RULES)
-    check_aligned(
-        y_true=y_true,
-        y_score=y_score,
-        y_pred=y_pred,
-        sensitive_features=sensitive_features,
-        sample_weight=sample_weight,
-        clusters=clusters,
-        baseline_score=baseline_score,
-        baseline_pred=baseline_pred,
-        X=X,
-    )
+    outputs = {
+        "y_score": y_score,
+        "y_pred": y_pred,
+        "baseline_score": baseline_score,
+        "baseline_pred": baseline_pred,
+    }
+    context = {
+        "sensitive_features": sensitive_features,
+        "sample_weight": sample_weight,
+        "clusters": clusters,
+    }
+    check_aligned(y_true=y_true, **outputs, **context, X=X)
     truth = read_truth(y_true, y_score, y_pred, task, labels, pos_label)
-    n_rows = len(truth.values)
-    sample, kept = read_sample(
-        n_rows,
-        sample_weight=sample_weight,
-        sensitive_features=sensitive_features,
-        clusters=clusters,
-        labels=truth.labels,
-        table=None if X is None else cache(partial(_read_table, X)),
+    request = read_request(
+        truth,
+        baseline_name=baseline_name,
+        threshold=threshold,
+        focus=focus,
+        uncertainty=uncertainty,
+        costs=costs,
+        metrics=metrics,
+        overlapping=overlapping,
+        limits=limits,
+        limit_rule=limit_rule,
+        confidence=confidence,
     )
-    if costs is not None and truth.labels is None:
-        raise InputError("costs are for classes, and cannot serve a regression.")
-    model = read_outcomes(truth, y_score, y_pred, threshold, "y", kept)
-    baseline = None
-    if baseline_score is not None or baseline_pred is not None:
-        baseline = read_outcomes(truth, baseline_score, baseline_pred, threshold, "baseline", kept)
+    n_rows, table = len(truth.values), None if X is None else cache(partial(read_table, X))
+    sample, kept = read_sample(n_rows, labels=truth.labels, table=table, **context)
+    shard = Shard(sample, read_models(truth, outputs, threshold, kept), positions_of(n_rows)[kept])
+    notes = notes_on_reading(n_rows - len(shard), truth, y_pred, threshold)
+    return Audit(run_on(shard, measure(shard, len(shard), request, notes)))
 
+
+def notes_on_reading(n_weightless: int, truth: Truth, y_pred: Any, threshold: float) -> list[str]:
     notes = []
-    if len(sample) < n_rows:
-        notes.append(f"{n_rows - len(sample):,} rows have a weight of zero, and are left out.")
+    if n_weightless:
+        notes.append(f"{n_weightless:,} rows have a weight of zero, and are left out.")
     if y_pred is None and truth.positive is not None:
         notes.append(f"A score of {threshold:g} or more counts as a positive decision.")
-    request = Request(
-        baseline_name,
-        focus,
-        None if uncertainty is None else check_set(uncertainty),
-        read_costs(costs, classes_of(truth.labels)) if costs and truth.labels else None,
-        [] if metrics is None else custom_metrics(metrics, truth),
-        overlapping,
-        [limits] if isinstance(limits, str) else list(limits),
-        limit_rule,
-        confidence,
-    )
-    return Audit(measure(truth, model, baseline, sample, request, notes))
+    return notes
 
 
-def _read_table(X: Any) -> Encoded:
+def read_table(X: Any) -> Encoded:
     """A rare category is never named in a slice, and a column of no use does no harm here."""
     with silenced():
         return read_features(X, MIN_CATEGORY_ROWS)

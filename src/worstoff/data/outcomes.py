@@ -1,5 +1,6 @@
 """What happened and what a model said would, from the arguments of an audit."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,10 @@ from worstoff.arrays import Floats, Ints
 from worstoff.data.ceilings import check_count
 from worstoff.data.columns import (
     as_array,
+    as_column,
+    as_numbers,
     finite_numbers,
+    has_numeric_type,
     is_frame,
     named_columns,
     plain_value,
@@ -21,6 +25,7 @@ from worstoff.data.partition import Partition
 from worstoff.errors import InputError, check_choice, listed, suggestion
 
 TASKS = ("auto", "classification", "regression")
+FIRST_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -64,12 +69,15 @@ def read_truth(
     check_choice("task", task, TASKS)
     if task == "regression":
         return Truth(finite_numbers(y_true, "y_true"))
+    undecided = task == "auto" and classes is None and pos_label is None
+    firsts = _first_numbers(y_true, "y_true"), _first_numbers(y_pred, "y_pred")
+    if undecided and _is_regression(*firsts, y_score):
+        return Truth(finite_numbers(y_true, "y_true"))
     labels = read_labels(y_true, "y_true")
     seen = classes_of(labels)
     if not seen:
         raise InputError("There are no rows. Pass at least one.")
     predicted = [] if y_pred is None else classes_of(read_labels(y_pred, "y_pred"))
-    undecided = task == "auto" and classes is None and pos_label is None
     if undecided and _is_regression(seen, predicted, y_score):
         return Truth(finite_numbers(y_true, "y_true"))
 
@@ -79,6 +87,20 @@ def read_truth(
     check_count("y_true", len(classes), "classes")
     labels = with_classes(labels, classes, "y_true")
     return Truth(labels.codes, labels, _positive(classes, plain_value(pos_label)))
+
+
+def read_models(
+    truth: Truth, outputs: Mapping[str, Any], threshold: float, kept: Ints | slice
+) -> list[Outcomes]:
+    """The model's outcomes, and the baseline's if it has any. `outputs` are by argument."""
+    given = {
+        name: (outputs[f"{name}_score"], outputs[f"{name}_pred"]) for name in ("y", "baseline")
+    }
+    return [
+        read_outcomes(truth, score, pred, threshold, name, kept)
+        for name, (score, pred) in given.items()
+        if name == "y" or score is not None or pred is not None
+    ]
 
 
 def read_outcomes(
@@ -129,6 +151,16 @@ def _are_probabilities(scores: Floats) -> bool:
     # The slack allows for probabilities that were rounded when saved.
     add_up = scores.ndim == 1 or np.allclose(scores.sum(axis=1), 1, rtol=0, atol=0.02)
     return bool(add_up and scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1)
+
+
+def _first_numbers(values: Any, argument: str) -> list[Any]:
+    """The first rows' distinct numbers mostly show a quantity, and spare listing all of them."""
+    if values is None or not has_numeric_type(column := as_column(values, argument)):
+        return []
+    numbers = as_numbers(
+        column[:FIRST_ROWS] if isinstance(column, np.ndarray) else column.head(FIRST_ROWS), argument
+    )
+    return np.unique(numbers[np.isfinite(numbers)]).tolist()
 
 
 def _is_regression(seen: list[Any], predicted: list[Any], y_score: Any) -> bool:

@@ -2,40 +2,20 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from worstoff.arrays import Flags, Floats, Ints
-from worstoff.data.outcomes import Outcomes
-from worstoff.data.partition import Partition
-from worstoff.data.sample import Sample, public_key
+from worstoff.data.sample import public_key
+from worstoff.measure.divisions import Division
 from worstoff.measure.estimates import Estimate, GroupEstimate, WorstGroup
 from worstoff.measure.metrics import Metric
-from worstoff.stats.means import Means, means_by_part
+from worstoff.measure.readings import Readings
+from worstoff.stats.means import Means
 from worstoff.stats.pooling import shrink
 
 PER_PART = "estimate", "low", "high", "shrunk", "joint_low", "joint_high"
-
-
-@dataclass(frozen=True)
-class Readings:
-    """A value for each row that a metric counts. Each bound misses with chance `miss`."""
-
-    values: Floats
-    parts: Partition
-    sample: Sample
-    limits: tuple[float, float]
-    miss: float
-
-    @cached_property
-    def by_part(self) -> Means:
-        return means_by_part(self.values, self.parts, self.sample, self.limits)
-
-    @cached_property
-    def overall(self) -> Estimate:
-        return _estimate(means_by_part(self.values, None, self.sample, self.limits), self.miss)
 
 
 @dataclass(frozen=True)
@@ -68,38 +48,15 @@ class Breakdown:
 
 
 def break_down(
-    metric: Metric,
-    outcomes: Outcomes,
-    parts: Partition,
-    sample: Sample,
-    miss: float,
-    flag_level: float,
-) -> tuple[Breakdown, Readings | None]:
-    """Also gives the readings behind a mean, for a comparison.
-
-    Where no part is worse than the rest, one is flagged with a chance of at most `flag_level`.
-    """
-    if obstacle := metric.obstacle(outcomes):
-        return undefined(metric, parts, obstacle), None
-    readings = None
-    if metric.summarise:
-        means = metric.summarise(outcomes, parts, sample)
-        whole = (
-            means
-            if len(parts) == 1
-            else metric.summarise(outcomes, Partition.whole(len(sample)), sample)
-        )
-        overall, rows = _estimate(whole, miss), parts.counts * ~np.isnan(means.mean)
-        if math.isnan(overall.estimate):
-            return undefined(metric, parts, metric.if_undefined), None
-    else:
-        readings = _take_readings(metric, outcomes, parts, sample, miss)
-        if len(readings.values) == 0:
-            return undefined(metric, parts, metric.if_undefined), None
-        means, overall, rows = readings.by_part, readings.overall, readings.parts.counts
+    metric: Metric, readings: Readings, parts: Division, miss: float, flag_level: float
+) -> Breakdown:
+    """Where no part is worse than the rest, a flag has a chance of at most `flag_level`."""
+    means, overall, rows = readings.by_part, readings.overall(miss), readings.rows
+    if math.isnan(overall.estimate):
+        return undefined(metric, parts, metric.if_undefined)
     found = replace(undefined(metric, parts, metric.if_undefined), rows=rows, overall=overall)
     if not len(among := np.flatnonzero(rows)):
-        return found, None
+        return found
 
     sign = metric.direction or 1
     ranked = Ranked(means.take(among).times(sign), miss)
@@ -112,21 +69,7 @@ def break_down(
         found.flagged[among[suspects]] = strict > sign * overall.estimate
     worst = ranked.worst(parts.keys, rows, among, sign)
     worst = replace(worst, stands_out=worst.stands_out or bool(found.flagged.any()))
-    return replace(found, worst=worst, ranking=among[ranked.order]), readings
-
-
-def _take_readings(
-    metric: Metric, outcomes: Outcomes, parts: Partition, sample: Sample, miss: float
-) -> Readings:
-    values = metric.losses(outcomes)
-    if metric.among:
-        rows = metric.among(outcomes)
-        values, parts = values[rows], parts.take(rows)
-        sample = Sample(sample.mass, clusters=sample.clusters).take(rows)
-    # A loss with no bound is assumed to reach, in any group, the largest value seen in all.
-    seen = float(values.min(initial=0)), float(values.max(initial=0))
-    limits = (0.0, 1.0) if metric.is_rate else seen
-    return Readings(values, parts, sample, limits, miss)
+    return replace(found, worst=worst, ranking=among[ranked.order])
 
 
 class Ranked:
@@ -162,12 +105,7 @@ class Ranked:
         )
 
 
-def _estimate(means: Means, miss: float) -> Estimate:
-    low, high = means.bounds(miss)
-    return Estimate(float(means.mean[0]), float(low[0]), float(high[0]))
-
-
-def undefined(metric: Metric, parts: Partition, reason: str) -> Breakdown:
+def undefined(metric: Metric, parts: Division, reason: str) -> Breakdown:
     rows = np.zeros(len(parts), dtype=np.intp)
     return Breakdown(
         metric,

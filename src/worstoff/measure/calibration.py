@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from worstoff.data.outcomes import Outcomes
-from worstoff.data.partition import Partition
-from worstoff.data.sample import Sample, public_key
+from worstoff.data.sample import public_key
 from worstoff.measure.breakdown import PER_PART, Breakdown, undefined
+from worstoff.measure.census import Census
 from worstoff.measure.curves import Pictures
+from worstoff.measure.divisions import Division, columns_of
 from worstoff.measure.estimates import WorstGroup
 from worstoff.measure.metrics import Metric
+from worstoff.measure.shards import Steps, together
 from worstoff.measure.sufficiency import Posterior, Sufficiency, SufficiencyGap, measure_sufficiency
 
 MOST_CLASSES = 20
@@ -46,22 +47,18 @@ class Calibration:
 
 
 def measure_calibration(
-    outcomes: Outcomes,
-    groups: Partition,
-    sample: Sample,
-    miss: float,
-    level: float,
-    wants_gap: bool,
-) -> Calibration:
+    census: Census, model: int, groups: Division, miss: float, level: float, wants_gap: bool
+) -> Steps[Calibration]:
     """`level` is that of the tests by which a lower bound may leave zero."""
-    is_quantity = sample.labels is None
+    outcomes, labels = census.drawn.models[model], census.drawn.sample.labels
+    is_quantity = labels is None
     metrics = [CALIBRATION_ERROR, OWN_GAP] if wants_gap else [CALIBRATION_ERROR]
     metrics = [
         replace(each, needs=None if is_quantity else each.needs, is_rate=not is_quantity)
         for each in metrics
     ]
     obstacles = [each.obstacle(outcomes) for each in metrics]
-    if len(sample.labels or ()) > MOST_CLASSES:
+    if len(labels or ()) > MOST_CLASSES:
         obstacles = [f"there are more than {MOST_CLASSES} classes"] * len(metrics)
     breakdowns = {
         each.name: undefined(each, groups, why or "")
@@ -69,10 +66,10 @@ def measure_calibration(
     }
     if all(obstacles):
         return Calibration(breakdowns)
-    found = measure_sufficiency(
-        outcomes,
+    found = yield from measure_sufficiency(
+        census,
+        model,
         groups,
-        sample,
         miss,
         n_permutations=math.ceil((3 if len(groups) < MANY_GROUPS else 1) / level),
     )
@@ -89,25 +86,26 @@ def measure_calibration(
 
 
 def measure_by_column(
-    outcomes: Outcomes, stacked: Partition, sample: Sample, miss: float, level: float
-) -> Calibration:
+    census: Census, model: int, stacked: Division, miss: float, level: float
+) -> Steps[Calibration]:
     """For groups that overlap. Each column is measured alone, and the worst speaks for all rows.
 
     A mean over the columns would let idle ones hide a gap.
     """
-    columns = stacked.codes.reshape(-1, len(sample))
-    found, firsts = [], columns.min(axis=1).tolist()
-    for codes, first in zip(columns, firsts, strict=True):
-        groups = Partition(codes - first, stacked.keys[first : codes.max() + 1], stacked.names)
-        found.append(
-            measure_calibration(outcomes, groups, sample, miss, level / len(columns), True)
+    columns = columns_of(stacked, census.drawn)
+    found = yield from together(
+        *(
+            measure_calibration(census, model, groups, miss, level / len(columns), True)
+            for groups in columns.values()
         )
+    )
     breakdowns = {
         name: _joined([each.breakdowns[name] for each in found], stacked)
         for name in found[0].breakdowns
     }
     first, worst = max(
-        zip(firsts, found, strict=True), key=lambda each: _badness(each[1].breakdowns[OWN_GAP.name])
+        zip(columns, found, strict=True),
+        key=lambda each: _badness(each[1].breakdowns[OWN_GAP.name]),
     )
     if worst.gap is None or worst.pictures is None:
         return Calibration(breakdowns)
@@ -120,7 +118,7 @@ def _badness(breakdown: Breakdown) -> tuple[bool, float, float]:
     return breakdown.worst.stands_out, breakdown.overall.estimate, breakdown.overall.high
 
 
-def _joined(breakdowns: list[Breakdown], groups: Partition) -> Breakdown:
+def _joined(breakdowns: list[Breakdown], groups: Division) -> Breakdown:
     arrays: dict[str, Any] = {
         name: np.concatenate([getattr(each, name) for each in breakdowns])
         for name in (*PER_PART, "rows", "flagged")
@@ -136,7 +134,7 @@ def _breakdown(
     blank: Breakdown,
     posterior: Posterior,
     found: Sufficiency,
-    groups: Partition,
+    groups: Division,
     miss: float,
     is_shown: bool,
     differs: bool,

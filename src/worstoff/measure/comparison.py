@@ -1,28 +1,34 @@
 """A model against a baseline, on the same rows."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from worstoff.arrays import Floats
-from worstoff.measure.breakdown import Ranked, Readings
+from worstoff.measure.breakdown import Ranked
 from worstoff.measure.estimates import Comparison, change
+from worstoff.measure.readings import Readings
 from worstoff.stats.means import Means
 
 FEWEST_COMPARED_ROWS = 30
 
 
-def compare(model: Readings, baseline: Readings, direction: int, is_rate: bool) -> Comparison:
-    """Row-by-row differences cancel the noise that the two models share."""
-    differences, miss = model.values - baseline.values, model.miss
-    reach = 1.0 if is_rate else float(np.abs(differences).max())
-    paired = replace(model, values=differences, limits=(-reach, reach))
-    shift = paired.overall
-    overall = change(baseline.overall, model.overall, shift.low, shift.high, direction)
+def compare(
+    model: Readings,
+    baseline: Readings,
+    paired: Readings,
+    keys: list[tuple[Any, ...]],
+    direction: int,
+    has_clusters: bool,
+    miss: float,
+) -> Comparison:
+    """`paired` are of the row-by-row differences, which cancel the noise that the models share."""
+    shift = paired.overall(miss)
+    overall = change(baseline.overall(miss), model.overall(miss), shift.low, shift.high, direction)
 
     ours, theirs = model.by_part, baseline.by_part
-    present = np.flatnonzero(model.parts.counts)
+    present = np.flatnonzero(model.rows)
     is_large = ours.size[present].round() >= FEWEST_COMPARED_ROWS
     # One tiny group would leave every verdict open, so it counts only if it is evidently worst.
     compared = is_large | ~is_large.any()
@@ -36,12 +42,12 @@ def compare(model: Readings, baseline: Readings, direction: int, is_rate: bool) 
         means.take(among).times(direction) for means in (ours, theirs, paired.by_part)
     )
     # A cluster can tie two groups together, and then their noise does not add in squares.
-    add_noise = np.hypot if model.sample.clusters is None else np.add
+    add_noise = np.add if has_clusters else np.hypot
     rise = _largest_rise(first, second, gaps, miss / len(among), add_noise)
     fall = _largest_rise(second, first, gaps.times(-1), miss / len(among), add_noise)
     low, high = (-fall, rise) if direction > 0 else (-rise, fall)
     before, after = (
-        Ranked(badness, miss).worst(model.parts.keys, model.parts.counts, among, direction)
+        Ranked(badness, miss).worst(keys, model.rows, among, direction)
         for badness in (second, first)
     )
     return Comparison(

@@ -11,13 +11,9 @@ from scipy.ndimage import uniform_filter1d
 from scipy.special import chdtrc, ndtri
 
 from worstoff.arrays import Floats
-from worstoff.data.partition import Partition
-from worstoff.data.sample import Sample
-from worstoff.measure.score_table import ScoreTable, quantile_bins
-from worstoff.stats.design_effect import design_effects
+from worstoff.measure.residuals import ResidualSums
 from worstoff.stats.deviations import Evidence, Spread, learn_spreads, posterior_draws
 
-N_BINS = 16
 MOST_PICTURED = 5
 LARGE_GROUP = 1_000
 """With this many rows in the typical row's group, seven coefficients are fitted, not four."""
@@ -57,29 +53,21 @@ class Pictures:
 class GroupCurves:
     """`are_chances` says that the scores claim to be the outcomes' probabilities."""
 
-    def __init__(
-        self,
-        outcomes: NDArray[Any],
-        scores: Floats,
-        groups: Partition,
-        sample: Sample,
-        are_chances: bool,
-    ) -> None:
-        self.is_binary = outcomes.dtype == bool
-        self.table = table = ScoreTable(groups, quantile_bins(scores, N_BINS), sample.mass)
-        self.mean_scores, self.mean_outcomes = table.bin_means(scores), table.bin_means(outcomes)
+    def __init__(self, sums: ResidualSums, are_chances: bool) -> None:
+        self.sums, self.is_binary = sums, sums.drawn.outcomes.dtype == bool
+        self.table = table = sums.table
+        self.mean_scores, self.mean_outcomes = sums.mean_scores, sums.mean_outcomes
         self.group_mass = table.mass.sum(axis=1)
         # A group's rows count as that many equal rows as would be as precise.
         self.worth = self.group_mass / np.maximum(table.squares.sum(axis=1), 1e-300)
-        self.residuals = residuals = outcomes - _pooled_curve(outcomes, scores, sample.mass)
-        residuals -= table.bin_means(residuals)[table.bins]
         self.variances = variances = _steadied(
-            table.bin_means(residuals**2), table.bin_mass, self.is_binary
+            table.bin_means(sums.second), table.bin_mass, self.is_binary
         )
         claimed = self.mean_scores * (1 - self.mean_scores) * are_chances
-        self.bin_noise = _bin_noise(residuals, np.maximum(variances, claimed), table, sample)
+        squares = sums.bin_effects * np.maximum(variances, claimed) * table.squares.sum(axis=0)
+        self.bin_noise = np.sqrt(squares) / table.bin_mass
 
-        n_coefficients = 7 if self.group_mass @ groups.counts >= LARGE_GROUP else 4
+        n_coefficients = 7 if self.group_mass @ table.rows.sum(axis=1) > LARGE_GROUP - 1e-6 else 4
         # For a yes or no, the first coefficient is then a shift in log odds.
         shape = variances if self.is_binary else np.ones(1)
         self.basis = _basis(table.bin_mass, shape, variances, n_coefficients)
@@ -87,14 +75,12 @@ class GroupCurves:
         products = self.probes[:, :, None] * self.basis[:, None, :]
         information = np.tensordot(table.mass * self.worth[:, None], products, 1)
         self.own_information = np.einsum("gkk->gk", information)
-        kurtosis = table.bin_mass * table.bin_means(np.square(residuals**2)) @ self.probes**4
+        kurtosis = sums.fourth @ self.probes**4
 
-        noise = self.inflation = design_effects(residuals, groups, sample)
+        noise = sums.group_effects
         if not self.is_binary:  # A yes or no has its noise fixed by its mean. A quantity does not.
-            noise = noise * _noisiness(
-                residuals / np.sqrt(variances)[table.bins], groups, sample.mass
-            )
-        scores = table.totals(residuals) @ self.probes * (self.worth / noise)[:, None]
+            noise = noise * _noisiness(sums, variances)
+        scores = table.totals @ self.probes * (self.worth / noise)[:, None]
         self.evidence = Evidence(scores, information / noise[:, None, None], kurtosis)
 
     def p_value(self, n_permutations: int, rng: np.random.Generator) -> float:
@@ -103,24 +89,20 @@ class GroupCurves:
         For a quantity, each deal also measures each group's noise anew, so that a noisy group is
         not taken for a shifted one. The squares travel with the residuals as imaginary parts.
         """
-        table = self.table
-        values: NDArray[Any] = self.residuals
-        observed: NDArray[Any] = table.totals(values) / np.sqrt(self.inflation)[:, None]
+        table, sums = self.table, self.sums
+        bins, values = sums.curve.bins_and_residuals(sums.drawn)
+        observed: NDArray[Any] = table.totals / np.sqrt(sums.group_effects)[:, None]
         if not self.is_binary:
-            squares = values**2 / self.variances[table.bins]
-            squares -= table.bin_means(squares)[table.bins]
-            values, observed = values + 1j * squares, observed + 1j * table.totals(squares)
-        shuffled = table.shuffled_totals(values, n_permutations, rng)
+            usual = table.bin_means(sums.second)
+            values = values + 1j * (values**2 - usual[bins]) / self.variances[bins]
+            observed = observed + 1j * (sums.second - table.mass * usual) / self.variances
+        shuffled = table.shuffled_totals(sums.drawn, bins, values, n_permutations, rng, True)
         statistics = np.concatenate([*map(self._statistics, chain([observed[None]], shuffled))])
         centre, spread = statistics.mean(axis=0), statistics.std(axis=0)
         standard = (statistics - centre) / np.maximum(spread, 1e-6 * (1 + centre))
         # Plain shifts are the commonest fault, so they get a head start.
         best = (standard - 0.3 * np.sqrt(np.arange(standard.shape[1]))).max(axis=1)
         return float(np.mean(best >= best[0] - 1e-4))
-
-    def forget_rows(self) -> None:
-        """Only the test needs them, and the draws need the memory."""
-        del self.residuals, self.table.cells
 
     def draws(self, n_draws: int, least_chance: float, rng: np.random.Generator) -> Draws:
         table, coefficients = (
@@ -205,21 +187,6 @@ class GroupCurves:
         )
 
 
-def _pooled_curve(outcomes: Floats, scores: Floats, mass: Floats) -> Floats:
-    """Each row's expected outcome. Lines between bins keep a group's lower scores from counting."""
-    bins = quantile_bins(scores, int(np.clip(len(scores) ** (1 / 3), 4, 100)))
-    knots, heights = (
-        np.bincount(bins, mass * each) / np.bincount(bins, mass) for each in (scores, outcomes)
-    )
-    slopes = (
-        np.gradient(heights, knots) if (np.diff(knots) > 0).all() and len(knots) > 1 else 0 * knots
-    )
-    curve = slopes[bins]
-    curve *= scores
-    curve += (heights - slopes * knots)[bins]
-    return curve
-
-
 def _steadied(variances: Floats, bin_mass: Floats, is_binary: bool) -> Floats:
     """A quantity's bin that happens to lack a large value is as noisy as its neighbours."""
     if not is_binary:
@@ -227,23 +194,16 @@ def _steadied(variances: Floats, bin_mass: Floats, is_binary: bool) -> Floats:
     return np.maximum(variances, (1e-3 if is_binary else 0.05) * (bin_mass @ variances or 1))
 
 
-def _bin_noise(residuals: Floats, variances: Floats, table: ScoreTable, sample: Sample) -> Floats:
-    """The standard error of each bin's mean outcome."""
-    inflation: Floats = np.ones(1)
-    if sample.clusters is not None:
-        bins = Partition(table.bins.astype(np.intp), [()] * len(variances), ())
-        inflation = design_effects(residuals, bins, sample)
-    return np.sqrt(inflation * variances * table.squares.sum(axis=0)) / table.bin_mass
-
-
-def _noisiness(standard: Floats, groups: Partition, mass: Floats) -> Floats:
+def _noisiness(sums: ResidualSums, variances: Floats) -> Floats:
     """Each group's variance. Under long tails a quiet group is mostly lucky, so is not believed."""
-    group_mass = np.maximum(groups.sums(mass), 1e-300)
-    means, squares = (groups.sums(mass * each) / group_mass for each in (standard, standard**2))
-    rows = group_mass**2 / np.maximum(groups.sums(mass * mass), 1e-300)
+    table = sums.table
+    group_mass = np.maximum(table.mass.sum(axis=1), 1e-300)
+    means, squares = table.totals @ variances**-0.5 / group_mass, sums.second @ (1 / variances)
+    kurtosis = (sums.fourth / variances / variances).sum() / (squares.sum() + 1e-100) ** 2
+    squares /= group_mass
+    rows = group_mass**2 / np.maximum(table.squares.sum(axis=1), 1e-300)
     freedom, within = np.maximum(rows - 1, 0), rows * (squares - means**2)
     usual = within.sum() / freedom.sum() if freedom.sum() > 1e-6 else 1.0
-    kurtosis = mass @ np.square(standard**2) / (mass @ standard**2 + 1e-100) ** 2
     mild, wary = (
         (within + imagined * usual) / (freedom + imagined) for imagined in (2, 2 + kurtosis**2)
     )

@@ -16,7 +16,9 @@ from worstoff.data.outcomes import Outcomes, Truth
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.errors import InputError
+from worstoff.measure.census import Census
 from worstoff.measure.metrics import Metric
+from worstoff.measure.shards import RowsOf, Steps
 from worstoff.stats.jackknife import jackknife_error
 from worstoff.stats.means import Means
 
@@ -86,7 +88,7 @@ def custom_metrics(given: Any, truth: Truth) -> list[Metric]:
                 str(name),
                 str(name),
                 ["your own", "your own; lower is better", "your own; higher is better"][direction],
-                summarise=partial(_by_part, own, str(name), classes),
+                summarise=partial(_summarise, own, str(name), classes),
                 direction=direction,
                 needs="scores" if own.uses_scores and classes is not None else None,
                 comparable=False,
@@ -104,6 +106,13 @@ def _direction(own: CustomMetric, name: str) -> int:
             if re.search(rf"(^|[^a-z])({pattern})([^a-z]|$)", text.lower()):
                 return direction
     return 0
+
+
+def _summarise(
+    own: CustomMetric, name: str, classes: Any, census: Census, rows_of: RowsOf
+) -> Steps[Means]:
+    assert census.is_whole, "A function's values on shards do not merge."
+    return (yield lambda shard: _by_part(own, name, classes, *rows_of(shard)))
 
 
 def _by_part(

@@ -1,17 +1,17 @@
 """Every metric of a model and its baseline, in each group."""
 
-from dataclasses import dataclass, replace
+from collections import ChainMap
+from dataclasses import dataclass
 
-import numpy as np
-
-from worstoff.data.outcomes import Outcomes
-from worstoff.data.partition import Partition
-from worstoff.data.sample import Sample
-from worstoff.measure.breakdown import Breakdown, break_down
+from worstoff.measure.breakdown import Breakdown, break_down, undefined
 from worstoff.measure.calibration import Calibration, measure_by_column, measure_calibration
+from worstoff.measure.census import Census
 from worstoff.measure.comparison import compare
+from worstoff.measure.divisions import By, divide
 from worstoff.measure.estimates import Comparison
 from worstoff.measure.metrics import Metric
+from worstoff.measure.readings import PAIRED, Readings, take_readings
+from worstoff.measure.shards import Steps, together
 
 SHARES_OF_DOUBT = {"groups": 0.4, "sufficiency": 0.3, "slices": 0.3}
 """An audit may raise a false flag with the chance 1 - confidence in all. It is shared out so."""
@@ -25,67 +25,74 @@ class Grouped:
     calibration: Calibration
     baseline_calibration: Calibration | None
     overlapping: bool
-    is_same: bool
 
 
 def by_group(
-    metrics: dict[str, Metric],
-    model: Outcomes,
-    baseline: Outcomes | None,
-    sample: Sample,
-    overlapping: bool,
-    miss: float,
-) -> Grouped:
-    own_sample, own_model, own_baseline = sample, model, baseline
-    if overlapping := overlapping and sample.groups is not None and len(sample.groups.names) > 1:
-        # A copy of each row for each column. The copies form a cluster, and so still count once.
-        rows = np.arange(len(sample))
-        clusters = sample.clusters or Partition(rows, [()] * len(rows), ())
-        sample = replace(sample, clusters=clusters).once_per_group_column()
-        copies = np.tile(rows, len(sample) // len(rows))
-        model, baseline = model.take(copies), baseline and baseline.take(copies)
-    groups = sample.groups or Partition.whole(len(sample))
+    census: Census, metrics: dict[str, Metric], overlapping: bool, miss: float
+) -> Steps[Grouped]:
+    overlapping = overlapping and len(census.drawn.sample.groups_or_whole.names) > 1
+    kinds = list(dict.fromkeys(metric.by for metric in metrics.values()))
+    found = yield from together(*(divide(by, census.drawn, overlapping) for by in kinds))
+    divisions = dict(zip(kinds, found, strict=True))
+    has_baseline, groups = len(census.drawn.models) > 1, divisions["group"]
     n_tested = sum(each.can_flag for each in metrics.values())
     flag_level = SHARES_OF_DOUBT["groups"] * 2 * miss / n_tested
-    is_same = baseline is not None and model.same_outputs(baseline)
-
-    ours, theirs, comparisons = {}, {}, {}
-    for name, metric in metrics.items():
-        parts = groups
-        if metric.by != "group" and sample.labels is not None:
-            parts = (
-                groups.cross(sample.labels)
-                if metric.by == "cell"
-                else sample.labels.without_empty()
-            )
-        ours[name], new = found = break_down(metric, model, parts, sample, miss, flag_level)
-        if baseline:
-            theirs[name], old = (
-                found if is_same else break_down(metric, baseline, parts, sample, miss, flag_level)
-            )
-            if metric.comparable and new and old:
-                comparisons[name] = compare(new, old, metric.direction, metric.is_rate)
-    del found, new, parts  # The readings are as long as the table.
-
     level = SHARES_OF_DOUBT["sufficiency"] * 2 * miss
 
-    def calibration_of(outcomes: Outcomes) -> Calibration:
+    def calibration_of(model: int) -> Steps[Calibration]:
         if overlapping:
-            return measure_by_column(outcomes, groups, own_sample, miss, level)
-        return measure_calibration(outcomes, groups, own_sample, miss, level, len(groups) > 1)
+            return measure_by_column(census, model, groups, miss, level)
+        return measure_calibration(census, model, groups, miss, level, len(groups) > 1)
 
-    calibration, their_calibration = calibration_of(own_model), None
-    if own_baseline:
-        their_calibration = (
-            calibration if own_model.same_scores(own_baseline) else calibration_of(own_baseline)
+    def readings_by(by: By) -> Steps[dict[tuple[str, int], Readings]]:
+        wanted = [(each, _to_read(each, census)) for each in metrics.values() if each.by == by]
+        return take_readings(census, wanted, divisions[by], overlapping)
+
+    calibration, their_calibration, *found = yield from together(
+        calibration_of(0),
+        calibration_of(1) if has_baseline and not census.same_scores else None,
+        *map(readings_by, kinds),
+    )
+    readings = ChainMap(*found)
+
+    def breakdowns_of(model: int) -> dict[str, Breakdown]:
+        return {
+            name: undefined(metric, divisions[metric.by], obstacle)
+            if (obstacle := metric.obstacle(census.drawn.models[model]))
+            else break_down(metric, readings[name, model], divisions[metric.by], miss, flag_level)
+            for name, metric in metrics.items()
+        }
+
+    ours = breakdowns_of(0)
+    if not has_baseline:
+        return Grouped(ours | calibration.breakdowns, {}, {}, calibration, None, overlapping)
+    theirs = ours if census.same_outputs else breakdowns_of(1)
+    their_calibration = their_calibration or calibration
+    comparisons = {
+        name: compare(
+            readings[name, 0],
+            readings.get((name, 1), readings[name, 0]),
+            readings[name, PAIRED],
+            ours[name].keys,
+            metric.direction,
+            overlapping or census.n_clusters is not None,
+            miss,
         )
-        theirs |= their_calibration.breakdowns
+        for name, metric in metrics.items()
+        if (name, PAIRED) in readings and ours[name].rows.any()
+    }
     return Grouped(
         ours | calibration.breakdowns,
-        theirs,
+        theirs | their_calibration.breakdowns,
         comparisons,
         calibration,
         their_calibration,
         overlapping,
-        is_same,
     )
+
+
+def _to_read(metric: Metric, census: Census) -> list[int]:
+    """The models for which a metric is defined. A baseline that is the model again is skipped."""
+    defined = [at for at, each in enumerate(census.drawn.models) if not metric.obstacle(each)]
+    paired = [PAIRED] if metric.comparable and len(defined) > 1 else []
+    return (defined[:1] if census.same_outputs else defined) + paired

@@ -8,10 +8,11 @@ import numpy as np
 
 from worstoff.arrays import Flags, Floats
 from worstoff.data.outcomes import Outcomes, Truth
-from worstoff.data.partition import Partition
-from worstoff.data.sample import Sample
 from worstoff.losses import SMALLEST_PROBABILITY
+from worstoff.measure.census import Census
+from worstoff.measure.divisions import By
 from worstoff.measure.ranking import auc_by_part
+from worstoff.measure.shards import RowsOf, Steps
 from worstoff.stats.means import Means
 
 
@@ -27,10 +28,10 @@ class Metric:
     title: str
     meaning: str
     values: Callable[[Outcomes], Floats] | None = None
-    summarise: Callable[[Outcomes, Partition, Sample], Means] | None = None
+    summarise: Callable[[Census, RowsOf], Steps[Means]] | None = None
     direction: int = 1
     is_rate: bool = False
-    by: Literal["group", "cell", "class"] = "group"
+    by: By = "group"
     among: Callable[[Outcomes], Flags] | None = None
     if_undefined: str = "there are no rows"
     needs: Literal["scores", "probabilities"] | None = None

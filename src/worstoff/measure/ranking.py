@@ -1,6 +1,7 @@
 """The area under the ROC curve in each part, with DeLong's variance."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,36 +9,115 @@ from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.outcomes import Outcomes
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
-from worstoff.measure.score_table import quantile_bins
-from worstoff.stats.means import Means, means_by_part
+from worstoff.measure.census import Census
+from worstoff.measure.score_table import bins_of, quantile_edges
+from worstoff.measure.shards import RowsOf, Shard, Steps
+from worstoff.stats.means import Means, Moments, Units
 
 BLOCK = 250_000
+N_KNOTS = 1_024
+MOST_BINS, FEWEST_BINS, BINS_IN_ALL = 2**16, 32, 2**20
 
 
-def auc_by_part(outcomes: Outcomes, parts: Partition, sample: Sample) -> Means:
+def auc_by_part(census: Census, rows_of: RowsOf) -> Steps[Means]:
     """NaN where a part has only one class."""
-    scores, is_positive, mass = (
-        np.asarray(outcomes.scores),
-        outcomes.actual == outcomes.positive,
-        sample.mass,
-    )
-    placements = _placements(scores, is_positive, mass, parts)
-
-    positives, whole = parts.sums(mass * is_positive), parts.sums(mass)
-    negatives = parts.sums(mass * ~is_positive)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        auc = parts.sums(mass * is_positive * placements) / (positives * negatives)
-        # Values whose mean is the AUC, and whose variance is the AUC's.
-        rivals = np.column_stack([positives, negatives])[parts.codes, is_positive.view(np.int8)]
-        placements -= auc[parts.codes] * rivals
-        del rivals
-        placements *= (whole / (positives * negatives))[parts.codes]
-        placements += auc[parts.codes]
-        means = means_by_part(placements, parts, sample, (0.0, 1.0))
-        rarer = np.minimum(positives, negatives) / whole
+    if census.is_whole:
+        positives, negatives, moments = yield lambda shard: _sorted_moments(*rows_of(shard))
+    else:
+        positives, negatives, moments = yield from _binned_moments(census.drawn, rows_of)
+    means = moments.means((0.0, 1.0))
+    rarer = np.minimum(positives, negatives) / (positives + negatives)
     # Running sums leave rounding, which must not part a perfect score from 1.
     mean, variance = means.mean.round(9), means.variance.round(15)
     return replace(means, mean=mean, variance=variance, size=means.size * rarer)
+
+
+def _sorted_moments(
+    outcomes: Outcomes, parts: Partition, sample: Sample
+) -> tuple[Floats, Floats, Moments]:
+    is_positive, mass = outcomes.actual == outcomes.positive, sample.mass
+    placements = _placements(np.asarray(outcomes.scores), is_positive, mass, parts)
+    positives, negatives, in_order = (
+        parts.sums(mass * each) for each in (is_positive, ~is_positive, is_positive * placements)
+    )
+    moments = _delong(placements, is_positive, parts, sample, positives, negatives, in_order)
+    return positives, negatives, moments
+
+
+def _binned_moments(drawn: Shard, rows_of: RowsOf) -> Steps[tuple[Floats, Floats, Moments]]:
+    """Rows in different shards cannot be sorted together, so those in one fine bin count as tied.
+
+    A part's scores may all lie close together. So its bins follow the mean and the spread of their
+    ranks.
+    """
+    outcomes, parts, _ = rows_of(drawn)
+    levels = np.linspace(0, 1, N_KNOTS)
+    knots = np.unique(np.quantile(np.asarray(outcomes.scores), levels, method="lower"))
+    n_parts = len(parts)
+    n_bins = int(np.clip(BINS_IN_ALL // n_parts, FEWEST_BINS, MOST_BINS))
+
+    def rank_sums(shard: Shard) -> tuple[Floats, ...]:
+        outcomes, parts, sample = rows_of(shard)
+        ranks = _ranks(np.asarray(outcomes.scores), knots)
+        return tuple(parts.sums(sample.mass * each) for each in (1, ranks, ranks**2))
+
+    mass, total, squares = yield rank_sums
+    centre = total / mass
+    width = np.maximum(2 * (squares / mass - centre**2), 1e-6)
+
+    def cells(outcomes: Outcomes, parts: Partition) -> Ints:
+        """Flat positions in a table of (part, bin, whether positive)."""
+        offsets = _ranks(np.asarray(outcomes.scores), knots) - centre[parts.codes]
+        offsets /= np.sqrt(offsets**2 + width[parts.codes])
+        bins = np.minimum((offsets + 1) * (n_bins / 2), n_bins - 1).astype(np.intp)
+        return 2 * (parts.codes * n_bins + bins) + (outcomes.actual == outcomes.positive)
+
+    def tabulate(shard: Shard) -> Any:
+        outcomes, parts, sample = rows_of(shard)
+        return np.bincount(cells(outcomes, parts), sample.mass, 2 * n_parts * n_bins)
+
+    negative, positive = (yield tabulate).reshape(n_parts, n_bins, 2).transpose(2, 0, 1)
+    positives, negatives = positive.sum(axis=1), negative.sum(axis=1)
+    below = negative.cumsum(axis=1) - negative / 2
+    above = positives[:, None] - (positive.cumsum(axis=1) - positive / 2)
+    placements, in_order = np.stack([above, below], axis=-1).ravel(), (positive * below).sum(axis=1)
+
+    def moments(shard: Shard) -> Moments:
+        outcomes, parts, sample = rows_of(shard)
+        own, is_positive = placements[cells(outcomes, parts)], outcomes.actual == outcomes.positive
+        return _delong(own, is_positive, parts, sample, positives, negatives, in_order)
+
+    return positives, negatives, (yield moments)
+
+
+def _ranks(scores: Floats, knots: Floats) -> Floats:
+    """Roughly each score's position among the knots. Scores beyond them keep their order."""
+    ends = np.diff(knots)[[0, -1]] if len(knots) > 1 else np.ones(2)
+    outside = np.arctan(np.minimum(scores - knots[0], 0) / ends[0])
+    outside += np.arctan(np.maximum(scores - knots[-1], 0) / ends[1])
+    return np.interp(scores, knots, np.arange(len(knots))) + outside
+
+
+def _delong(
+    placements: Floats,
+    is_positive: Flags,
+    parts: Partition,
+    sample: Sample,
+    positives: Floats,
+    negatives: Floats,
+    in_order: Floats,
+) -> Moments:
+    """Of values whose mean is the AUC, and whose variance is the AUC's. It overwrites `placements`.
+
+    The last three are each whole part's mass of either class, and of the pairs ranked rightly.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        auc = in_order / (positives * negatives)
+        expected = auc[:, None] * np.column_stack([positives, negatives])
+        placements -= expected[parts.codes, is_positive.view(np.int8)]
+        placements *= ((positives + negatives) / (positives * negatives))[parts.codes]
+        placements += auc[parts.codes]
+        return Units(parts, sample).moments(placements)
 
 
 def _placements(scores: Floats, is_positive: Flags, mass: Floats, parts: Partition) -> Floats:
@@ -47,11 +127,10 @@ def _placements(scores: Floats, is_positive: Flags, mass: Floats, parts: Partiti
     into bands of the score, and what lies in the other bands is added afterwards.
     """
     n_bands = int(parts.counts.max()) // BLOCK + 1
-    codes = (
-        parts.codes
-        if n_bands == 1
-        else parts.codes * (n_bands + 1) + quantile_bins(scores, n_bands)
-    )
+    codes = parts.codes
+    if n_bands > 1:
+        edges = quantile_edges(scores[:: len(scores) // (100 * n_bands) + 1], n_bands)
+        codes = codes * (n_bands + 1) + bins_of(scores, edges)
     blocks = (np.cumsum(np.bincount(codes)) // BLOCK).astype(np.int16)
     found, block_of_row = np.empty(len(mass)), blocks[codes]
     for block in np.unique(blocks):

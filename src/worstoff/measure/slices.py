@@ -1,22 +1,29 @@
 """Slices of the features where the model does badly: found on some rows, confirmed on the rest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
-from worstoff.arrays import Floats
+from worstoff.arrays import Flags, Floats, Ints
+from worstoff.data.features import Encoded, Schema
 from worstoff.data.partition import Partition
-from worstoff.data.sample import Sample
-from worstoff.data.splits import splitting_rng
+from worstoff.measure.census import Census
 from worstoff.measure.estimates import Estimate
-from worstoff.measure.slice_search import SliceSearch
-from worstoff.stats.means import means_by_part
+from worstoff.measure.metrics import Metric
+from worstoff.measure.shards import Shard, Steps, in_table_order
+from worstoff.measure.slice_search import Condition, SliceSearch
+from worstoff.stats.means import Moments, Units
+from worstoff.stats.summaries import Span
 
 MOST_SEARCHED_ROWS = 50_000
 MOST_OF_A_KIND = 5
 
 Kind = Literal["loss", "score too low", "score too high"]
+SIGNS: dict[Kind, int] = {"loss": 1, "score too low": 1, "score too high": -1}
+Targets = Callable[[Shard], dict[Kind, Floats]]
 
 
 @dataclass(frozen=True)
@@ -55,52 +62,78 @@ class Slices:
     confirmed: list[Slice]
 
 
-def find_slices(
-    metric: str, losses: Floats, residuals: Floats | None, sample: Sample, level: float
-) -> Slices:
+def find_slices(census: Census, schema: Schema, metric: Metric, level: float) -> Steps[Slices]:
     """The chance that any confirmed slice is no worse than the other rows is at most `level`."""
-    assert sample.table is not None
-    units = np.arange(len(sample)) if sample.clusters is None else sample.clusters.codes
-    draws = splitting_rng().random(int(units.max()) + 1)
-    is_searched = (draws < min(0.5, MOST_SEARCHED_ROWS / len(sample)))[units]
-    searched, tested = np.flatnonzero(is_searched), np.flatnonzero(~is_searched)
-    if not (len(searched) and len(tested)):
-        return Slices(metric, 0, [])
-    table, mass = sample.table(), sample.mass[searched]
-    search = SliceSearch(table.take(searched), mass / mass.sum())
-    targets: dict[Kind, tuple[Floats, int]] = {"loss": (losses, 1)}
-    if residuals is not None:
-        targets |= {"score too low": (residuals, 1), "score too high": (residuals, -1)}
+    share = min(0.5, MOST_SEARCHED_ROWS / census.n_rows)
+    outline = census.drawn.models[0]
+    has_residuals = census.drawn.sample.labels is None or (
+        outline.are_probabilities and outline.positive is not None
+    )
+    targets = partial(_targets, metric, has_residuals)
+
+    matrix, mass, *values = in_table_order((yield partial(_searched_rows, targets, share)))
+    if not 0 < len(mass) < census.n_rows:
+        return Slices(metric.name, 0, [])
+    search = SliceSearch(Encoded(schema, matrix), mass / mass.sum())
     proposed = [
         (kind, conditions)
-        for kind, (values, sign) in targets.items()
-        for conditions in search.best(sign * values[searched], MOST_OF_A_KIND)
+        for kind, own in zip(SIGNS, values, strict=False)
+        for conditions in search.best(SIGNS[kind] * own, MOST_OF_A_KIND)
     ]
 
-    confirmed, fresh = [], Sample(sample.mass, clusters=sample.clusters).take(tested)
-    for kind, conditions in proposed:
-        inside = np.logical_and.reduce([each.holds(table) for each in conditions])[tested]
-        if inside.all() or not inside.any():
+    confirmed, tests = [], (yield partial(_test, targets, share, proposed))
+    for (kind, conditions), (span, rows, moments) in zip(proposed, tests, strict=True):
+        if not rows.all():
             continue
-        values, sign = targets[kind]
-        sides = Partition(inside.astype(np.intp), [(False,), (True,)], ("inside",))
-        means = means_by_part(
-            values[tested], sides, fresh, (min(values.min(), 0), max(values.max(), 0))
-        )
-        miss = level / len(proposed)
+        means, sign = moments.means((min(span.least, 0), max(span.greatest, 0))), SIGNS[kind]
         badness = means.times(sign)
-        low, high = badness.bounds(miss)
+        low, high = badness.bounds(level / len(proposed))
         # A cluster can lie on both sides, and then their noise does not add in squares.
-        add_noise = np.hypot if sample.clusters is None else np.add
+        add_noise = np.hypot if census.n_clusters is None else np.add
         noise = add_noise(badness.mean[1] - low[1], high[0] - badness.mean[0])
         if badness.mean[1] - badness.mean[0] > noise and low[1] > 0:
-            rule = " and ".join(
-                each.text(table.schema.features[each.column]) for each in conditions
-            )
+            rule = " and ".join(each.text(schema.features[each.column]) for each in conditions)
             least, most = sorted(float(sign * each[1]) for each in (low, high))
             value = Estimate(float(means.mean[1]), least, most)
-            share = float(fresh.mass @ inside)
-            confirmed.append(
-                Slice(rule, kind, int(inside.sum()), share, value, float(means.mean[0]))
-            )
-    return Slices(metric, len(proposed), confirmed)
+            inside = float(moments.mass[1] / moments.mass.sum())
+            confirmed.append(Slice(rule, kind, int(rows[1]), inside, value, float(means.mean[0])))
+    return Slices(metric.name, len(proposed), confirmed)
+
+
+def _targets(metric: Metric, has_residuals: bool, shard: Shard) -> dict[Kind, Floats]:
+    model = shard.models[0]
+    targets: dict[Kind, Floats] = {"loss": metric.losses(model)}
+    if has_residuals:
+        residuals = (
+            model.actual - model.predicted
+            if model.scores is None
+            else (model.actual == model.positive) - model.scores
+        )
+        targets |= {"score too low": residuals, "score too high": residuals}
+    return targets
+
+
+def _is_searched(share: float, shard: Shard) -> Flags:
+    return shard.cluster_draws(seed=0) < share
+
+
+def _searched_rows(targets: Targets, share: float, shard: Shard) -> list[tuple[Any, ...]]:
+    assert shard.sample.table is not None
+    rows = np.flatnonzero(_is_searched(share, shard))
+    columns = shard.positions, shard.sample.table().matrix, shard.sample.mass
+    return [tuple(each[rows] for each in (*columns, *targets(shard).values()))]
+
+
+def _test(
+    targets: Targets, share: float, proposed: list[tuple[Kind, list[Condition]]], shard: Shard
+) -> tuple[tuple[Span, Ints, Moments], ...]:
+    """Each slice's outside and inside, on the rows that the search did not see."""
+    assert shard.sample.table is not None
+    tested = np.flatnonzero(~_is_searched(share, shard))
+    table, fresh, values, found = shard.sample.table(), shard.among(tested), targets(shard), []
+    for kind, conditions in proposed:
+        inside = np.logical_and.reduce([each.holds(table) for each in conditions])[tested]
+        sides = Partition(inside.astype(np.intp), [(False,), (True,)], ("inside",))
+        moments = Units(sides, fresh).moments(values[kind][tested])
+        found.append((Span.of(values[kind]), sides.counts, moments))
+    return tuple(found)

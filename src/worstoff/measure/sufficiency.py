@@ -1,19 +1,26 @@
 """Whether a score means the same in every group, and whether it means what it says."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from worstoff.arrays import Floats
+from worstoff.arrays import Floats, Ints
 from worstoff.data.columns import check_aligned
-from worstoff.data.outcomes import Outcomes, read_outcomes, read_truth
+from worstoff.data.outcomes import read_outcomes, read_truth
 from worstoff.data.partition import Partition
-from worstoff.data.sample import Sample, public_key, read_sample
+from worstoff.data.sample import public_key, read_sample
 from worstoff.errors import InputError, check_number
+from worstoff.measure.census import Census, take_census
 from worstoff.measure.curves import GroupCurves, Pictures
+from worstoff.measure.divisions import Division, divide
 from worstoff.measure.estimates import Estimate
-from worstoff.measure.score_table import ScoreTable, quantile_bins, width_bins
+from worstoff.measure.residuals import sum_residuals
+from worstoff.measure.score_table import Scored, ScoreTable, bins_of, quantile_edges, width_bins
+from worstoff.measure.shards import Shard, Steps, positions_of, run_on, together
 
 SHAPE_DOUBT = 0.35
 """If the groups' spread has a shape that is not in the catalogue, all their estimates err together.
@@ -96,34 +103,43 @@ class Sufficiency:
 
 
 def measure_sufficiency(
-    outcomes: Outcomes,
-    groups: Partition,
-    sample: Sample,
+    census: Census,
+    model: int,
+    groups: Division,
     miss: float,
     n_bins: int = 10,
     n_permutations: int = 199,
     seed: int = 0,
-) -> Sufficiency:
-    rng, pairs = np.random.default_rng(seed), _one_against_the_rest(outcomes)
+) -> Steps[Sufficiency]:
+    outline = census.drawn.models[model]
+    scores = outline.scores
+    columns = [None] if scores is None or scores.ndim == 1 else range(scores.shape[1])
     n_draws = int(np.clip(500_000 // len(groups), FEWEST_DRAWS, MOST_DRAWS))
-    summed, tests, pictures = np.zeros((4, len(groups), n_draws)), [], []
-    for position, (hit, scores) in enumerate(pairs):
-        values = outcomes.actual if hit is None else outcomes.actual == hit
-        binned = _binned(values, scores, groups, sample, n_bins, outcomes.are_probabilities, rng)
-        curves = GroupCurves(values, scores, groups, sample, outcomes.are_probabilities)
-        p_value = curves.p_value((n_permutations + 1) * len(pairs) - 1, rng)
-        curves.forget_rows()
+    summed = np.zeros((4, len(groups), n_draws))
+
+    def one_score(column: int | None) -> Steps[tuple[list[float], Pictures, Floats]]:
+        rng = np.random.default_rng([seed, column or 0])
+        rows_of = partial(_one_against_the_rest, model, column, groups.of)
+        drawn, are_chances = rows_of(census.drawn), outline.are_probabilities
+        binned, sums = yield from together(
+            _binned(rows_of, drawn, n_bins, are_chances, rng),
+            sum_residuals(census, rows_of, drawn),
+        )
+        curves = GroupCurves(sums, are_chances)
+        p_value = curves.p_value((n_permutations + 1) * len(columns) - 1, rng)
         usual = curves.draws(n_draws, 0.0, rng)
         wary = usual if curves.surely_differ else curves.draws(n_draws, 1.0, rng)
-        summed += [usual.gaps, wary.gaps, usual.errors, wary.errors]
-        tests.append([p_value, curves.pooled_p_value, *binned])
-        pictures.append(curves.pictures(usual, wary, position if len(pairs) > 1 else None, miss))
-    summed /= len(pairs)
-    p_value, pooled_p_value = np.minimum(len(pairs) * np.min(tests, axis=0)[:2], 1).tolist()
+        summed[:] += [usual.gaps, wary.gaps, usual.errors, wary.errors]
+        pictures = curves.pictures(usual, wary, column, miss)
+        return [p_value, curves.pooled_p_value, *binned], pictures, curves.group_mass
+
+    tests, pictures, masses = zip(*(yield from together(*map(one_score, columns))), strict=True)
+    summed /= len(columns)
+    p_value, pooled_p_value = np.minimum(len(columns) * np.min(tests, axis=0)[:2], 1).tolist()
     return Sufficiency(
         Posterior(*summed[:2]),
         Posterior(*summed[2:]),
-        curves.group_mass,
+        masses[0],
         p_value,
         pooled_p_value,
         float(np.mean(tests, axis=0)[2]),
@@ -132,30 +148,40 @@ def measure_sufficiency(
     )
 
 
-def _one_against_the_rest(outcomes: Outcomes) -> list[tuple[int | None, Floats]]:
-    """Each score, and the class that it is for: None for a quantity."""
+def _one_against_the_rest(
+    model: int, column: int | None, groups_of: Callable[[Shard], Partition], shard: Shard
+) -> Scored:
+    """`column` is the class, where each has a score."""
+    outcomes, groups = shard.models[model], groups_of(shard)
     if outcomes.scores is None:
-        return [(None, outcomes.predicted)]
-    if outcomes.scores.ndim == 1:
-        return [(outcomes.positive, outcomes.scores)]
-    return list(enumerate(outcomes.scores.T))
+        return Scored(outcomes.actual, outcomes.predicted, groups, shard.sample)
+    if column is None:
+        return Scored(outcomes.actual == outcomes.positive, outcomes.scores, groups, shard.sample)
+    return Scored(outcomes.actual == column, outcomes.scores[:, column], groups, shard.sample)
 
 
 def _binned(
-    values: Floats,
-    scores: Floats,
-    groups: Partition,
-    sample: Sample,
+    rows_of: Callable[[Shard], Scored],
+    drawn: Scored,
     n_bins: int,
     are_probabilities: bool,
     rng: np.random.Generator,
-) -> tuple[float, float]:
-    table = ScoreTable(
-        groups, (width_bins if are_probabilities else quantile_bins)(scores, n_bins), sample.mass
-    )
-    centred = values - table.bin_means(values)[table.bins]
-    floor = sum(np.abs(batch).sum() for batch in table.shuffled_totals(centred, 10, rng)) / 10
-    return float(np.abs(table.totals(centred)).sum()), float(floor)
+) -> Steps[tuple[float, float]]:
+    edges = None if are_probabilities else quantile_edges(drawn.scores, n_bins)
+    n_bins = n_bins if edges is None else len(edges) + 1
+
+    def bins(scores: Floats) -> Ints:
+        return width_bins(scores, n_bins) if edges is None else bins_of(scores, edges)
+
+    def tabulate(shard: Shard) -> ScoreTable:
+        rows = rows_of(shard)
+        return ScoreTable.of(rows, bins(rows.scores), n_bins, rows.outcomes)
+
+    table: ScoreTable = yield tabulate
+    means, own = table.bin_means(table.totals), bins(drawn.scores)
+    shuffled = table.shuffled_totals(drawn, own, drawn.outcomes - means[own], 10, rng)
+    floor = sum(np.abs(batch).sum() for batch in shuffled) / 10
+    return float(np.abs(table.totals - table.mass * means).sum()), float(floor)
 
 
 def sufficiency_gap(
@@ -214,12 +240,15 @@ def sufficiency_gap(
     check_aligned(y_true=y_true, y_score=y_score, **context)
     truth = read_truth(y_true, y_score, None, task, labels, pos_label)
     sample, kept = read_sample(len(truth.values), **context)
-    if (groups := sample.groups) is None:
+    if sample.groups is None:
         raise InputError("The sufficiency gap needs each row's group. Pass sensitive_features.")
     outcomes = read_outcomes(truth, y_score, None, 0.5, "y", kept)
+    shard = Shard(sample, [outcomes], positions_of(len(truth.values))[kept])
+    census = run_on(shard, take_census(shard, len(shard), math.inf))
+    groups = run_on(shard, divide("group", shard))
     miss = (1 - confidence) / 2
-    found = measure_sufficiency(
-        outcomes, groups, sample, miss, n_bins, n_permutations, random_state
+    found = run_on(
+        shard, measure_sufficiency(census, 0, groups, miss, n_bins, n_permutations, random_state)
     )
     gap, (centre, low, high) = found.gap(miss, 2 * miss), found.gaps.summary(miss)
     own = map(Estimate, centre.tolist(), (low * (gap.low > 0)).tolist(), high.tolist())

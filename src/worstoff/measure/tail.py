@@ -1,12 +1,18 @@
 """The mean loss of the worst share of the rows, for shares from all to a hundredth."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from worstoff.arrays import Floats
-from worstoff.data.sample import Sample
-from worstoff.stats.means import means_by_part
+from worstoff.measure.census import Census
+from worstoff.measure.metrics import Metric
+from worstoff.measure.shards import Shard, Steps
+from worstoff.stats.means import Units
+from worstoff.stats.summaries import Span, Tally
 
 SHARES = (1.0, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01)
 FEWEST_TAIL_ROWS = 10
@@ -23,20 +29,65 @@ class TailCurve:
     high: list[float]
 
 
-def tail_curve(metric: str, losses: Floats, sample: Sample, miss: float) -> TailCurve:
+def tail_curve(census: Census, metric: Metric, model: int, miss: float) -> Steps[TailCurve]:
     """CVaR is the quantile plus the mean excess over it, divided by the share.
 
     The quantile's own error moves that only at second order, so it gets a mean's interval.
     """
-    shares = [share for share in SHARES if share == 1 or share * len(losses) >= FEWEST_TAIL_ROWS]
-    weights = sample.mass if np.ptp(sample.mass) else None
-    quantiles = np.quantile(losses, 1 - np.array(shares), weights=weights, method="inverted_cdf")
-    top, figures = float(losses.max()), []
-    for share, quantile in zip(shares, quantiles, strict=True):
-        excess = means_by_part(
-            np.maximum(losses - quantile, 0), None, sample, (0.0, top - quantile)
-        )
+
+    def losses(shard: Shard) -> Floats:
+        return metric.losses(shard.models[model])
+
+    shares = [share for share in SHARES if share == 1 or share * census.n_rows >= FEWEST_TAIL_ROWS]
+    # Where a share ends just between two rows, rounding must not choose between them.
+    levels = np.maximum(1 - np.array(shares) - 1e-10, 0)
+    if census.is_whole:
+        quantiles = yield lambda shard: _quantiles(losses(shard), shard.sample.mass, levels)
+    else:
+        quantiles = yield from _narrowed_quantiles(losses, levels)
+
+    def excesses(shard: Shard) -> tuple[Any, ...]:
+        values, units = losses(shard), Units(None, shard.sample)
+        return Span.of(values), *(units.moments(np.maximum(values - each, 0)) for each in quantiles)
+
+    span, *moments = yield excesses
+    top, figures = span.greatest, []
+    for share, quantile, own in zip(shares, quantiles, moments, strict=True):
+        excess = own.means((0.0, top - quantile))
         figures.append(
             [min(quantile + each[0] / share, top) for each in (excess.mean, *excess.bounds(miss))]
         )
-    return TailCurve(metric, shares, *np.transpose(figures).tolist())
+    return TailCurve(metric.name, shares, *np.transpose(figures).tolist())
+
+
+def _quantiles(losses: Floats, mass: Floats, levels: Floats) -> Floats:
+    weights = mass if np.ptp(mass) else None
+    return np.quantile(losses, levels, weights=weights, method="inverted_cdf")
+
+
+def _narrowed_quantiles(losses: Callable[[Shard], Floats], levels: Floats) -> Steps[Floats]:
+    """Floats from 0 up are ordered as their bits are. Each pass finds 16 more of those.
+
+    The 48 that it finds give 11 digits.
+    """
+    prefixes, left = np.zeros(len(levels), dtype=np.int64), levels.copy()
+    for shift in 48, 32, 16:
+        tallies = yield partial(_next_bits, losses, set(prefixes.tolist()), shift)
+        for at, prefix in enumerate(prefixes.tolist()):
+            before = np.append(0, np.cumsum(tallies[prefix].sums[0])[:-1])
+            chosen = max(np.searchsorted(before, left[at]) - 1, 0)
+            prefixes[at] = prefix << 16 | tallies[prefix].used[chosen]
+            left[at] -= before[chosen]
+    return (prefixes << 16).view(np.float64)
+
+
+def _next_bits(
+    losses: Callable[[Shard], Floats], prefixes: set[int], shift: int, shard: Shard
+) -> dict[int, Tally]:
+    """For each prefix, the mass of the rows that have it, by their next 16 bits."""
+    leading = np.abs(losses(shard)).view(np.int64) >> shift  # Not -0.
+    own, tallies = leading >> 16, {}
+    for prefix in prefixes:
+        rows = np.flatnonzero(own == prefix)
+        tallies[prefix] = Tally.of(leading[rows] & 0xFFFF, shard.sample.mass[rows])
+    return tallies

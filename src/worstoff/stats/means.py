@@ -76,27 +76,84 @@ def _beta_quantiles(first: Floats, second: Floats, chance: float) -> Floats:
     return betaincinv(first[some], second[some], chance)[back]
 
 
+@dataclass(frozen=True)
+class Moments:
+    """What `Means` are made from. Those of different units add up, with no loss of precision.
+
+    A unit's error is its total, less its mass times its part's mean.
+
+    Attributes
+    ----------
+    mass, squared_mass : array
+        Summed over each part's units.
+    mean : array
+        It is 0 where the part is empty.
+    squared_error, lean : array
+        The sums of the errors squared, and of the errors times the masses.
+    """
+
+    mass: Floats
+    squared_mass: Floats
+    mean: Floats
+    squared_error: Floats
+    lean: Floats
+
+    def __add__(self, other: "Moments") -> "Moments":
+        both = map(np.stack, zip(vars(self).values(), vars(other).values(), strict=True))
+        return Moments(*both)._pooled()
+
+    def as_one_part(self) -> "Moments":
+        """No unit may have rows in two parts."""
+        return Moments(*(each[:, None] for each in vars(self).values()))._pooled()
+
+    def means(self, limits: tuple[float, float]) -> Means:
+        with np.errstate(invalid="ignore"):
+            return Means(
+                np.where(self.mass > 0, np.clip(self.mean, *limits), np.nan),
+                np.maximum(self.squared_error, 0) / self.mass**2,
+                self.mass**2 / self.squared_mass,
+                limits,
+            )
+
+    def _pooled(self) -> "Moments":
+        """Over the first axis."""
+        mass = self.mass.sum(axis=0)
+        mean = (self.mass * self.mean).sum(axis=0) / np.where(mass > 0, mass, 1)
+        shift = self.mean - mean
+        lean = self.lean + shift * self.squared_mass
+        squared_error = self.squared_error + shift * (self.lean + lean)
+        return Moments(
+            mass, self.squared_mass.sum(axis=0), mean, squared_error.sum(axis=0), lean.sum(axis=0)
+        )
+
+
+class Units:
+    """The rows of a cluster count as one unit in each part that they fall in. None is one part."""
+
+    def __init__(self, parts: Partition | None, sample: Sample) -> None:
+        self.row_mass, self.clusters, self.parts = sample.mass, sample.clusters, parts
+        if self.clusters is not None and parts is not None:
+            self.clusters, self.parts = parts.units_of(self.clusters)
+        self.mass = sample.mass if self.clusters is None else self.clusters.sums(sample.mass)
+        self.part_mass, self.squared_mass = self._sums(self.mass), self._sums(self.mass**2)
+
+    def moments(self, values: Floats) -> Moments:
+        totals: Floats = self.row_mass * values
+        if self.clusters is not None:
+            totals = self.clusters.sums(totals)
+        mean = self._sums(totals) / np.where(self.part_mass > 0, self.part_mass, 1)
+        scratch = np.full(len(totals), mean[0]) if self.parts is None else mean[self.parts.codes]
+        scratch *= self.mass
+        errors = np.subtract(totals, scratch, out=totals)
+        lean = self._sums(np.multiply(errors, self.mass, out=scratch))
+        squared_error = self._sums(np.square(errors, out=scratch))
+        return Moments(self.part_mass, self.squared_mass, mean, squared_error, lean)
+
+    def _sums(self, values: Floats) -> Floats:
+        return values.sum(keepdims=True) if self.parts is None else self.parts.sums(values)
+
+
 def means_by_part(
     values: Floats, parts: Partition | None, sample: Sample, limits: tuple[float, float]
 ) -> Means:
-    """The rows of a cluster count as one unit in each part that they fall in. None is one part."""
-    mass = sample.mass
-    totals: Floats = mass * values
-    if sample.clusters is not None:
-        units = sample.clusters
-        if parts is not None:
-            units, parts = parts.units_of(units)
-        mass, totals = units.sums(mass), units.sums(totals)
-
-    def sums(each: Floats) -> Floats:
-        return each.sum(keepdims=True) if parts is None else parts.sums(each)
-
-    part_mass = sums(mass)
-    with np.errstate(invalid="ignore"):
-        mean = np.clip(sums(totals) / part_mass, *limits)
-        expected: Floats = np.full(len(mass), mean[0]) if parts is None else mean[parts.codes]
-        expected *= mass
-        totals -= expected
-        variance = sums(np.square(totals, out=totals)) / part_mass**2
-        size = part_mass**2 / sums(np.square(mass, out=expected))
-    return Means(mean, variance, size, limits)
+    return Units(parts, sample).moments(values).means(limits)

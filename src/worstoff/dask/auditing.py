@@ -1,0 +1,138 @@
+"""`audit` on a cluster: each partition becomes a shard, and only summaries leave it."""
+
+import inspect
+import operator
+import uuid
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import accumulate
+from typing import Any
+
+import dask.array as da
+from dask.base import compute, persist
+from dask.delayed import Delayed, delayed
+
+from worstoff import auditing
+from worstoff.auditing import Audit, notes_on_reading, read_table
+from worstoff.dask.parts import count_rows, joined, split
+from worstoff.dask.sharding import Rows, ShardReader, Survey
+from worstoff.data.features import Schema
+from worstoff.errors import InputError
+from worstoff.measure import census
+from worstoff.measure.measuring import measure
+from worstoff.measure.request import read_request
+from worstoff.measure.risk import needs_every_row
+from worstoff.measure.shards import Summarise, merged, run
+from worstoff.sets.base import check_set
+
+BY_ROW = (
+    *("y_true", "y_score", "y_pred", "baseline_score", "baseline_pred"),
+    *("sensitive_features", "sample_weight", "clusters", "X"),
+)
+MERGED_AT_ONCE = 4
+
+
+def audit(y_true: Any, y_score: Any = None, **options: Any) -> Audit:
+    """`worstoff.audit`, for rows that are spread over a Dask cluster.
+
+    It takes the same arguments. Those with a value for each row are Dask series, data frames or
+    arrays, partitioned alike. The rows need not fit in the workers' memory.
+
+    It refuses `metrics`, and an `uncertainty` that looks at features, such as `MMDBall`.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import worstoff.dask
+    >>> y_true, y_pred = da.arange(1000, chunks=250) % 2, da.zeros(1000, chunks=250, dtype=int)
+    >>> round(worstoff.dask.audit(y_true, y_pred=y_pred).overall["error"].estimate, 2)
+    0.5
+    """
+    bound = inspect.signature(auditing.audit).bind(y_true, y_score, **options)
+    bound.apply_defaults()
+    options = bound.arguments
+    _refuse(options["metrics"], options["uncertainty"])
+    columns = {name: options.pop(name) for name in BY_ROW}
+    task, classes, pos_label = (options.pop(name) for name in ("task", "labels", "pos_label"))
+
+    parts = _numbered(columns)
+    survey: Survey = _total([delayed(Survey.of)(part, task != "regression") for part in parts])
+    truth = survey.read_truth(task, classes, pos_label)
+    request, threshold = read_request(truth, **options), options["threshold"]
+    schema = None if columns["X"] is None else _learn_schema(parts, survey.n_rows)
+    reader = ShardReader(
+        truth, survey.read_groups(), schema, sum(survey.weights.values()), threshold
+    )
+    has_baseline = columns["baseline_score"] is not None or columns["baseline_pred"] is not None
+    notes = notes_on_reading(survey.n_rows - survey.n_kept, truth, columns["y_pred"], threshold)
+
+    shards = persist(*_on_each(reader.read, parts))
+    del parts  # The cluster may now forget them.
+    steps = measure(reader.outline(has_baseline), survey.n_kept, request, notes)
+    return Audit(run(steps, partial(_pass_over, shards)))
+
+
+def _refuse(metrics: Any, uncertainty: Any) -> None:
+    remedy = "or draw a sample that fits on one machine and pass it to worstoff.audit."
+    if metrics is not None:
+        raise InputError(
+            f"metrics cannot be measured on a cluster: a function of your own needs all of a "
+            f"group's rows at once. Leave metrics out, {remedy}"
+        )
+    if uncertainty is not None and needs_every_row(check_set(uncertainty)):
+        raise InputError(
+            f"The risk under {uncertainty!r} cannot be measured on a cluster: it may depend on "
+            f"more than each row's loss, group and class. Choose a set such as CVaR, {remedy}"
+        )
+
+
+def _numbered(columns: dict[str, Any]) -> list[Delayed]:
+    """The `Rows` of each partition that has any. The arguments are computed once, and kept."""
+    if is_shuffled := columns["clusters"] is not None:
+        counts = _count(split(y_true=columns["y_true"]))
+        columns = columns | {"positions": da.arange(sum(counts), chunks=(counts,))}
+    parts = persist(*split(**columns))
+    counts = _count(parts)
+    return [
+        delayed(Rows)(part, None if is_shuffled else end - count)
+        for part, count, end in zip(parts, counts, accumulate(counts), strict=True)
+        if count
+    ]
+
+
+def _count(parts: Sequence[Delayed]) -> tuple[int, ...]:
+    counts = compute(*map(delayed(count_rows), parts))
+    if not any(counts):
+        raise InputError("There are no rows. Pass at least one.")
+    return counts
+
+
+def _learn_schema(parts: list[Delayed], n_rows: int) -> Schema:
+    """From a bounded number of the rows. A category that is rare in them is never named."""
+    share = census.MOST_DRAWN_ROWS / n_rows
+    return read_table(
+        joined(compute(*(delayed(Rows.draw_features)(part, share) for part in parts)))
+    ).schema
+
+
+def _pass_over(shards: Sequence[Delayed], summarise: Summarise) -> Any:
+    # What a shard caches must go with its copy: Dask could not count or spill it.
+    return _total(_on_each(lambda shard: summarise(replace(shard)) if shard else None, shards))
+
+
+def _on_each(function: Callable[[Any], Any], items: Sequence[Delayed]) -> list[Delayed]:
+    """The function is a node of its own, so that it is sent to each worker only once."""
+    shared = delayed(partial(function), name=f"function-{uuid.uuid4().hex}", traverse=False)
+    return [delayed(operator.call)(shared, item) for item in items]
+
+
+def _total(summaries: list[Delayed]) -> Any:
+    while len(summaries) > 1:
+        starts = range(0, len(summaries), MERGED_AT_ONCE)
+        summaries = [delayed(reduce)(merged, summaries[at : at + MERGED_AT_ONCE]) for at in starts]
+    with warnings.catch_warnings():
+        # Tables by group go to the workers in the graph, which a lost worker cannot take with it.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return summaries[0].compute()

@@ -1,0 +1,225 @@
+"""The partitions of an audit's arguments, read as shards of one table.
+
+A partition may lack a class or a group. So a survey first lists those of all partitions, and the
+code for one machine reads that list as if it were the table.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from dask.sizeof import sizeof
+
+from worstoff.arrays import Floats, Ints
+from worstoff.dask.parts import Part, count_rows, counted_from
+from worstoff.data.ceilings import check_count
+from worstoff.data.columns import finite_numbers
+from worstoff.data.features import Encoded, Schema
+from worstoff.data.labels import classes_of, read_labels, with_classes
+from worstoff.data.outcomes import FIRST_ROWS, Outcomes, Truth, read_models, read_truth
+from worstoff.data.partition import Partition, read_groups
+from worstoff.data.sample import Sample, read_sample
+from worstoff.errors import silenced
+from worstoff.measure.shards import Shard, draws_at, merged, positions_of
+from worstoff.models.refitting import take_rows
+
+ENOUGH_LABELS = 1_001
+"""More than there may be classes."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A partition, and where its rows are in the whole table. `start` is None after a shuffle."""
+
+    part: Part
+    start: int | None
+
+    @property
+    def positions(self) -> Ints:
+        if self.start is None:
+            return self.part["positions"]
+        return positions_of(count_rows(self.part), self.start)
+
+    @property
+    def weights(self) -> Floats:
+        given = self.part["sample_weight"]
+        return (
+            np.ones(count_rows(self.part))
+            if given is None
+            else finite_numbers(given, "sample_weight")
+        )
+
+    def draw_features(self, share: float) -> Any:
+        return take_rows(self.part["X"], np.flatnonzero(draws_at(self.positions, seed=1) < share))
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What some partitions hold.
+
+    Attributes
+    ----------
+    n_kept : int
+        The rows with a positive weight.
+    labels : dict
+        The distinct values of y_true and of y_pred, as far as they could be classes.
+    weights : dict
+        Each group's total weight, by its key.
+    least_weight : float
+    label_names, group_names : tuple of str
+    no_scores : table or None
+        y_score without its rows.
+    """
+
+    n_rows: int
+    n_kept: int
+    labels: dict[str, set[Any]]
+    weights: dict[tuple[Any, ...], float]
+    least_weight: float
+    label_names: tuple[str, ...]
+    group_names: tuple[str, ...]
+    no_scores: Any
+
+    @classmethod
+    def of(cls, rows: Rows, may_have_classes: bool) -> "Survey":
+        part = rows.part
+        with counted_from(rows.start):
+            weights, given = rows.weights, part["sensitive_features"]
+            groups = Partition.whole(len(weights)) if given is None else read_groups(given)
+            labels = {
+                name: _some_labels(part[name], name)
+                for name in ("y_true", "y_pred")
+                if part[name] is not None and may_have_classes
+            }
+        return cls(
+            len(weights),
+            int(np.count_nonzero(weights)),
+            {name: set(classes_of(each)[:ENOUGH_LABELS]) for name, each in labels.items()},
+            dict(zip(groups.keys, groups.sums(weights).tolist(), strict=True)),
+            float(weights.min()),
+            labels["y_true"].names if labels else (),
+            groups.names,
+            None if part["y_score"] is None else take_rows(part["y_score"], np.arange(0)),
+        )
+
+    def __add__(self, other: "Survey") -> "Survey":
+        weights = merged(self.weights, other.weights)
+        check_count("sensitive_features", len(weights), "groups")
+        return replace(
+            self,
+            n_rows=self.n_rows + other.n_rows,
+            n_kept=self.n_kept + other.n_kept,
+            labels={
+                name: own if len(own) >= ENOUGH_LABELS else own | other.labels[name]
+                for name, own in self.labels.items()
+            },
+            weights=weights,
+            least_weight=min(self.least_weight, other.least_weight),
+        )
+
+    def read_truth(self, task: str, classes: Any, pos_label: Any) -> Truth:
+        """The task and the classes. Its rows are only stand-ins."""
+        y_true, y_pred = (_column(self.labels.get(name, ())) for name in ("y_true", "y_pred"))
+        y_pred = y_pred if len(y_pred) else None
+        truth = read_truth(y_true, self.no_scores, y_pred, task, classes, pos_label)
+        return replace(truth, labels=truth.labels and replace(truth.labels, names=self.label_names))
+
+    def read_groups(self) -> Partition | None:
+        """Those that have a weight, in the order of one machine. Its rows are only stand-ins."""
+        columns = dict(
+            zip(self.group_names, map(_column, zip(*self.weights, strict=True)), strict=True)
+        )
+        totals = np.array(list(self.weights.values()))
+        weights = np.minimum(totals, self.least_weight) if self.least_weight < 0 else totals
+        return read_sample(len(weights), sample_weight=weights, sensitive_features=columns or None)[
+            0
+        ].groups
+
+
+def _some_labels(values: Any, argument: str) -> Partition:
+    """Listing all the values of a quantity would be slow."""
+    first = read_labels(take_rows(values, np.arange(min(len(values), FIRST_ROWS))), argument)
+    return first if len(first) >= ENOUGH_LABELS else read_labels(values, argument)
+
+
+def _column(values: Any) -> Any:
+    return np.fromiter(values, dtype=object)
+
+
+@dataclass(frozen=True)
+class ShardReader:
+    """Reads any partition with the classes, groups, features and total weight of all of them."""
+
+    truth: Truth
+    groups: Partition | None
+    schema: Schema | None
+    total_weight: float
+    threshold: float
+
+    def read(self, rows: Rows) -> Shard:
+        """It is empty if every weight is zero."""
+        part, weights = rows.part, rows.weights
+        kept: Ints | slice = slice(None) if weights.all() else np.flatnonzero(weights)
+        with counted_from(rows.start), silenced():
+            truth = self._truth(part["y_true"])
+            models = read_models(truth, part, self.threshold, kept)
+            own = read_sample(
+                len(weights),
+                sensitive_features=part["sensitive_features"],
+                clusters=part["clusters"],
+            )[0]
+            matrix = self.schema and self.schema.encode(part["X"], "the audit")[kept]
+        clusters = own.clusters and Partition(
+            own.clusters.codes[kept], [()] * len(own.clusters), ()
+        )
+        sample = Sample(
+            weights[kept] / self.total_weight,
+            own.groups and self._recoded(own.groups.take(kept)),
+            truth.labels and truth.labels.take(kept),
+            clusters,
+            self._table(matrix),
+        )
+        return Shard(sample, models, rows.positions[kept])
+
+    def outline(self, has_baseline: bool) -> Shard:
+        """A shard with no rows."""
+        none = np.arange(0)
+        groups, labels = (each and each.take(none) for each in (self.groups, self.truth.labels))
+        model = Outcomes(none, none, self.truth.positive)
+        sample = Sample(np.zeros(0), groups, labels, table=self._table(None))
+        return Shard(sample, [model] * (1 + has_baseline), none)
+
+    def _truth(self, y_true: Any) -> Truth:
+        if (known := self.truth.labels) is None:
+            return Truth(finite_numbers(y_true, "y_true"))
+        labels = with_classes(read_labels(y_true, "y_true"), classes_of(known), "y_true")
+        return Truth(labels.codes, labels, self.truth.positive)
+
+    def _recoded(self, own: Partition) -> Partition:
+        assert self.groups is not None
+        position = {key: at for at, key in enumerate(self.groups.keys)}
+        # A group with no weight has no position, and no rows left.
+        codes = np.array([position.get(key, -1) for key in own.keys], dtype=np.intp)
+        return replace(self.groups, codes=codes[own.codes])
+
+    def _table(self, matrix: Any) -> Callable[[], Encoded] | None:
+        return None if self.schema is None else partial(Encoded, self.schema, matrix)
+
+
+@sizeof.register(Rows)
+def _size_of_rows(rows: Rows) -> int:
+    return sizeof(rows.part)
+
+
+@sizeof.register(Shard)
+def _size_of_shard(shard: Shard) -> int:
+    """Dask spills to disk by these sizes."""
+    sample = shard.sample
+    arrays = [shard.positions, sample.mass, sample.features]
+    arrays += [each.codes for each in (sample.groups, sample.labels, sample.clusters) if each]
+    arrays += [
+        array for each in shard.models for array in (each.actual, each.predicted, each.scores)
+    ]
+    return sum(each.nbytes for each in arrays if each is not None)

@@ -1,0 +1,151 @@
+"""An audit's rows, as shards that may lie on many machines. On one machine there is one shard.
+
+A figure is found by *steps*: a generator that yields a function of a shard, and is sent back what
+that function gave, merged over all shards. So each `yield` is a pass over the rows. Steps that run
+`together` share their passes. A yielded function travels to the shards with all that it refers to.
+"""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from worstoff.arrays import Floats, Ints
+from worstoff.data.outcomes import Outcomes
+from worstoff.data.partition import Partition
+from worstoff.data.sample import Sample
+
+Found = TypeVar("Found")
+Summarise = Callable[["Shard"], Any]
+Steps = Generator[Summarise, Any, Found]
+RowsOf = Callable[["Shard"], tuple[Outcomes, Partition, Sample]]
+"""Picks one model's outcomes from a shard, with the parts that its rows are in."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Some rows, in whole clusters. Masses, groups and labels are as in the whole table.
+
+    Attributes
+    ----------
+    sample : Sample
+        Its masses sum to 1 only over all shards.
+    models : list of Outcomes
+        The model's, and then the baseline's if there is one.
+    positions : array
+        Where each row is in the whole table.
+    """
+
+    sample: Sample
+    models: list[Outcomes]
+    positions: Ints
+
+    def __len__(self) -> int:
+        return len(self.sample)
+
+    def among(self, rows: Ints) -> Sample:
+        """The masses and clusters of some rows. Unlike `Sample.take`, it does not rescale."""
+        clusters = self.sample.clusters
+        return Sample(self.sample.mass[rows], clusters=clusters and clusters.take(rows))
+
+    def row_draws(self, seed: int) -> Floats:
+        """A random number from 0 to 1 for each row, the same in whichever shard it lies."""
+        return draws_at(self.positions, seed)
+
+    def cluster_draws(self, seed: int) -> Floats:
+        """The same, but the rows of a cluster share their first one's."""
+        if (clusters := self.sample.clusters) is None:
+            return self.row_draws(seed)
+        firsts = np.full(len(clusters), self.positions.max())
+        np.minimum.at(firsts, clusters.codes, self.positions)
+        return draws_at(firsts, seed)[clusters.codes]
+
+    @cached_property
+    def stacked(self) -> "Shard":
+        """A copy of each row for each group column. The copies form a cluster, and count once."""
+        rows, own = np.arange(len(self)), self.sample
+        clusters = own.clusters or Partition(rows, [()] * len(rows), ())
+        sample = replace(own, clusters=clusters).once_per_group_column()
+        copies = np.tile(rows, len(sample) // len(rows))
+        return Shard(
+            replace(sample, mass=own.mass[copies] * (len(rows) / len(copies))),
+            [each.take(copies) for each in self.models],
+            self.positions[copies],
+        )
+
+
+def positions_of(n_rows: int, first: int = 0) -> Ints:
+    return np.arange(first, first + n_rows, dtype=np.min_scalar_type(first + n_rows))
+
+
+def draws_at(positions: Ints, seed: int) -> Floats:
+    """SplitMix64 at these positions. NumPy's generators can only be read in order."""
+    bits = positions.astype(np.uint64)
+    bits += np.uint64((seed << 48) + 1)
+    for factor, shift in (
+        (0x9E3779B97F4A7C15, 30),
+        (0xBF58476D1CE4E5B9, 27),
+        (0x94D049BB133111EB, 31),
+    ):
+        bits *= np.uint64(factor)
+        bits ^= bits >> np.uint64(shift)
+    return bits * 2.0**-64
+
+
+def run(steps: Steps[Found], total: Callable[[Summarise], Any]) -> Found:
+    """`total` makes one pass: it applies a function to every shard, and merges the results."""
+    answer = None
+    while True:
+        try:
+            asked = steps.send(answer)
+        except StopIteration as done:
+            return done.value
+        answer = total(asked)
+
+
+def run_on(shard: Shard, steps: Steps[Found]) -> Found:
+    return run(steps, lambda summarise: summarise(shard))
+
+
+def together(*steps: Steps[Any] | None) -> Steps[list[Any]]:
+    """The result of each, in as many passes as the longest takes. None gives None."""
+    found: list[Any] = [None] * len(steps)
+    running = {at: each for at, each in enumerate(steps) if each is not None}
+    answers = dict.fromkeys(running)
+    while True:
+        asked = {}
+        for at in list(answers):
+            try:
+                asked[at] = running[at].send(answers.pop(at))
+            except StopIteration as done:
+                found[at] = done.value
+        if not asked:
+            return found
+        answers = yield partial(_answer_each, asked)
+
+
+def _answer_each(asked: dict[int, Summarise], shard: Shard) -> dict[int, Any]:
+    return {at: summarise(shard) for at, summarise in asked.items()}
+
+
+def merged(first: Any, second: Any) -> Any:
+    """Tuples and dicts merge item by item, None is no summary, and the rest add up."""
+    if first is None or second is None:
+        return second if first is None else first
+    if type(first) is tuple:
+        return tuple(merged(*pair) for pair in zip(first, second, strict=True))
+    if type(first) is dict:
+        return {key: merged(first.get(key), second.get(key)) for key in first | second}
+    return first + second
+
+
+def in_table_order(pieces: list[tuple[Any, ...]]) -> list[Any]:
+    """Columns, from each shard's positions and its piece of each. A column may be None."""
+    positions, *columns = (
+        each[0] if len(each) == 1 or each[0] is None else np.concatenate(each)
+        for each in zip(*pieces, strict=True)
+    )
+    order = np.argsort(positions, kind="stable")
+    return [None if column is None else column[order] for column in columns]
