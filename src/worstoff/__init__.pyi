@@ -3,6 +3,7 @@ from . import dask as dask
 from . import torch as torch
 from .auditing import Audit as Audit
 from .auditing import audit as audit
+from .errors import ClusterError as ClusterError
 from .errors import InputError as InputError
 from .errors import ModelFileError as ModelFileError
 from .errors import WorstoffError as WorstoffError

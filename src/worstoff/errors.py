@@ -9,6 +9,7 @@ import unicodedata
 import warnings
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 
@@ -24,6 +25,10 @@ class ModelFileError(WorstoffError, ValueError):
     """A model cannot be saved, or a file does not hold a model that this release can open."""
 
 
+class ClusterError(WorstoffError, RuntimeError):
+    """A cluster could not finish the work, as when a worker is lost."""
+
+
 class MissingExtraError(WorstoffError, ImportError):
     """An optional dependency is not installed."""
 
@@ -32,8 +37,14 @@ class WorstoffWarning(UserWarning):
     """The work finished, but its result may not be what was meant."""
 
 
+_collected: ContextVar[list[str]] = ContextVar("collected")
+
+
 def warn(message: str) -> None:
     """Issue a WorstoffWarning that points at the user's own line."""
+    if (collected := _collected.get(None)) is not None:
+        collected.append(message)
+        return
     package = __name__.partition(".")[0] + "."
     level, frame = 1, inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith(package):
@@ -47,6 +58,16 @@ def silenced() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", WorstoffWarning)
         yield
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Keep this thread's warnings, for a worker to send to whoever asked for the work."""
+    token = _collected.set(messages := list[str]())
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
 
 
 def printable(text: str) -> str:

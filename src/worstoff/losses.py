@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worstoff.arrays import Floats, Ints
+from worstoff.peers import ALONE, Peers
 
 Targets = NDArray[Any]
 
@@ -52,8 +53,11 @@ class SquaredError:
         return np.asarray(np.average(targets, weights=mass))
 
 
+@dataclass(frozen=True)
 class AbsoluteError:
     """|score - target|."""
+
+    peers: Peers = ALONE
 
     def values(self, scores: Floats, targets: Targets) -> Floats:
         return np.abs(scores - targets)
@@ -64,7 +68,7 @@ class AbsoluteError:
     def newton_terms(self, scores: Floats, targets: Targets) -> tuple[Floats, Floats]:
         # The loss has no curvature, so a step is as long as a typical residual. The mean would
         # follow outliers, and the median is zero once half of the rows are fitted exactly.
-        typical = np.sqrt(self.values(scores, targets)).mean() ** 2
+        typical = self.peers.mean(np.sqrt(self.values(scores, targets))) ** 2
         return self.slopes(scores, targets) * typical, np.ones_like(scores)
 
     def best_constant(self, targets: Targets, mass: Floats) -> Floats:

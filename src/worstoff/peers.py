@@ -4,7 +4,9 @@ Wherever training adds up over rows, it asks its peers for their sums too. Every
 the same totals and takes the same decisions, so all must make the same calls in the same order.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -25,24 +27,36 @@ class Peers:
     def gather(self, own: T) -> list[T]:
         return self.combine(own, list)
 
-    def sum(self, own: T) -> T:
+    def sum(self, own: Any) -> Any:
         """Of a number or an array, or of each in a tuple."""
         return self.combine(own, _add)
 
-    def max(self, own: T) -> T:
+    def max(self, own: Any) -> Any:
         return self.combine(own, _greatest)
 
     def span(self, values: Any) -> tuple[float, float]:
         """The least and the greatest of every process's values."""
-        fall, rise = self.max(np.array([-float(values.min()), float(values.max())]))
+        own = [-float(values.min()), float(values.max())] if len(values) else [-np.inf] * 2
+        fall, rise = self.max(np.array(own)).tolist()
         return -fall, rise
 
+    def mean(self, values: Any) -> float:
+        total, count = self.sum((values.sum(dtype=np.float64), values.size))
+        return float(total / count)
+
     def some(self, most: int, *columns: Any) -> list[Any]:
-        """Up to `most` evenly spaced rows of all, the same on every process."""
-        sizes = self.gather(len(columns[0]))
-        stride = (sum(sizes) - 1) // most + 1
-        first = -sum(sizes[: self.rank]) % stride
-        return self.combine([each[first::stride] for each in columns], _stack)
+        """About `most` rows of these columns, drawn from all and the same on every process."""
+        size = len(columns[0])
+        if (share := most / self.sum(size)) < 1:
+            rng = np.random.default_rng(self.rank)
+            rows = np.sort(rng.choice(size, math.ceil(share * size), replace=False))
+            columns = tuple(each[rows] for each in columns)
+        return self.combine(list(columns), _stack)
+
+    @contextmanager
+    def lightgbm_network(self) -> Iterator[dict[str, Any]]:
+        """Within this, boosters with the parameters that it yields grow each tree together."""
+        yield {}
 
 
 ALONE = Peers()

@@ -5,6 +5,10 @@ from worstoff.errors import InputError
 _CEILINGS = {
     "classes": (1_000, "Check that it is the right column, and not an identifier or a quantity."),
     "groups": (1_000_000, "Check that no group column is an identifier or a quantity."),
+    "distinct values": (
+        1_000_000,
+        "On a cluster, leave out identifiers and free text.",
+    ),
     "columns": (2_000_000, "Check that each case is a row."),
 }
 

@@ -14,7 +14,9 @@ import numpy as np
 from narwhals import dependencies
 
 from worstoff.arrays import Floats, Ints
+from worstoff.data.ceilings import check_count
 from worstoff.errors import InputError, listed
+from worstoff.peers import ALONE, Peers
 
 Column = Any
 """A one-dimensional NumPy array, or a pandas or Polars series."""
@@ -101,6 +103,22 @@ def factorize(column: Column, argument: str) -> tuple[Ints, list[Any]]:
     levels = sort_levels(set(found))
     position = {level: index for index, level in enumerate(levels)}
     return np.array([position[value] for value in found], dtype=np.intp)[codes], levels
+
+
+def shared_levels(
+    codes: Ints, own: list[Any], argument: str, peers: Peers
+) -> tuple[Ints, list[Any]]:
+    """What `factorize` found, as it would be for every process's rows together."""
+    if peers is ALONE:
+        return codes, own
+    check_count(argument, len(own), "distinct values")
+    levels = sort_levels(peers.combine(set(own), _union))
+    position = {level: index for index, level in enumerate(levels)}
+    return np.array([position[value] for value in own], dtype=np.intp)[codes], levels
+
+
+def _union(sets: list[set[Any]]) -> set[Any]:
+    return set().union(*sets)
 
 
 def _codes_in_any_order(column: Column) -> tuple[Ints, list[Any]]:

@@ -10,6 +10,7 @@ from scipy import sparse
 from worstoff.arrays import Flags, Floats, Ints, as_dense
 from worstoff.data.features import Encoded, Schema
 from worstoff.errors import InputError
+from worstoff.peers import ALONE, Peers
 
 SECONDS_PER_YEAR = 365.25 * 86_400
 
@@ -27,16 +28,17 @@ class Design:
     gappy: Ints
 
     @classmethod
-    def of(cls, table: Encoded, mass: Floats) -> "Design":
+    def of(cls, table: Encoded, mass: Floats, peers: Peers = ALONE) -> "Design":
         schema, matrix = table
         with np.errstate(invalid="ignore"):
-            fills = np.asarray(mass @ matrix, dtype=np.float64)
+            fills = np.asarray(peers.sum(mass @ matrix), dtype=np.float64)
         fills[schema.categorical] = 0
         gappy = np.flatnonzero(~np.isfinite(fills))
         for feature in gappy:
             values = as_dense(matrix[:, [feature]])[:, 0]
             known = np.isfinite(values)
-            fills[feature] = np.average(values[known], weights=mass[known]) if known.any() else 0
+            total, weight = peers.sum((mass[known] @ values[known], mass[known].sum()))
+            fills[feature] = total / (weight or 1)
         # A feature with no known category is all NaN, and says nothing.
         return cls(
             schema,

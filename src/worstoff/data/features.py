@@ -23,9 +23,11 @@ from worstoff.data.columns import (
     look,
     named_columns,
     require_columns,
+    shared_levels,
     whole_if_possible,
 )
 from worstoff.errors import InputError, listed, warn
+from worstoff.peers import ALONE, Peers
 
 Kind = Literal["number", "date", "category"]
 
@@ -136,7 +138,7 @@ class Encoded(NamedTuple):
         return self if isinstance(rows, slice) else Encoded(self.schema, self.matrix[rows])
 
 
-def read_features(X: Any, min_category_rows: int = 1) -> Encoded:
+def read_features(X: Any, min_category_rows: int = 1, peers: Peers = ALONE) -> Encoded:
     """Learn how to read `X`, and encode it.
 
     A category with fewer than `min_category_rows` rows is treated as one never seen. Nothing can
@@ -158,7 +160,7 @@ def read_features(X: Any, min_category_rows: int = 1) -> Encoded:
     matrix = np.empty((len(next(iter(columns.values()))), len(columns)), order="F")
     features = []
     for index, (name, column) in enumerate(columns.items()):
-        feature, matrix[:, index] = _read_column(name, column, min_category_rows)
+        feature, matrix[:, index] = _read_column(name, column, min_category_rows, peers)
         features.append(feature)
     return Encoded(Schema(tuple(features), named), matrix)
 
@@ -200,16 +202,22 @@ def _is_matrix(table: Any) -> bool:
     return not isinstance(table, dict) and table.dtype in (np.float32, np.float64)
 
 
-def _read_column(name: str, column: Column, min_category_rows: int) -> tuple[Feature, Floats]:
-    kind = _declared_kind(column)
-    if kind in (None, "category"):
-        codes, levels = factorize(column, f"Column {name!r}")
-        kind = kind or _kind_of_values([level for level in levels if level is not None])
+def _read_column(
+    name: str, column: Column, min_category_rows: int, peers: Peers
+) -> tuple[Feature, Floats]:
+    argument, kind = f"Column {name!r}", _declared_kind(column)
+    found = factorize(column, argument) if kind in (None, "category") else None
+    if found is not None and (values := [level for level in found[1] if level is not None]):
+        kind = kind or _kind_of_values(values)
+    kinds = set(peers.gather(kind)) - {None}
+    kind = (kinds.pop() if len(kinds) == 1 else None) or "category"
     if kind != "category":
         feature = Feature(name, kind)
         return feature, feature.encode(column)
-    common = np.bincount(codes, minlength=len(levels)) >= min_category_rows
-    if not common.any() or common[codes].mean() < 0.05:
+    codes, levels = shared_levels(*found or factorize(column, argument), argument, peers)
+    counts = peers.sum(np.bincount(codes, minlength=len(levels)))
+    common = counts >= min_category_rows
+    if not common.any() or counts @ common < 0.05 * counts.sum():
         warn(
             f"Column {name!r} is of next to no use: it is read as categories, and its values "
             f"hardly repeat. Leave it out if it is an identifier or free text, or make it numbers."

@@ -1,8 +1,8 @@
 """Rows divided into named parts: groups, classes, or the cells where the two cross."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +16,11 @@ from worstoff.data.columns import (
     factorize,
     is_frame,
     named_columns,
+    shared_levels,
     whole_if_possible,
 )
 from worstoff.errors import InputError
+from worstoff.peers import ALONE, Peers
 
 
 class Level(NamedTuple):
@@ -30,21 +32,26 @@ class Level(NamedTuple):
 
 @dataclass(frozen=True)
 class Partition:
-    """Row i is in the part `keys[codes[i]]`. A key has one value for each of `names`."""
+    """Row i is in the part `keys[codes[i]]`. A key has one value for each of `names`.
+
+    With `peers`, the codes are for this process's rows, and keys, counts and sums are for all.
+    """
 
     codes: Ints
     keys: list[tuple[Any, ...]]
     names: tuple[str, ...]
+    peers: Peers = ALONE
 
     def __len__(self) -> int:
         return len(self.keys)
 
     @cached_property
     def counts(self) -> Ints:
-        return np.bincount(self.codes, minlength=len(self))
+        return self.peers.sum(np.bincount(self.codes, minlength=len(self)))
 
     def sums(self, values: Floats) -> Floats:
-        return np.asarray(np.bincount(self.codes, values, minlength=len(self)), np.float64)
+        own = np.bincount(self.codes, values, minlength=len(self))
+        return np.asarray(self.peers.sum(own), np.float64)
 
     def representatives(self) -> Ints:
         """One row from each part, none of which may be empty."""
@@ -52,20 +59,26 @@ class Partition:
         rows[self.codes] = np.arange(len(self.codes))
         return rows
 
+    def within(self, wider: "Partition") -> "Partition":
+        """A row for each part, in the part of `wider` where one of its own rows is."""
+        codes = np.zeros(len(self), dtype=np.intp)
+        codes[self.codes] = wider.codes
+        return Partition(self.peers.max(codes), wider.keys, wider.names)
+
     def take(self, rows: Ints | Flags | slice) -> "Partition":
         """Some of the rows, in the same parts: a part may be left empty."""
-        return Partition(self.codes[rows], self.keys, self.names)
+        return Partition(self.codes[rows], self.keys, self.names, self.peers)
 
     def without_empty(self) -> "Partition":
-        codes, kept = renumber(self.codes, len(self))
-        return Partition(codes, [self.keys[part] for part in kept], self.names)
+        codes, kept = self._renumbered(self.codes, len(self))
+        return replace(self, codes=codes, keys=[self.keys[part] for part in kept])
 
     def cross(self, other: "Partition") -> "Partition":
         """The combinations of a part from each that hold a row."""
         width = len(other)
-        codes, kept = renumber(self.codes * width + other.codes, len(self) * width)
+        codes, kept = self._renumbered(self.codes * width + other.codes, len(self) * width)
         keys = [self.keys[pair // width] + other.keys[pair % width] for pair in kept.tolist()]
-        return Partition(codes, keys, self.names + other.names)
+        return Partition(codes, keys, self.names + other.names, self.peers)
 
     def units_of(self, clusters: "Partition") -> tuple["Partition", "Partition"]:
         """The rows by cluster within each part, and those units by part. Units have no names."""
@@ -79,12 +92,13 @@ class Partition:
     def join(self, other: "Partition") -> "Partition":
         """The smallest parts that split no part of either. Their keys are only numbers."""
         size = len(self) + len(other)
-        links = sparse.coo_array(
-            (np.ones(len(self.codes)), (self.codes, len(self) + other.codes)), shape=(size, size)
-        )
+        pairs = self.cross(other)
+        ends = pairs.within(self).codes, len(self) + pairs.within(other).codes
+        links = sparse.coo_array((np.ones(len(pairs)), ends), shape=(size, size))
         count, component = connected_components(links, directed=False)
         keys = [(number,) for number in range(count)]
-        return Partition(component[self.codes].astype(np.intp), keys, ("part",)).without_empty()
+        codes = component[self.codes].astype(np.intp)
+        return Partition(codes, keys, ("part",), self.peers).without_empty()
 
     def averager(self, mass: Floats) -> Any:
         """The sparse matrix that takes rows to each part's mean of them."""
@@ -101,7 +115,13 @@ class Partition:
             )
             for at, name in enumerate(self.names)
         ]
-        return Partition(np.stack(codes)[:, self.codes].ravel(), list(position), ("group",))
+        stacked = np.stack(codes)[:, self.codes].ravel()
+        return Partition(stacked, list(position), ("group",), self.peers)
+
+    def _renumbered(self, codes: Ints, n_codes: int) -> tuple[Ints, Ints]:
+        codes, own = renumber(codes, n_codes)
+        kept = self.peers.combine(own, _used_anywhere)
+        return codes if len(kept) == len(own) else kept.searchsorted(own)[codes], kept
 
     @classmethod
     def whole(cls, n_rows: int) -> "Partition":
@@ -118,7 +138,13 @@ def renumber(codes: Ints, n_codes: int) -> tuple[Ints, Ints]:
     return (np.cumsum(used) - 1)[codes], np.flatnonzero(used)
 
 
-def read_groups(values: Any, argument: str = "sensitive_features") -> Partition:
+def _used_anywhere(codes: list[Ints]) -> Ints:
+    return reduce(np.union1d, codes)
+
+
+def read_groups(
+    values: Any, argument: str = "sensitive_features", peers: Peers = ALONE
+) -> Partition:
     """Groups from one column, or from several, crossed. Missing values form a group, None."""
     if isinstance(values, str):
         raise InputError(
@@ -126,8 +152,9 @@ def read_groups(values: Any, argument: str = "sensitive_features") -> Partition:
         )
     partition = None
     for name, column in group_columns(values, argument).items():
-        codes, levels = factorize(column, f"Column {name!r} of {argument}")
-        single = Partition(codes, [(whole_if_possible(level),) for level in levels], (name,))
+        described = f"Column {name!r} of {argument}"
+        codes, levels = shared_levels(*factorize(column, described), described, peers)
+        single = Partition(codes, [(whole_if_possible(level),) for level in levels], (name,), peers)
         partition = single if partition is None else partition.cross(single)
     if partition is None:
         raise InputError(f"{argument} has no columns. Pass at least one.")

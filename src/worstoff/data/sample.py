@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ from worstoff.data.columns import finite_numbers
 from worstoff.data.features import Encoded
 from worstoff.data.partition import Partition, read_groups
 from worstoff.errors import InputError, listed, warn
+from worstoff.peers import ALONE, Peers
+
+DIGEST_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Sample:
     table : callable or None
         Gives the encoded features, where they are known. Few sets need them, so they are not
         read or copied until one asks.
+    peers : Peers
+        On a cluster, who holds the other rows. The masses then sum to 1 over all of them.
     """
 
     mass: Floats
@@ -36,9 +42,15 @@ class Sample:
     labels: Partition | None = None
     clusters: Partition | None = None
     table: Callable[[], Encoded] | None = None
+    peers: Peers = ALONE
 
     def __len__(self) -> int:
         return len(self.mass)
+
+    @cached_property
+    def total_rows(self) -> int:
+        """With those of any peers."""
+        return int(self.peers.sum(len(self)))
 
     @property
     def features(self) -> Floats | None:
@@ -58,11 +70,24 @@ class Sample:
         )
         whole = self.table
         table = None if whole is None else lambda: whole().take(rows)
-        return Sample(mass / mass.sum(), groups, labels, clusters, table)
+        return Sample(
+            mass / self.peers.sum(mass.sum()), groups, labels, clusters, table, self.peers
+        )
 
     def collapsed(self, cells: Partition) -> "Sample":
         """One row for each cell, with the mass of the whole cell."""
-        return self.take(cells.representatives(), cells.sums(self.mass))
+        if self.peers is ALONE:
+            return self.take(cells.representatives(), cells.sums(self.mass))
+        groups, labels = (parts and cells.within(parts) for parts in (self.groups, self.labels))
+        return Sample(cells.sums(self.mass), groups, labels)
+
+    def digest(self, targets: Any, mass: Floats) -> list[Any]:
+        """Targets and masses that are few enough to share, and spread as those of all rows are."""
+        if self.peers is ALONE:
+            return [targets, mass]
+        if self.labels is not None:
+            return [np.arange(len(self.labels)), self.labels.sums(mass)]
+        return self.peers.some(DIGEST_ROWS, targets, mass)
 
     def once_per_group_column(self) -> "Sample":
         """A copy of the rows for each group column, in which groups that overlap lie apart."""
@@ -79,19 +104,20 @@ def read_sample(
     clusters: Any = None,
     labels: Partition | None = None,
     table: Callable[[], Encoded] | None = None,
+    peers: Peers = ALONE,
 ) -> tuple[Sample, Ints | slice]:
     """The rows with a positive weight, and an index that picks them from all the rows."""
     if n_rows == 0:
         raise InputError("There are no rows. Pass at least one.")
-    groups = None if sensitive_features is None else read_groups(sensitive_features)
+    groups = None if sensitive_features is None else read_groups(sensitive_features, peers=peers)
     check_count("sensitive_features", len(groups or ()), "groups")
     units = None if clusters is None else _read_clusters(clusters)
-    mass = np.ones(n_rows) if sample_weight is None else _read_weights(sample_weight)
+    mass = np.ones(n_rows) if sample_weight is None else _read_weights(sample_weight, peers)
     for argument, found in ("sensitive_features", groups), ("clusters", units):
         if found is not None and len(found.codes) != n_rows:
             raise InputError(f"{argument} has {len(found.codes):,} rows, but needs {n_rows:,}.")
-    sample = Sample(mass / mass.sum(), groups, labels, units, table)
-    if sample.mass.all():
+    sample = Sample(mass / peers.sum(mass.sum()), groups, labels, units, table, peers)
+    if not peers.max(not sample.mass.all()):
         return sample, slice(None)
 
     kept = np.flatnonzero(sample.mass)
@@ -108,13 +134,14 @@ def public_key(key: tuple[Any, ...]) -> Any:
     return key[0] if len(key) == 1 else key
 
 
-def _read_weights(sample_weight: Any) -> Floats:
+def _read_weights(sample_weight: Any, peers: Peers) -> Floats:
     weights = finite_numbers(sample_weight, "sample_weight")
-    if weights.min() < 0:
-        raise InputError(f"sample_weight must not be negative, but has {weights.min():g}.")
-    if weights.max() == 0:
+    least, greatest = peers.span(weights)
+    if least < 0:
+        raise InputError(f"sample_weight must not be negative, but has {least:g}.")
+    if greatest == 0:
         raise InputError("sample_weight is zero in every row. At least one must be positive.")
-    return weights / weights.max()
+    return weights / greatest
 
 
 def _read_clusters(values: Any) -> Partition:

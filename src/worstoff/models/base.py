@@ -13,6 +13,7 @@ from worstoff.arrays import Floats
 from worstoff.data.features import Encoded, Schema, read_features
 from worstoff.errors import InputError, check_choice
 from worstoff.losses import Targets, decisions
+from worstoff.peers import ALONE, Peers
 
 MIN_CATEGORY_ROWS = 5
 
@@ -45,7 +46,10 @@ class TableEstimator(BaseEstimator):
 
     def read_table(self, X: Any) -> Encoded:
         """Encode training rows, once for any number of fits."""
-        return self._checked(read_features(X, self._min_category_rows()))
+        return self._read_share(X, ALONE)
+
+    def _read_share(self, X: Any, peers: Peers) -> Encoded:
+        return self._checked(read_features(X, self._min_category_rows(), peers))
 
     def refitter(self, table: Encoded, targets: Targets, mass: Floats) -> Callable[..., Any]:
         """A function that fits a new copy to row weights. A subclass may prepare the rows once."""

@@ -2,12 +2,13 @@
 
 from worstoff.arrays import Floats
 from worstoff.losses import probabilities
+from worstoff.peers import ALONE, Peers
 from worstoff.sets import UncertaintySet
 
 
-def even_odds(scores: Floats, *adversaries: object) -> str | None:
+def even_odds(scores: Floats, *adversaries: object, peers: Peers = ALONE) -> str | None:
     """A message if a robust classifier's scores tell no rows apart."""
-    shares = probabilities(scores[:: len(scores) // 4096 + 1])
+    shares = probabilities(*peers.some(4096, scores))
     if shares.max(axis=1).mean() >= 1 / shares.shape[1] + 0.02:
         return None
     return (

@@ -10,6 +10,7 @@ from worstoff.arrays import Floats, Ints
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.sets import Blend, Groups, UncertaintySet
+from worstoff.sets.shared import bind_shared, shared_cells
 from worstoff.stats.means import means_by_part
 from worstoff.stats.pooling import shrink
 
@@ -94,12 +95,12 @@ class RowJudge:
         self.uncertainty, self.sample = uncertainty, sample
 
     def risks(self, candidates: Sequence[Floats], rows: Ints) -> list[float]:
-        region = self.uncertainty.bind(self.sample.take(rows))
+        region = bind_shared(self.uncertainty, self.sample.take(rows))
         return [region.respond(losses).risk for losses in candidates]
 
 
 def judge_for(uncertainty: UncertaintySet, sample: Sample) -> CellJudge | RowJudge:
-    cells = uncertainty.cells(sample)
+    cells = shared_cells(uncertainty, sample)
     if cells is None:
         return RowJudge(uncertainty, sample)
     inner, prefix = (

@@ -10,6 +10,7 @@ from worstoff.data.sample import Sample
 from worstoff.data.splits import splitting_rng
 from worstoff.losses import Loss, Targets, log_loss
 from worstoff.sets import Empirical, UncertaintySet
+from worstoff.sets.shared import bind_shared
 
 ENOUGH_ROWS = 50_000
 """Two or three numbers are fitted, so more rows would only cost time."""
@@ -37,10 +38,14 @@ def fit_rescaling(
 
     The problem is convex, and the adversary's weights give its gradient.
     """
-    some = splitting_rng().random(len(scores)) * len(scores) < ENOUGH_ROWS
-    scores, targets, region = scores[some], targets[some], uncertainty.bind(sample.take(some))
+    peers, rng = sample.peers, splitting_rng()
+    # So a cluster draws the rows that one machine would.
+    rng.bit_generator.advance(sum(peers.gather(len(sample))[: peers.rank]))  # type: ignore[attr-defined]
+    some = rng.random(len(scores)) * sample.total_rows < ENOUGH_ROWS
+    scores, targets = scores[some], targets[some]
+    region = bind_shared(uncertainty, sample.take(some))
     # The search then sees sizes near 1, whatever the unit of a regression's targets.
-    unit = float(scores.std()) or 1.0
+    unit = float(peers.combine(scores, np.concatenate).std()) or 1.0
     first_risk = region.respond(loss.values(start + scores, targets)).risk or 1.0
 
     def risk_and_gradient(point: Floats) -> tuple[float, Floats]:
@@ -50,7 +55,7 @@ def fit_rescaling(
         gradient = np.append(
             np.sum(worst.weights @ (slopes * scores)), unit * worst.weights @ slopes
         )
-        return worst.risk / first_risk, gradient / first_risk
+        return worst.risk / first_risk, peers.sum(gradient) / first_risk
 
     best = minimize(
         risk_and_gradient,
@@ -66,5 +71,6 @@ def fit_rescaling(
 def fit_calibration(scores: Floats, targets: Targets, sample: Sample) -> Rescaling:
     """What turns scores that were made for decisions into log odds for this population."""
     loss = log_loss(2 if scores.ndim == 1 else scores.shape[1])
-    start = loss.best_constant(targets, sample.mass) - sample.mass @ scores
+    constant = loss.best_constant(*sample.digest(targets, sample.mass))
+    start = constant - sample.peers.sum(sample.mass @ scores)
     return fit_rescaling(scores, np.asarray(start), targets, sample, loss, Empirical(), 30)

@@ -45,11 +45,12 @@ def select(
         return plain - robust
 
     plain, robust = judge.risks([plain_losses, robust_losses], rows)
-    error, _ = jackknife_error(gain, sample.take(rows))
+    held = sample.take(rows)
+    error, _ = jackknife_error(gain, held)
     wins = plain - robust > margin * error
     reason = (
-        f"On {len(rows):,} validation rows, the worst-case loss was estimated at {plain:.4g} for "
-        f"the plain model and {robust:.4g} for the robust one, which is "
+        f"On {held.total_rows:,} validation rows, the worst-case loss was estimated at "
+        f"{plain:.4g} for the plain model and {robust:.4g} for the robust one, which is "
         f"{'a' if wins else 'no clear'} gain (standard error {error:.2g})."
     )
     return Selection("robust" if wins else "plain", reason, plain, robust, error)

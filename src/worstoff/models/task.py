@@ -18,6 +18,7 @@ from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample, read_sample
 from worstoff.errors import InputError
 from worstoff.losses import Targets
+from worstoff.peers import ALONE, Peers
 from worstoff.sets import ChiSquareBall, Empirical, Groups, UncertaintySet
 from worstoff.sets.base import check_set
 
@@ -44,6 +45,7 @@ def read_task(
     X: Any,
     y: Any,
     table: Callable[[], Encoded],
+    peers: Peers = ALONE,
     **context: Any,
 ) -> Task:
     """`context` is `sample_weight`, `sensitive_features` and `clusters`. `table` encodes X."""
@@ -59,11 +61,13 @@ def read_task(
         if costs is not None:
             raise InputError("costs are for classes, and cannot serve a regression.")
         values = _read_quantity(y)
-        sample, kept = read_sample(len(values), table=table, **context)
+        sample, kept = read_sample(len(values), table=table, peers=peers, **context)
         return Task(sample, kept, values[kept], None, None, _choose_set(model, sample))
 
-    labels = _read_classes(y)
-    sample, kept = read_sample(len(labels.codes), labels=labels, table=table, **context)
+    labels = _read_classes(y, peers)
+    sample, kept = read_sample(
+        len(labels.codes), labels=labels, table=table, peers=peers, **context
+    )
     present, classes = classes_of(labels.take(kept).without_empty()), classes_of(labels)
     if len(present) < 2:
         raise InputError(f"y has only one class, {present[0]!r}. A classifier needs two.")
@@ -73,8 +77,8 @@ def read_task(
     return Task(sample, kept, codes, class_array(classes), costs, _choose_set(model, sample))
 
 
-def _read_classes(y: Any) -> Partition:
-    labels = read_labels(y)
+def _read_classes(y: Any, peers: Peers) -> Partition:
+    labels = read_labels(y, peers=peers)
     if has_fractions(classes_of(labels)):
         raise InputError(
             "Unknown label type: y is continuous. Use a regressor, or turn the labels into text."

@@ -55,7 +55,7 @@ class Union(_Pair):
     _symbol = "|"
 
     def bind(self, sample: Sample) -> Region:
-        return _WorseRegion([check_set(part).bind(sample) for part in (self.first, self.second)])
+        return WorseRegion([check_set(part).bind(sample) for part in (self.first, self.second)])
 
     def cells(self, sample: Sample) -> Partition | None:
         first, second = self.first.cells(sample), self.second.cells(sample)
@@ -63,7 +63,7 @@ class Union(_Pair):
 
 
 @dataclass(frozen=True)
-class _WorseRegion:
+class WorseRegion:
     regions: list[Region]
 
     def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:

@@ -123,7 +123,7 @@ class Empirical(UncertaintySet):
     """
 
     def bind(self, sample: Sample) -> Region:
-        return _OnePoint(sample.mass)
+        return _OnePoint(sample)
 
     def closed_form(self) -> ClosedForm:
         return lambda losses, mass: mass
@@ -131,10 +131,11 @@ class Empirical(UncertaintySet):
 
 @dataclass(frozen=True)
 class _OnePoint:
-    mass: Floats
+    sample: Sample
 
     def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:
-        return Response(float(self.mass @ losses), self.mass)
+        mass = self.sample.mass
+        return Response(float(self.sample.peers.sum(mass @ losses)), mass)
 
 
 def tilt(losses: Floats, mass: Floats, temperature: float) -> Floats:

@@ -111,7 +111,7 @@ class CellRegion:
         return self.cells.averager(self.mass)
 
     def means(self, values: Floats) -> Floats:
-        return self.averager @ values
+        return self.cells.peers.sum(self.averager @ values)
 
     def spread(self, mixture: Floats) -> Floats:
         """Row weights from the cells' weights."""

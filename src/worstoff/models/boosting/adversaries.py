@@ -10,8 +10,10 @@ from typing import Protocol
 import numpy as np
 
 from worstoff.arrays import Floats
-from worstoff.models.boosting.problem import Fold, Problem, spread
+from worstoff.models.boosting.problem import Fold, Problem
 from worstoff.models.judge import SMALL_CELL, CellJudge, CellMeans
+from worstoff.peers import Peers
+from worstoff.sets.shared import bind_shared
 
 
 class Adversary(Protocol):
@@ -26,17 +28,18 @@ class NoAdversary:
     """Plain training: each row keeps its own weight, and the risk is the mean loss."""
 
     def __init__(self, problem: Problem, fold: Fold) -> None:
-        self.loss = problem.loss
+        self.loss, self.peers = problem.loss, problem.sample.peers
         self.held_targets = problem.targets[fold.held]
-        self.held_mass = problem.sample.mass[fold.held]
-        self.fixed = _mean_one(problem.sample.mass[fold.train])
+        held_mass = problem.sample.mass[fold.held]
+        self.held_mass = held_mass / self.peers.sum(held_mass.sum())
+        self.fixed = _mean_one(problem.sample.mass[fold.train], self.peers)
 
     def weights(self, fold: int, scores: Floats) -> Floats:
         return self.fixed
 
     def review(self, scores: Floats) -> float:
         losses = self.loss.values(scores, self.held_targets)
-        return float(self.held_mass @ losses / self.held_mass.sum())
+        return float(self.peers.sum(self.held_mass @ losses))
 
 
 class RowAdversary:
@@ -48,18 +51,23 @@ class RowAdversary:
     STEP = 0.5
     LEARNING_PER_MOVE = 0.4
     FEWEST_ROWS, MOST_WARMINGS = 100, 8
+    PRECISION = 1e-4
 
     def __init__(self, problem: Problem, fold: Fold, learning_rate: float) -> None:
-        self.problem = problem
+        self.problem, self.peers = problem, problem.sample.peers
         self.train_targets, self.held_targets = (
             problem.targets[fold.train],
             problem.targets[fold.held],
         )
-        self.region = problem.uncertainty.bind(problem.sample.take(fold.train))
+        training = problem.sample.take(fold.train)
+        self.region = bind_shared(problem.uncertainty, training, self.PRECISION)
         if len(fold.held):
-            self.held_region = problem.uncertainty.bind(problem.sample.take(fold.held))
-        self.current = _mean_one(problem.sample.mass[fold.train])
-        self.least_square = float(np.square(self.current / len(self.current)).sum())
+            self.held_region = bind_shared(
+                problem.uncertainty, problem.sample.take(fold.held), self.PRECISION
+            )
+        self.current = _mean_one(training.mass, self.peers)
+        self.least_square = self.peers.sum(training.mass @ training.mass)
+        self.fewest = min(self.FEWEST_ROWS, 0.01 * training.total_rows) + 1
         self.trees_per_move = _trees_to_learn(self.LEARNING_PER_MOVE, learning_rate)
         self.trees = 0
         self.temperature = 0.0
@@ -67,7 +75,7 @@ class RowAdversary:
     def weights(self, fold: int, scores: Floats) -> Floats:
         if self.trees % self.trees_per_move == 0:
             losses = self.problem.smooth_losses(scores, self.train_targets)
-            worst = _mean_one(self._worst_weights(losses.astype(np.float64)))
+            worst = _mean_one(self._worst_weights(losses.astype(np.float64)), self.peers)
             self.current += self.STEP * (worst - self.current)
         self.trees += 1
         return self.current
@@ -80,12 +88,13 @@ class RowAdversary:
 
     def _worst_weights(self, losses: Floats) -> Floats:
         """A tree learns nothing from a handful of rows, so such a worst case is warmed for good."""
-        fewest = min(self.FEWEST_ROWS, 0.01 * len(losses)) + 1
+        fewest, peers = self.fewest, self.peers
         for _ in range(self.MOST_WARMINGS):
             weights = self.region.respond(losses, temperature=self.temperature).weights
-            if fewest * (weights @ weights) <= max(1, 4 * fewest * self.least_square):
+            if fewest * peers.sum(weights @ weights) <= max(1, 4 * fewest * self.least_square):
                 break
-            self.temperature = 2 * self.temperature or 0.25 * float(losses.std())
+            deviation = peers.mean(np.square(losses - peers.mean(losses))) ** 0.5
+            self.temperature = 2 * self.temperature or 0.25 * deviation
         return weights
 
 
@@ -115,7 +124,10 @@ class CellAdversary:
         self.watched_targets = problem.targets[watched]
         self.cell_means = CellMeans(judge, watched)
         self.folds = [
-            (judge.cells.codes[judge.units(fold.train)], _mean_one(problem.sample.mass[fold.train]))
+            (
+                judge.cells.codes[judge.units(fold.train)],
+                _mean_one(problem.sample.mass[fold.train], problem.sample.peers),
+            )
             for fold in folds
         ]
         self.trees = count()
@@ -143,7 +155,7 @@ class CellAdversary:
         # In these units, a change of 1 in a log weight undoes an excess of about the same size
         # on any table: it shifts the log odds by 1, which matters less the wider they spread.
         relative = self.SMOOTH_LOSS_UNIT / (losses.mean() + 1e-30)
-        unit = spread(scores) if self.problem.judges_errors else relative
+        unit = self.problem.spread(scores) if self.problem.judges_errors else relative
         excess = unit * (losses - losses.mean())
         self.pressure += self.step * excess
         self.boosts = self._boosts(self.pressure + self.optimism * excess)
@@ -172,6 +184,6 @@ def _trees_to_learn(amount: float, learning_rate: float) -> int:
     return min(max(round(amount / learning_rate), 1), 10)
 
 
-def _mean_one(weights: Floats) -> Floats:
+def _mean_one(weights: Floats, peers: Peers) -> Floats:
     """LightGBM's limits and penalties count rows, so weights must average 1."""
-    return (weights / weights.mean()).astype(np.float32)
+    return (weights / peers.mean(weights)).astype(np.float32)

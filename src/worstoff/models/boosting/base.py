@@ -12,7 +12,8 @@ from worstoff.models.boosting.options import check_options, plan_for, thread_cou
 from worstoff.models.boosting.problem import Problem
 from worstoff.models.selection import Selection
 from worstoff.models.task import Task, read_task
-from worstoff.progress import progress_bars
+from worstoff.peers import ALONE, Peers
+from worstoff.progress import Progress, progress_bars
 from worstoff.sets import UncertaintySet
 
 if TYPE_CHECKING:
@@ -141,25 +142,22 @@ class RobustBoosting(TableEstimator, ABC):
         clusters : column, optional
             Rows with the same value, such as one patient's visits, are held out together.
         """
+        context = {"sensitive_features": sensitive_features, "clusters": clusters}
+        with progress_bars(self.verbose) as progress:
+            return self.fit_among(ALONE, progress, X, y, sample_weight=sample_weight, **context)
+
+    def fit_among(self, peers: Peers, progress: Progress, X: Any, y: Any, **context: Any) -> Self:
+        """`fit`, on this process's share of the rows. See `worstoff.dask.fit`."""
         # Imported here, so that LightGBM loads only when it is needed.
         from worstoff.models.boosting.training import train
 
         check_options(self)
-        table = self.read_table(X)
-        task = read_task(
-            self,
-            X,
-            y,
-            lambda: table,
-            sample_weight=sample_weight,
-            sensitive_features=sensitive_features,
-            clusters=clusters,
-        )
+        table = self._read_share(X, peers)
+        task = read_task(self, X, y, lambda: table, peers, **context)
         loss_name = choose_loss(self.loss, self._losses, task.uncertainty.depends_on_label)
         problem = self._problem(task, loss_name)
         plan = plan_for(self, table.schema, problem)
-        with progress_bars(self.verbose) as progress:
-            trained = train(problem, table.matrix[task.kept], plan, progress)
+        trained = train(problem, table.matrix[task.kept], plan, progress)
 
         self.schema_, self.uncertainty_, self.loss_ = table.schema, task.uncertainty, loss_name
         self.selection_, self.n_iter_ = trained.selection, trained.rounds

@@ -54,7 +54,7 @@ class RobustBoostingClassifier(ScoringClassifier, RobustBoosting):
         assert task.classes is not None
         loss = losses.log_loss(len(task.classes))
         if task.costs is not None:
-            usual = task.sample.mass @ task.costs[task.targets]
+            usual = task.sample.peers.sum(task.sample.mass @ task.costs[task.targets])
             loss = losses.Priced(loss, (task.costs / usual).astype(np.float32))
         judges_errors = loss_name == "error"
         return Problem(task.sample, task.targets, task.uncertainty, loss, judges_errors, task.costs)

@@ -53,8 +53,9 @@ def grow(
     ]
     holds_out = len(folds[0].held) > 0
     first_rows = folds[0].train
-    opening = adversary.weights(0, learners[0].constant_scores(problem.sample.mass[first_rows]))
-    offset = problem.loss.best_constant(problem.targets[first_rows], opening.astype(np.float64))
+    usual = problem.best_constant(first_rows, problem.sample.mass[first_rows])
+    opening = adversary.weights(0, np.full((len(first_rows), *usual.shape), usual, np.float32))
+    offset = problem.best_constant(first_rows, opening)
 
     best_risk = to_beat = np.inf
     last_gain = 0
@@ -103,18 +104,14 @@ class _Learner:
         index: int,
         parameters: dict[str, Any],
     ) -> None:
-        self.loss, self.index = problem.loss, index
+        self.loss, self.peers, self.index = problem.loss, problem.sample.peers, index
         self.targets = problem.targets[fold.train]
         self.holds_out = len(fold.held) > 0
-        train = dataset.subset(fold.train.tolist()) if self.holds_out else dataset
+        train = _subset(dataset, fold.train) if self.holds_out else dataset
         seeds = dict.fromkeys(["bagging_seed", "feature_fraction_seed"], parameters["seed"] + index)
         self.booster = lightgbm.Booster(parameters | seeds, train)
         if self.holds_out:
-            self.booster.add_valid(dataset.subset(fold.held.tolist()), "held out")
-
-    def constant_scores(self, mass: Floats) -> Floats:
-        constant = self.loss.best_constant(self.targets, mass)
-        return np.full((len(mass), *constant.shape), constant, dtype=np.float32)
+            self.booster.add_valid(_subset(dataset, fold.held), "held out")
 
     def add_tree(self, adversary: Adversary, offset: Floats) -> bool:
         """Whether a split was found."""
@@ -130,8 +127,9 @@ class _Learner:
         return not self.booster.update(fobj=weighted_derivatives)
 
     def newton_step(self) -> Floats:
-        gradient, curvature = self.derivatives
-        return gradient.sum(axis=0, dtype=np.float64) / (curvature.sum(axis=0) + 1e-3)
+        own = tuple(each.sum(axis=0, dtype=np.float64) for each in self.derivatives)
+        gradient, curvature = self.peers.sum(own)
+        return gradient / (curvature + 1e-3)
 
     def watched_scores(self, offset: Floats) -> Floats:
         """LightGBM keeps these up to date, but shows them only to an evaluation function."""
@@ -147,6 +145,13 @@ class _Learner:
     def finish(self, length: int) -> lightgbm.Booster:
         """The first trees, with no tie to the training rows."""
         return lightgbm.Booster(model_str=self.booster.model_to_string(num_iteration=length))
+
+
+def _subset(dataset: lightgbm.Dataset, rows: Ints) -> lightgbm.Dataset:
+    """Given the rows, `subset` would sort them as a list of Python's integers."""
+    subset: Any = dataset.subset([])
+    subset.used_indices = rows.astype(np.int32)
+    return subset
 
 
 def _shifted(raw: Floats, offset: Floats) -> Floats:

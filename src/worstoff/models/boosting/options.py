@@ -49,7 +49,7 @@ def check_options(model: Any) -> None:
 
 
 def plan_for(model: Any, schema: Schema, problem: Problem) -> Plan:
-    if model.subsample < 1 and model.subsample * len(problem.sample) < FEWEST_DRAWN_ROWS:
+    if model.subsample < 1 and model.subsample * problem.sample.total_rows < FEWEST_DRAWN_ROWS:
         raise InputError(f"subsample={model.subsample} leaves too few rows for a tree. Raise it.")
     labels = problem.sample.labels
     n_scores = len(labels) if labels is not None and len(labels) > 2 else 1
@@ -68,7 +68,7 @@ def plan_for(model: Any, schema: Schema, problem: Problem) -> Plan:
         "feature_fraction": model.colsample_bytree,
         "monotone_constraints": _directions(model.monotone_constraints, schema, n_scores),
         "num_threads": thread_count(model.n_jobs),
-        "seed": draw_seed(model.random_state),
+        "seed": problem.sample.peers.gather(draw_seed(model.random_state))[0],
         # LightGBM would otherwise choose its layout by a timing, so that runs could differ.
         "deterministic": True,
         "force_col_wise" if len(schema.features) > WIDE else "force_row_wise": True,

@@ -1,5 +1,6 @@
 """What one fit is about: the rows, the loss that trees descend, and the loss that is judged."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,7 +39,7 @@ class Problem:
     def smooth_losses(self, scores: Floats, targets: losses.Targets) -> Floats:
         """The judged losses, made to move a little whenever the scores do."""
         if self.judges_errors:
-            errors = losses.smoothed_error(scores, targets, RAMP_WIDTH * spread(scores) + 1e-6)
+            errors = losses.smoothed_error(scores, targets, RAMP_WIDTH * self.spread(scores) + 1e-6)
             # Costs are centred on 1, because the adversary's step is tuned to error rates.
             return (
                 errors
@@ -46,6 +47,20 @@ class Problem:
                 else errors * (self.costs / np.exp(np.log(self.costs).mean()))[targets]
             )
         return self.loss.values(scores, targets)
+
+    def spread(self, scores: Floats) -> float:
+        """The standard deviation of the log odds between two classes, from a few thousand rows."""
+        stride = len(scores) // 4096 + 1
+        some = scores[::stride].astype(np.float64)
+        if some.ndim == 2:
+            some = (some - some.mean(axis=1, keepdims=True)) * np.sqrt(2 / (some.shape[1] - 1))
+        own = stride * len(some), stride * some.sum(axis=0), stride * np.vdot(some, some)
+        count, totals, squares = self.sample.peers.sum(own)
+        return math.sqrt(max(squares / count - np.vdot(totals, totals) / count**2, 0))
+
+    def best_constant(self, rows: Ints, weights: Floats) -> Floats:
+        digest = self.sample.take(rows).digest(self.targets[rows], weights.astype(np.float64))
+        return self.loss.best_constant(*digest)
 
 
 @dataclass(frozen=True)
@@ -63,11 +78,3 @@ class Fold:
     @classmethod
     def of(cls, is_held: Flags) -> "Fold":
         return cls(np.flatnonzero(~is_held), np.flatnonzero(is_held))
-
-
-def spread(scores: Floats) -> float:
-    """The standard deviation of the log odds between two classes, from a few thousand rows."""
-    some = scores[:: len(scores) // 4096 + 1]
-    if some.ndim == 1:
-        return float(some.std())
-    return float(np.sqrt(2 * (some - some.mean(axis=0)).var(axis=1, ddof=1).mean()))

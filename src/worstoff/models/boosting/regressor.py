@@ -43,9 +43,12 @@ class RobustBoostingRegressor(RegressorMixin, RobustBoosting):
         return self._scores(X)
 
     def _problem(self, task: Task, loss_name: str) -> Problem:
-        loss = losses.SquaredError() if loss_name == "squared_error" else losses.AbsoluteError()
+        peers = task.sample.peers
+        loss = (
+            losses.SquaredError() if loss_name == "squared_error" else losses.AbsoluteError(peers)
+        )
         # Training is in float32, which would lose small differences between large targets.
-        origin = float(np.median(task.targets))
+        origin = float(np.median(task.sample.digest(task.targets, task.sample.mass)[0]))
         centred = (task.targets - origin).astype(np.float32)
         return Problem(task.sample, centred, task.uncertainty, loss, origin=origin)
 

@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from worstoff.arrays import Floats
 from worstoff.data.splits import assign_folds, hold_out
-from worstoff.errors import warn
+from worstoff.errors import InputError, warn
 from worstoff.losses import decisions
 from worstoff.models.boosting.adversaries import (
     Adversary,
@@ -27,10 +27,13 @@ from worstoff.models.collapse import even_odds
 from worstoff.models.judge import CellJudge, judge_for
 from worstoff.models.rescaling import fit_rescaling
 from worstoff.models.selection import Selection, select
+from worstoff.peers import ALONE, Peers
 from worstoff.progress import Progress
 from worstoff.sets import Empirical, UncertaintySet
 
 FEWEST_HELD_OUT_ROWS = 10
+BINNED_ROWS, BINNED_VALUES = 200_000, 20_000_000
+"""The most that a cluster finds its bins from. The first is LightGBM's own number."""
 CROSS_FIT_FOLDS = 3
 AMPLE_CELL_ROWS = 5_000
 """With this many held-out rows in every cell, cross-fitting is not worth its cost."""
@@ -49,7 +52,11 @@ class Trained:
 def train(problem: Problem, features: Floats, plan: Plan, progress: Progress) -> Trained:
     # Idle BLAS threads spin, and would take the cores from LightGBM's between trees.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        return _Training(problem, features, plan, progress).run()
+        peers = problem.sample.peers
+        dataset = _binned(features, plan, peers)
+        with peers.lightgbm_network() as together:
+            plan = replace(plan, parameters=plan.parameters | together)
+            return _Training(problem, dataset, plan, progress).run()
 
 
 @cache
@@ -58,11 +65,13 @@ def _thread_pools() -> ThreadpoolController:
 
 
 class _Training:
-    def __init__(self, problem: Problem, features: Floats, plan: Plan, progress: Progress) -> None:
+    def __init__(
+        self, problem: Problem, dataset: lightgbm.Dataset, plan: Plan, progress: Progress
+    ) -> None:
         self.problem, self.plan, self.progress = problem, plan, progress
         self.rng = np.random.default_rng(plan.parameters["seed"])
         self.judge = judge_for(problem.uncertainty, problem.sample)
-        self.dataset = _binned(features, plan)
+        self.dataset = dataset
         self.all_rows = Fold.of(np.zeros(len(problem.sample), dtype=bool))
         self.fold = self._split()
 
@@ -90,14 +99,18 @@ class _Training:
         if share is None:
             return self.all_rows
         # The choice between the candidates needs a standard error, and so two held-out clusters.
+        peers = sample.peers
         units = np.arange(len(sample)) if sample.clusters is None else sample.clusters.codes
-        share = max(share, min(2.001 / np.count_nonzero(np.bincount(units)), 0.51))
+        share = max(share, min(2.001 / peers.sum(np.count_nonzero(np.bincount(units))), 0.51))
         fold = Fold.of(hold_out(sample, share, self.rng))
-        if len(fold.held) >= FEWEST_HELD_OUT_ROWS and np.ptp(units[fold.held]) > 0:
+        if peers.size > 1 and not len(fold.held):
+            raise InputError(f"validation_fraction={share} leaves a worker no rows. Raise it.")
+        is_enough = peers.sum(len(fold.held)) >= FEWEST_HELD_OUT_ROWS
+        if is_enough and (peers.size > 1 or np.ptp(units[fold.held]) > 0):
             return fold
         warn(
-            f"There are too few rows ({len(sample)}) or clusters to hold any out, so the model "
-            f"was trained without early stopping or a plain rival."
+            f"There are too few rows ({sample.total_rows}) or clusters to hold any out, so the "
+            f"model was trained without early stopping or a plain rival."
         )
         return self.all_rows
 
@@ -126,7 +139,7 @@ class _Training:
         if problem.judges_errors:
             folds = self._folds_for_small_cells(self.judge)
             # Weights that gather on small cells leave fewer rows in effect, so trees overfit.
-            parameters.setdefault("lambda_l2", min(50, len(problem.sample) / 10))
+            parameters.setdefault("lambda_l2", min(50, problem.sample.total_rows / 10))
         if len(folds) > 1:
             # A mean of varied boosters overfits later than each one, so it can take longer steps,
             # and near ties go to later rounds. Its risk is steadier, so a plateau shows sooner.
@@ -207,10 +220,13 @@ def _rescaled(
     )
 
 
-def _binned(features: Floats, plan: Plan) -> lightgbm.Dataset:
-    dataset = lightgbm.Dataset(
-        features, categorical_feature=plan.categorical, params=plan.parameters
-    ).construct()
+def _binned(features: Floats, plan: Plan, peers: Peers) -> lightgbm.Dataset:
+    """Left to itself, LightGBM on a cluster would bin each feature from one worker's rows."""
+    options: dict[str, Any] = {"categorical_feature": plan.categorical, "params": plan.parameters}
+    if peers is not ALONE:
+        most = int(np.clip(BINNED_VALUES // features.shape[1], BINNED_ROWS // 10, BINNED_ROWS))
+        options["reference"] = lightgbm.Dataset(*peers.some(most, features), **options).construct()
+    dataset = lightgbm.Dataset(features, **options).construct()
     if any(dataset.feature_num_bin(column) for column in range(features.shape[1])):
         return dataset
     # LightGBM drops columns of zeros and then fails. Ones are as useless, but it keeps them.
@@ -226,10 +242,11 @@ def _collapse(problem: Problem, grown: Grown, selection: Selection) -> str | Non
         )
     if problem.sample.labels is None:
         return None
+    peers = problem.sample.peers
     is_robust = selection.kept == "robust" and not problem.judges_errors
-    if is_robust and (message := even_odds(grown.scores, problem.uncertainty)):
+    if is_robust and (message := even_odds(grown.scores, problem.uncertainty, peers=peers)):
         return message
-    if np.ptp(decisions(grown.scores)) == 0:
+    if np.ptp(peers.span(decisions(grown.scores))) == 0:
         if problem.uncertainty.depends_on_label:
             return (
                 "The model predicts the same class for every row: the others are too rare to learn."

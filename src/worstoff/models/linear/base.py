@@ -21,7 +21,8 @@ from worstoff.models.linear.row_losses import RowLoss
 from worstoff.models.linear.smoothing import dual_norm
 from worstoff.models.linear.solver import Solver
 from worstoff.models.task import Task, read_task
-from worstoff.progress import progress_bars
+from worstoff.peers import ALONE, Peers
+from worstoff.progress import Progress, progress_bars
 from worstoff.sets import Empirical, UncertaintySet
 from worstoff.sets.perturbations import Adversarial, Perturbation, Wasserstein, check_perturbation
 
@@ -121,12 +122,17 @@ class RobustLinear(TableEstimator):
         sensitive_features : column or table, optional
             Each row's group. They are never used as features.
         """
-        table = self.read_table(X)
         context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
-        task = read_task(self, X, y, lambda: table, **context)
-        table = table.take(task.kept)
-        design = Design.of(table, task.sample.mass)
-        return self._fit(task, design, Columns(design.expand(table.matrix), task.sample.mass))
+        with progress_bars(self.verbose) as progress:
+            return self.fit_among(ALONE, progress, X, y, **context)
+
+    def fit_among(self, peers: Peers, progress: Progress, X: Any, y: Any, **context: Any) -> Self:
+        """`fit`, on this process's share of the rows. See `worstoff.dask.fit`."""
+        table = self._read_share(X, peers)
+        task = read_task(self, X, y, lambda: table, peers, **context)
+        table, mass = table.take(task.kept), task.sample.mass
+        design = Design.of(table, mass, peers)
+        return self._fit(task, design, Columns(design.expand(table.matrix), mass, peers), progress)
 
     def refitter(self, table: Encoded, targets: losses.Targets, mass: Floats) -> Callable[..., Any]:
         """Every copy has the same columns, units and penalty, whatever its weights."""
@@ -139,9 +145,11 @@ class RobustLinear(TableEstimator):
         self, task: Task, design: Design, columns: Columns, weights: Floats, **options: Any
     ) -> Any:
         weighted = replace(task, sample=replace(task.sample, mass=weights))
-        return clone(self).set_params(**options)._fit(weighted, design, columns)
+        copy = clone(self).set_params(**options)
+        with progress_bars(copy.verbose) as progress:
+            return copy._fit(weighted, design, columns, progress)
 
-    def _fit(self, task: Task, design: Design, columns: Columns) -> Self:
+    def _fit(self, task: Task, design: Design, columns: Columns, progress: Progress) -> Self:
         check_number("tol", self.tol, 1e-12, 1)
         check_number("max_iter", self.max_iter, 1, whole=True)
         check_number("huber_delta", self.huber_delta, 0, above=True)
@@ -159,9 +167,8 @@ class RobustLinear(TableEstimator):
         costs = None if task.costs is None else task.costs[task.targets]
         objective = Objective(columns, loss, start.size, costs, l2, units, moves, reach)
         at = np.append(np.zeros(len(units) * start.size), start)
-        with progress_bars(self.verbose) as progress:
-            solver = Solver(objective, uncertainty, task.sample, unit, self.tol, self.max_iter)
-            at, certificate = solver.solve(at, progress)
+        solver = Solver(objective, uncertainty, task.sample, unit, self.tol, self.max_iter)
+        at, certificate = solver.solve(at, progress)
         if uncertainty.is_convex and certificate.gap > 100 * solver.allowed:
             remedies = {
                 "raise max_iter": solver.steps >= self.max_iter,

@@ -74,7 +74,9 @@ class RobustLinearClassifier(ScoringClassifier, RobustLinear):
         assert task.classes is not None
         n_classes = len(task.classes)
         start = np.atleast_1d(
-            losses.log_loss(n_classes).best_constant(task.targets, task.sample.mass)
+            losses.log_loss(n_classes).best_constant(
+                *task.sample.digest(task.targets, task.sample.mass)
+            )
         )
         if n_classes == 2:
             return MarginLoss(name, task.targets), start, 1.0
@@ -94,5 +96,7 @@ class RobustLinearClassifier(ScoringClassifier, RobustLinear):
         if is_skewed or self.loss_ == "hinge":
             self.calibration_ = fit_calibration(scores, task.targets, task.sample)
         is_robust = self.perturbation is not None or not isinstance(self.uncertainty_, Empirical)
-        if is_robust and (message := even_odds(scores, self.uncertainty_, self.perturbation)):
+        if is_robust and (
+            message := even_odds(scores, self.uncertainty_, self.perturbation, peers=columns.peers)
+        ):
             warn(message)

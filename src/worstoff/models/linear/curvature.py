@@ -7,12 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from worstoff.arrays import Floats, Ints, as_dense
+from worstoff.data.sample import Sample
 from worstoff.models.linear.objective import Evaluation, Objective
 from worstoff.optimize import Operator, inverse_of
+from worstoff.peers import ALONE, Peers
 from worstoff.sets import Region
 from worstoff.sets.capped import stiffness
 from worstoff.sets.groups import CellRegion
 from worstoff.sets.perturbations import Adversarial
+from worstoff.sets.shared import LevelRegion
 
 MOST_DENSE_PARAMETERS, MOST_DENSE_COLUMNS = 2500, 600
 """Beyond this many parameters, or entries in a row, only the diagonal is used."""
@@ -20,12 +23,14 @@ ROWS_PER_COLUMN, FEWEST_ROWS = 20, 1500
 
 
 class Curvature:
-    def __init__(self, objective: Objective, mass: Floats) -> None:
-        self.mass = mass
+    def __init__(self, objective: Objective, sample: Sample) -> None:
+        self.mass, self.peers, self.total_rows = sample.mass, sample.peers, sample.total_rows
         self.objective, self.columns = objective, objective.columns
         self.shape = len(self.columns.means) + 1, objective.n_scores
         self.is_dense = self.shape[0] * self.shape[1] <= MOST_DENSE_PARAMETERS
-        self.is_dense &= self.columns.matrix.size <= MOST_DENSE_COLUMNS * len(mass)
+        self.is_dense &= (
+            self.peers.sum(self.columns.matrix.size) <= MOST_DENSE_COLUMNS * self.total_rows
+        )
         self.rng = np.random.default_rng(0)
 
     def inverses(
@@ -54,6 +59,7 @@ class Curvature:
                 1 if first == second else -1
             )
             hessian[:, first, :, second] = hessian[:, second, :, first] = block
+        hessian = self.peers.sum(hessian)
         if n_scores > 1:  # Moving every class's score alike changes nothing, so hold that still.
             hessian += hessian.trace(axis1=1, axis2=3)[:, None, :, None] / n_scores**2
         if pushes := point.pushes:
@@ -72,28 +78,36 @@ class Curvature:
             sums = objective.through_scores(
                 shares[None] @ self.columns.matrix[rows], shares.sum(keepdims=True)
             )
+            sums, bend = self.peers.sum((sums, weights @ in_push))
             cross = np.outer(sums, slope)
-            flat += cross + cross.T + weights @ in_push * np.outer(slope, slope)
+            flat += cross + cross.T + bend * np.outer(slope, slope)
         return flat + np.diag(self._penalty.ravel())
 
     def _of_adversary(self, point: Evaluation, region: Region, temperature: float) -> Floats:
         """The spread of the gradients of the rows, or cells, whose weights are free to move."""
-        mass = self.mass
         if isinstance(region, CellRegion):
             cells, means = region.cells, region.means(point.losses)
-            mixture, averager = cells.sums(point.weights), region.averager
-            rates = stiffness(region.between, means, mixture, cells.sums(mass), temperature)
-        else:
-            rates = stiffness(region, point.losses, point.weights, mass, temperature)
-            rows, factors = self._sample(
-                rates * np.square(point.terms.slopes).sum(axis=1), 4_000_000 // len(point.at)
+            mixture, cell_mass = cells.sums(point.weights), cells.sums(self.mass)
+            rates = stiffness(region.between, means, mixture, cell_mass, temperature)
+            return _scatter(self.peers.sum(self._gradients(point, region.averager)), rates, ALONE)
+        rates = self._row_rates(point, region, temperature)
+        rows, factors = self._sample(
+            rates * np.square(point.terms.slopes).sum(axis=1), 4_000_000 // len(point.at)
+        )
+        picks = np.ones(len(rows)), rows, np.arange(len(rows) + 1)
+        gradients = self._gradients(point, sparse.csr_array(picks, (len(rows), len(self.mass))))
+        return _scatter(gradients, rates[rows] * factors, self.peers)
+
+    def _row_rates(self, point: Evaluation, region: Region, temperature: float) -> Floats:
+        if not isinstance(region, LevelRegion):
+            return stiffness(
+                region, point.losses, point.weights, self.mass, temperature, self.peers
             )
-            picks = np.ones(len(rows)), rows, np.arange(len(rows) + 1)
-            rates, averager = rates[rows] * factors, sparse.csr_array(picks, (len(rows), len(mass)))
-        gradients = self._gradients(point, averager)
-        gradients -= rates @ gradients / (rates.sum() + 1e-300)
-        gradients *= np.sqrt(rates)[:, None]
-        return gradients.T @ gradients
+        levels = region.levels(point.losses, temperature)
+        rates = stiffness(
+            levels.region, levels.losses, levels.worst.weights, levels.mass, temperature
+        )
+        return levels.spread(rates, self.mass)
 
     def _gradients(self, point: Evaluation, averager: Any) -> Floats:
         """The gradient of each mean of losses that a row of `averager` takes."""
@@ -115,9 +129,8 @@ class Curvature:
     def _diagonal(self, point: Evaluation) -> Floats:
         objective = self.objective
         bends = objective.priced(point.weights) * point.terms.bends.T
-        diagonal = np.array(
-            [np.append(self.columns.squares(each, 0), each.sum()) for each in bends]
-        ).T
+        own = np.array([np.append(self.columns.squares(each, 0), each.sum()) for each in bends])
+        diagonal = self.peers.sum(own.T)
         if pushes := point.pushes:
             own = pushes.pressure * pushes.sizes.bend @ np.abs(objective.loss.contrasts)
             diagonal[:-1] += objective.reach[:, None] ** 2 * own
@@ -126,10 +139,10 @@ class Curvature:
     def _sample(self, sizes: Floats, most: float = np.inf) -> tuple[Ints, Floats]:
         """Rows drawn by how much they add, and the factors that make sums over them fair."""
         wanted = max(min(ROWS_PER_COLUMN * self.shape[0], most), FEWEST_ROWS)
-        if len(sizes) <= wanted:
+        if self.total_rows <= wanted:
             return np.arange(len(sizes)), np.ones(len(sizes))
         chances = sizes * self._leverage
-        chances *= wanted / (chances.sum() + 1e-300)
+        chances *= wanted / (self.peers.sum(chances.sum()) + 1e-300)
         rows = np.flatnonzero(self._draws < chances)
         return rows, 1 / np.minimum(chances[rows], 1)
 
@@ -147,6 +160,14 @@ class Curvature:
         """High for a row with a rare category or a far-out number, which a sample must not miss."""
         deviations = self.columns.deviations
         return 1 + self.columns.squares(1 / np.where(deviations > 0, deviations, np.inf) ** 2, 1)
+
+
+def _scatter(gradients: Floats, rates: Floats, peers: Peers) -> Floats:
+    """The weighted sum of the products of the gradients' distances from their mean."""
+    total, weight = peers.sum((rates @ gradients, rates.sum()))
+    gradients -= total / (weight + 1e-300)
+    gradients *= np.sqrt(rates)[:, None]
+    return peers.sum(gradients.T @ gradients)
 
 
 def _scaled(matrix: Any, factors: Floats) -> Any:

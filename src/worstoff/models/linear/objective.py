@@ -16,19 +16,20 @@ from worstoff.arrays import Floats, Ints, as_dense
 from worstoff.models.linear.row_losses import RowLoss, RowTerms
 from worstoff.models.linear.smoothing import Rounded, dual_norm, maximum
 from worstoff.optimize import Point
+from worstoff.peers import ALONE, Peers
 from worstoff.sets import Region
 from worstoff.sets.perturbations import Adversarial, Perturbation
 
 
 class Columns:
-    """The design matrix, dense or sparse, and its moments."""
+    """The design matrix, dense or sparse, and its moments over the rows of all `peers`."""
 
-    def __init__(self, matrix: Any, mass: Floats) -> None:
+    def __init__(self, matrix: Any, mass: Floats, peers: Peers = ALONE) -> None:
         self.matrix, self.transposed, self.mass = matrix, matrix.T, mass
-        self.means = mass @ matrix
+        self.peers, self.means = peers, peers.sum(mass @ matrix)
 
     def squares(self, weights: Floats, axis: int) -> Floats:
-        """Weighted sums of the squared distances from the means, down (0) or across (1)."""
+        """Weighted sums of squared distances from the means, down own rows (0) or across (1)."""
         if sparse.issparse(self.matrix):
             if axis == 0:
                 own = weights @ self._sparse_squares - 2 * self.means * (weights @ self.matrix)
@@ -71,7 +72,7 @@ class Columns:
     @cached_property
     def deviations(self) -> Floats:
         """Standard deviations, which are 0 where a column varies only by rounding."""
-        deviations = np.sqrt(self.squares(self.mass, 0))
+        deviations = np.sqrt(self.peers.sum(self.squares(self.mass, 0)))
         rounding = 1e-7 if sparse.issparse(self.matrix) else 1e-13
         return deviations * (deviations > rounding * np.abs(self.means))
 
@@ -135,20 +136,21 @@ class Objective:
         slack = float(weights @ terms.slack) if np.ndim(terms.slack) else 0.0
         slopes = weights[:, None] * terms.slopes
         gradient = self.through_scores((self.columns.transposed @ slopes).T, slopes.sum(axis=0)).T
+        pressure = weights @ terms.push_slopes if each_row else 0.0
+        own = gradient, pressure, slack, worst.weights @ losses
+        gradient, pressure, slack, reached = self.columns.peers.sum(own)
         gradient[:-1] += self.l2 * self.units[:, None] ** 2 * coef
         pushes = None
         if sizes is not None and rank_one is not None:
-            if each_row:
-                pressure = weights @ terms.push_slopes
-            else:  # All of the movement goes to where the loss is steepest.
-                steepest = self.loss.steepest * (1 if self.costs is None else self.costs.max())
+            if not each_row:  # All of the movement goes to where the loss is steepest.
+                steepest = self.loss.steepest * self._highest_cost
                 top = maximum(sizes.value, width)
                 extra, pressure = extra + steepest * top.value, steepest * top.slope
                 slack += steepest * top.slack
             pushes = Pushes(sizes, rank_one, pressure)
             slack += pressure @ sizes.slack
             gradient += self.through_pushes(sizes, pressure)
-        floor = float(worst.weights @ losses + extra - slack)
+        floor = float(reached + extra - slack)
         return Evaluation(
             at,
             float(worst.risk + extra),
@@ -159,6 +161,10 @@ class Objective:
             terms,
             pushes,
         )
+
+    @cached_property
+    def _highest_cost(self) -> float:
+        return 1.0 if self.costs is None else self.columns.peers.max(self.costs.max())
 
     def penalty(self, coef: Floats) -> float:
         return self.l2 / 2 * float(np.square(self.units[:, None] * coef).sum())

@@ -50,8 +50,8 @@ class RobustLinearRegressor(RegressorMixin, RobustLinear):
 
     def _row_loss(self, task: Task, name: str, mass: Floats) -> tuple[RowLoss, Floats, float]:
         simple = losses.SquaredError() if name == "squared_error" else losses.AbsoluteError()
-        start = np.atleast_1d(simple.best_constant(task.targets, mass))
-        unit = float(mass @ np.abs(task.targets - start)) or 1.0
+        start = np.atleast_1d(simple.best_constant(*task.sample.digest(task.targets, mass)))
+        unit = float(task.sample.peers.sum(mass @ np.abs(task.targets - start))) or 1.0
         return ResidualLoss(name, task.targets, self.huber_delta), start, unit
 
     def _adopt(self, task: Task, coef: Floats, intercept: Floats, columns: Columns) -> None:
