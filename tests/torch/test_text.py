@@ -62,6 +62,9 @@ def test_other_weights_under_the_same_name_are_refused(encoder, tmp_path):
     with pytest.raises(wo.InputError, match="has other weights"):
         embedder.transform(TEXTS)
     assert embedder.set_params(model=encoder).transform(TEXTS).shape == (5, 12)
+    embedder.width_ = 2  # As a damaged file could have it.
+    with pytest.raises(wo.InputError, match="has other weights"):
+        embedder.transform(TEXTS)
 
 
 def test_a_folder_without_a_model_is_named(tmp_path):

@@ -19,10 +19,10 @@ def write_foreign(estimators: list[Any], n_rows: int, writer: Writer) -> str:
     for part in contents(estimators):
         attributes = vars(part) if isinstance(part, BaseEstimator) else {}
         lengths = [np.shape(each)[:1] for each in attributes.values() if hasattr(each, "shape")]
-        is_per_row = (n_rows,) in lengths and _FEWEST_TELLING_ROWS <= n_rows != attributes.get(
-            "n_features_in_"
-        )
-        if is_per_row or any(name in attributes for name in _ROW_KEEPERS):
+        is_telling = n_rows >= _FEWEST_TELLING_ROWS and n_rows != attributes.get("n_features_in_")
+        if (is_telling and (n_rows,) in lengths) or any(
+            name in attributes for name in _ROW_KEEPERS
+        ):
             raise ModelFileError(
                 f"A fitted {type(part).__name__} holds training rows, or a value for each, which a "
                 f"model file never does. Choose another learner, or pickle the model."

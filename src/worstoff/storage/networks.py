@@ -57,10 +57,8 @@ def read_state(model: Any, state: State, reader: Reader) -> None:
         reader.array(state[name], design.sources.shape) for name in ("centres", "units")
     )
     require((units > 0).all(), "a unit is not positive")
-    model.inputs_, model.n_iter_ = (
-        Inputs(design, centres, units, is_own),
-        typed(state["rounds"], int),
-    )
+    model.inputs_ = Inputs(design, centres, units, is_own)
+    model.n_iter_ = typed(state["rounds"], int)
     model.history_ = [typed(each, dict) for each in from_json(state["history"])]
     model.layout_ = typed(from_json(state["layout"]), dict)
     if hasattr(model, "module"):

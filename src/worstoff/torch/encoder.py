@@ -18,6 +18,10 @@ class Encoder(NamedTuple):
     network: Any
     fingerprint: str
 
+    @property
+    def width(self) -> int:
+        return self.network.config.hidden_size
+
     def tokens(self, texts: list[str], max_length: int) -> list[list[int]]:
         positions = getattr(self.network.config, "max_position_embeddings", max_length)
         longest = min(max_length, self.tokenizer.model_max_length, positions)

@@ -88,7 +88,7 @@ class TextEmbedder(TransformerMixin, BaseEstimator):
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Load the encoder, and note which it is."""
         encoder = self._encoder()
-        self.fingerprint_, self.width_ = encoder.fingerprint, encoder.network.config.hidden_size
+        self.fingerprint_, self.width_ = encoder.fingerprint, encoder.width
         return self
 
     def transform(self, X: Any) -> Any:
@@ -122,7 +122,7 @@ class TextEmbedder(TransformerMixin, BaseEstimator):
 
     def _embed(self, column: Any, argument: str) -> Floats:
         encoder = self._encoder()
-        if encoder.fingerprint != self.fingerprint_:
+        if (encoder.fingerprint, encoder.width) != (self.fingerprint_, self.width_):
             raise InputError(
                 f"The encoder {str(self.model)!r} has other weights than when this was fitted. "
                 f"Point `model` to a copy of the old ones, or fit again."
