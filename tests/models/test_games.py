@@ -107,6 +107,14 @@ def test_every_set_is_solved(uncertainty, rng):
     assert game.certificate_.gap <= 1e-3
 
 
+def test_a_long_table_gets_its_members_mean_in_every_row(rng):
+    X = rng.normal(size=(70_000, 2))
+    y, groups = X[:300, 0] * (1 + 2 * (X[:300, 1] > 1)), X[:300, 1] > 1
+    game = wo.GameRegressor().fit(X[:300], y, sensitive_features=groups)
+    expected = game.mixture_ @ [member.predict(X) for member in game.estimators_]
+    np.testing.assert_allclose(game.predict(X), expected, atol=1e-12)
+
+
 def test_a_game_over_groups_is_finished_exactly(rng):
     context, uncertainty = small(rng, n=300), wo.Groups(by_label=True)
     game = wo.GameClassifier(wo.DecisionStump(), uncertainty, tol=1e-8).fit(**context)

@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 from worstoff import losses
 from worstoff.arrays import Floats
 from worstoff.data.columns import check_aligned, column_names, finite_numbers
+from worstoff.data.features import Encoded
 from worstoff.data.labels import read_labels, with_classes
 from worstoff.data.sample import Sample, public_key, read_sample
 from worstoff.data.splits import draw_seed
@@ -26,6 +27,8 @@ from worstoff.models.task import Task, read_task
 from worstoff.models.wrapper import Wrapper
 from worstoff.progress import progress_bars
 from worstoff.sets import UncertaintySet
+
+ROWS_AT_ONCE = 2**15
 
 PARAMETERS = """Each round the adversary weights the rows and the learner fits them. The result
     is a mixture of the members. The guarantee is for a member drawn at random for each row
@@ -234,7 +237,12 @@ class Game(Wrapper):
             yield share, self.scoring_.outputs(member, X)
 
     def _mean_output(self, X: Any) -> Floats:
-        return np.asarray(sum(share * outputs for share, outputs in self._outputs(self._read(X))))
+        return np.concatenate(
+            [
+                np.asarray(sum(share * outputs for share, outputs in self._outputs(block)))
+                for block in _blocks(self._read(X))
+            ]
+        )
 
     def _random_output(self, X: Any, random_state: Any) -> Floats:
         rng, drawn, seen = check_random_state(random_state), None, 0.0
@@ -255,12 +263,19 @@ class Game(Wrapper):
         voted = scoring.voted_losses(mean_outputs, targets)
         plain = scoring.losses(scoring.outputs(self.plain_estimator_, X), targets)
         region = self.uncertainty_.bind(sample)
-        return Risks(
-            *(region.respond(each).risk for each in (voted, randomized, plain))
-        ), mean_outputs
+        risks = Risks(*(region.respond(each).risk for each in (voted, randomized, plain)))
+        return risks, mean_outputs
 
     def _adopt(self, task: Task, outputs: Floats, sample: Sample, targets: losses.Targets) -> None:
         """Keep whatever else this kind of estimator needs."""
+
+
+def _blocks(X: Any) -> list[Any]:
+    """Every member passes over the rows, which is faster while they stay in the cache."""
+    if not (isinstance(X, Encoded) and isinstance(X.matrix, np.ndarray)):
+        return [X]
+    starts = range(ROWS_AT_ONCE, len(X.matrix), ROWS_AT_ONCE)
+    return [Encoded(X.schema, part) for part in np.split(X.matrix, starts)]
 
 
 def _group_weights(task: Task, weights: Floats) -> dict[Any, tuple[float, float]]:
