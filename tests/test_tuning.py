@@ -55,6 +55,16 @@ def test_a_radius_is_chosen_only_where_environments_differ(shifts, rng):
     assert isinstance(curve.choose().uncertainty, wo.ChiSquareBall if shifts else wo.Empirical)
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"strengths": 0.3}, "sizes"), ({"random_state": None}, "random_state")],
+)
+def test_an_odd_option_is_named(options, message, rng):
+    X, y, _ = rare_positives(rng, 200)
+    with pytest.raises(wo.InputError, match=message):
+        wo.tradeoff(wo.RobustLinearClassifier(wo.Classes()), X, y, **options)
+
+
 def test_the_size_to_choose_must_be_clear(rng):
     X, y, _ = rare_positives(rng, 200)
     model = wo.RobustLinearClassifier(wo.CVaR(0.9), perturbation=wo.Adversarial())

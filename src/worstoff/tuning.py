@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sklearn.base import clone
 
-from worstoff.data.columns import check_aligned
+from worstoff.data.columns import check_aligned, finite_numbers
 from worstoff.data.features import read_features
 from worstoff.data.partition import read_groups
 from worstoff.data.sample import Sample
@@ -106,6 +106,7 @@ def tradeoff(
     True
     """
     check_number("n_folds", n_folds, 2, whole=True)
+    check_number("random_state", random_state, 0, whole=True)
     task = _read(estimator, X, y, context)
     if getattr(estimator, "perturbation", None) is not None:
         raise InputError(
@@ -166,6 +167,7 @@ def choose_radius(
     Empirical()
     """
     check_number("n_folds", n_folds, 2, whole=True)
+    check_number("random_state", random_state, 0, whole=True)
     check_aligned(X=X, environments=environments)
     has_groups = context.get("sensitive_features") is not None
     if not has_groups:
@@ -218,7 +220,7 @@ def _read(estimator: Any, X: Any, y: Any, context: dict[str, Any]) -> Task:
 
 def _try_sizes(trial: Trial, estimator: Any, parameter: str, sizes: Any, where: str) -> Tradeoff:
     name = parameter.split("__")[-1]
-    sizes = list(SIZES[name] if sizes is None else sizes)
+    sizes = list(SIZES[name]) if sizes is None else finite_numbers(sizes, "The sizes").tolist()
     models = [plain_twin(estimator)]
     models += [clone(estimator).set_params(**{parameter: size}) for size in sizes]
     with progress_bars(estimator.verbose) as progress:

@@ -152,13 +152,12 @@ def fams_bound(
         raise InputError("The bound is a mean over groups. Pass sensitive_features.")
     check_choice("loss", loss, ["error", "log_loss"])
     check_number("prior_share", prior_share, 0.01, 0.99)
+    check_number("random_state", random_state, 0, whole=True)
     check_number("delta", delta, 0, 1, above=True)
     check_number("largest_loss", largest_loss, 0, above=True)
     check_aligned(X=X, y=y, sensitive_features=sensitive_features)
-    columns, rng = (
-        (*indexable(X, as_column(y, "y")), sensitive_features),
-        splitting_rng(random_state),
-    )
+    columns = *indexable(X, as_column(y, "y")), sensitive_features
+    rng = splitting_rng(random_state)
     # Not stratified: the rows left over must be a plain sample of each group.
     halves = np.split(rng.permutation(len(y)), [int(prior_share * len(y))])
     prior, (X, y, groups) = (
