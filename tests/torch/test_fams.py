@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 import worstoff as wo
 from worstoff.torch import FAMSClassifier
 from worstoff.torch.fams.gaussians import DIVERGENCES, Gaussians, upper_level
-from worstoff.torch.layers import gaussian_layers, perceptron, shapes_of
+from worstoff.torch.layers import Dropout, gaussian_layers, perceptron, shapes_of
 
 LINEAR = {"hidden_layers": (), "learning_rate": 0.03}
 PAPER = {
@@ -79,6 +79,14 @@ def test_the_upper_levels_closed_form_is_where_gradient_descent_ends(divergence,
         torch.testing.assert_close(found, (mean, log_scale.exp()), atol=1e-6, rtol=0)
 
 
+def test_dropout_drops_its_share_and_keeps_the_mean_in_training_only():
+    layer, ones = Dropout(0.3), torch.ones(100_000)
+    values, counts = layer(ones).unique(return_counts=True)
+    assert values.tolist() == pytest.approx([0, 1 / 0.7])
+    assert counts[0].item() == pytest.approx(30_000, rel=0.02)
+    assert torch.equal(layer.eval()(ones), ones)
+
+
 def test_drawing_each_units_sum_gives_the_law_of_drawing_the_weights():
     network, x = perceptron([3, 4, 1], 0), torch.randn(1, 3)
     means = torch.nn.utils.parameters_to_vector(network.parameters()).detach()
@@ -118,17 +126,24 @@ def test_tiny_groups_that_do_not_differ_are_not_made_to():
     assert max(own, shared) < 0.02
 
 
+def errors_with_a_hidden_layer(**options):
+    world = World(40, [1.0, 0.5, 0.5])
+    return world.errors(world.fit(100, hidden_layers=(8,), dropout=0, **options))
+
+
+@pytest.fixture(scope="module")
+def papers_errors():
+    return errors_with_a_hidden_layer(**PAPER)
+
+
 @pytest.mark.parametrize(
     "options",
     [{}, {"varies": 1}, {"groups_per_round": 8}, {"divergence": "wasserstein", "penalty": 0.02}],
     ids=str,
 )
-def test_faster_settings_do_as_well_as_the_papers_algorithm(options):
-    errors = []
-    for each in PAPER, options | {"learning_rate": 0.01}:
-        world = World(40, [1.0, 0.5, 0.5])
-        errors.append(world.errors(world.fit(100, hidden_layers=(8,), dropout=0, **each)))
-    (paper_shared, paper_own), (shared, own) = errors
+def test_faster_settings_do_as_well_as_the_papers_algorithm(options, papers_errors):
+    paper_shared, paper_own = papers_errors
+    shared, own = errors_with_a_hidden_layer(learning_rate=0.01, **options)
     assert paper_own < 0.6 * paper_shared
     assert shared < 1.03 * paper_shared
     assert own < 1.15 * paper_own

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -155,6 +156,13 @@ def test_a_resumed_checkpoint_continues_exactly(criterion, device, rng):
         return network.weight, io.BytesIO(file.getvalue())
 
     assert torch.equal(train(range(6, 12), train(range(6))[1])[0], train(range(12))[0])
+
+
+@pytest.mark.parametrize("uncertainty", ON_DEVICE, ids=repr)
+def test_a_criterion_can_be_pickled_for_another_process(uncertainty):
+    criterion, context = RobustLoss(uncertainty), {"sensitive_features": ["a", "b"], "y": [0, 1]}
+    twin = pickle.loads(pickle.dumps(criterion))
+    assert respond(twin, [1, 2], **context)[0] == respond(criterion, [1, 2], **context)[0]
 
 
 def test_memory_removes_a_small_batchs_bias_in_value_and_gradient(rng):

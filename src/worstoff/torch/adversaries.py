@@ -28,15 +28,16 @@ class Adversary(nn.Module):
     def __init__(self, uncertainty: UncertaintySet, temperature: float = 0.0) -> None:
         super().__init__()
         self.uncertainty, self.temperature = uncertainty, temperature
-        self.formula = None if temperature else uncertainty.closed_form()
-        self.arguments = [] if self.formula else ["sensitive_features", "y", "X"]
+        self.has_formula = not temperature and uncertainty.closed_form() is not None
+        self.arguments = [] if self.has_formula else ["sensitive_features", "y", "X"]
 
     def forward(
         self, losses: Tensor, mass: Tensor, learns: Tensor | None, context: Context
     ) -> tuple[Tensor, Tensor]:
-        if self.formula is None:
+        formula = self.uncertainty.closed_form() if self.has_formula else None
+        if formula is None:
             return self._on_host(losses, mass, context)
-        weights = self.formula(_without_massless(losses, mass), mass)
+        weights = formula(_without_massless(losses, mass), mass)
         return weights @ losses, weights
 
     @torch.compiler.disable

@@ -45,9 +45,10 @@ class Numbering:
         return codes.to(device, non_blocking=device.type == "cuda")
 
     def partition(self, codes: Ints) -> Partition:
-        named = {code: key for key, code in self.names.items()}
         used, positions = np.unique(codes, return_inverse=True)
-        keys = [named.get(code, (code,)) for code in used.tolist()]
+        names, is_name = list(self.names), used >= self.room - len(self.names)
+        keys: list[tuple[Any, ...]] = list(zip(used[~is_name].tolist()))
+        keys += map(names.__getitem__, (self.room - 1 - used[is_name]).tolist())
         return Partition(positions, keys, tuple(map(str, range(len(keys[0])))))
 
     def _checked(self, values: Tensor) -> Tensor:

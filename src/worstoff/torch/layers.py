@@ -21,10 +21,22 @@ PARTS_PER_LAYER = 3
 PREDICTION_DRAWS = 32
 
 
+class Dropout(nn.Dropout):
+    def forward(self, input: Tensor) -> Tensor:
+        return _dropped(input, self.p if self.training else 0)
+
+
+def _dropped(values: Tensor, share: float) -> Tensor:
+    """On the CPU, torch's own dropout draws its mask several times more slowly."""
+    if not share or not values.is_cpu:
+        return functional.dropout(values, share)
+    return values * torch.rand_like(values).ge_(share).div_(1 - share)
+
+
 def perceptron(widths: Sequence[int], dropout: float) -> nn.Sequential:
     parts: list[nn.Module] = []
     for n_inputs, n_outputs in pairwise(widths):
-        parts += [nn.Linear(n_inputs, n_outputs), nn.ELU(), nn.Dropout(dropout)]
+        parts += [nn.Linear(n_inputs, n_outputs), nn.ELU(), Dropout(dropout)]
     return nn.Sequential(*parts[:-2])
 
 
@@ -57,9 +69,7 @@ def gaussian_layers(
     of_means, of_variances = means.split(sizes, 1), scales.square().split(sizes, 1)
     values = inputs[:, :, None]
     for layer, (ins, outs) in enumerate(shapes):
-        flat = (functional.dropout(functional.elu(values), dropout) if layer else values).flatten(
-            1, 2
-        )
+        flat = (_dropped(functional.elu(values), dropout) if layer else values).flatten(1, 2)
         mean, variance = (
             torch.baddbmm(
                 moments[2 * layer + 1][:, None],
@@ -98,11 +108,13 @@ def _quantiles(n_units: int, layer: int) -> np.ndarray:
     return np.vstack([shuffled, -shuffled])
 
 
-def probabilities_of_draws(draws: Tensor) -> Tensor:
-    """(rows, draws, classes) in log space, from outputs of (rows, draws, outputs)."""
-    return as_logits(draws.flatten(0, 1)).log_softmax(1).unflatten(0, draws.shape[:2])
+def log_probabilities(draws: Tensor) -> Tensor:
+    """(..., classes) from outputs of (..., outputs)."""
+    logits = as_logits(draws.flatten(0, -2))
+    # Along a short last axis, a softmax cannot use vector instructions.
+    return logits.T.log_softmax(0).T.unflatten(0, draws.shape[:-1])
 
 
 def mean_of_draws(draws: Tensor) -> Tensor:
     """Logits whose probabilities are the mean of the draws'."""
-    return probabilities_of_draws(draws).logsumexp(1)
+    return log_probabilities(draws).logsumexp(1)

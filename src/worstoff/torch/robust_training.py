@@ -34,8 +34,8 @@ class RobustTrainer(Trainer):
     ) -> None:
         super().__init__(network, problem)
         self.options = options
-        self.judge, self.cells = judge_for(uncertainty, problem.sample), None
         sample = problem.sample
+        self.judge, self.cells = judge_for(uncertainty, sample), None
         self.groups = None if sample.groups is None else problem.tensor(sample.groups.codes)
         criterion = partial(RobustLoss, step_size=options.step_size, distributed=False)
         if is_free(uncertainty):

@@ -28,7 +28,7 @@ from worstoff.torch.fams.gaussians import DIVERGENCES, KL
 from worstoff.torch.fams.hierarchy import Hierarchy
 from worstoff.torch.fams.lower_level import Evidence, LowerLevel, Settings
 from worstoff.torch.fams.training import FAMSTrainer, Rounds
-from worstoff.torch.layers import Noise, fixed_noise, mean_of_draws, probabilities_of_draws
+from worstoff.torch.layers import Noise, fixed_noise, log_probabilities, mean_of_draws
 from worstoff.torch.logits import as_scores
 from worstoff.torch.training import Problem, Trainer
 
@@ -78,7 +78,8 @@ class FAMSClassifier(GroupAwareClassifier, NetworkClassifier):
     >>> rng = np.random.default_rng(0)
     >>> X, user = rng.normal(size=(2000, 2)), np.arange(2000) % 40
     >>> y = 2 * X[:, 0] + (user - 20) / 10 > rng.logistic(size=2000)
-    >>> model = wo.torch.FAMSClassifier(hidden_layers=[16]).fit(X, y, sensitive_features=user)
+    >>> model = wo.torch.FAMSClassifier(hidden_layers=[16], max_epochs=10)
+    >>> model = model.fit(X, y, sensitive_features=user)
     >>> model.predict(np.zeros((2, 2)), sensitive_features=[0, 39])
     array([False,  True])
     """
@@ -119,7 +120,7 @@ class FAMSClassifier(GroupAwareClassifier, NetworkClassifier):
         how much is still unknown about that group. It leaves out doubt about the shared layers.
         """
         return self._over_draws(
-            lambda draws: probabilities_of_draws(draws).exp().std(1, correction=0),
+            lambda draws: log_probabilities(draws).exp().std(1, correction=0),
             X,
             sensitive_features,
         )
@@ -135,7 +136,7 @@ class FAMSClassifier(GroupAwareClassifier, NetworkClassifier):
             return means.new_tensor(rng.normal(size=(*means.shape[:2], n_draws, means.shape[3])))
 
         return self._over_draws(
-            lambda draws: probabilities_of_draws(draws).exp(), X, sensitive_features, noise
+            lambda draws: log_probabilities(draws).exp(), X, sensitive_features, noise
         )
 
     def divergences(self, sensitive_features: Any) -> Floats:

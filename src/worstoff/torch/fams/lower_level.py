@@ -12,8 +12,7 @@ from worstoff.data.partition import Partition
 from worstoff.torch.fams.gaussians import Divergence, Gaussians, stepped, watched
 from worstoff.torch.fams.hierarchy import NUMBERS_AT_ONCE, Features, Hierarchy
 from worstoff.torch.fams.tiles import Tiles
-from worstoff.torch.layers import fresh_noise
-from worstoff.torch.logits import log_losses
+from worstoff.torch.layers import fresh_noise, log_probabilities
 
 REACH = 0.05
 """In one step a weight may move this far, or by its prior's spread if that is more."""
@@ -155,5 +154,4 @@ def losses_of_draws(draws: Tensor, targets: Tensor) -> Tensor:
     """Each row's mean log loss over its draws, which are the last axis but one."""
     if draws.shape[-1] == 1:
         return torch.nn.functional.softplus(draws[..., 0] * (1 - 2 * targets)[..., None]).mean(-1)
-    every = targets[..., None].expand(draws.shape[:-1])
-    return log_losses(draws.flatten(0, -2), every).view(every.shape).mean(-1)
+    return -log_probabilities(draws).mean(-2).gather(-1, targets[..., None])[..., 0]
