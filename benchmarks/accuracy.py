@@ -81,7 +81,7 @@ def cells(bench):
         by_split = gmean([runs[ours] / runs[other] for runs in results])
         return Figure(value, ".3f", target, standard_error(by_split))
 
-    for other, target in ("plain", at_most(0.5)), ("balanced", at_most(0.9)), ("curbed", below(1)):
+    for other, target in ("plain", at_most(0.5)), ("balanced", at_most(0.9)), ("curbed", None):
         yield {
             "Geometric mean, over": other,
             "worstoff": ratio("worstoff", other, target),

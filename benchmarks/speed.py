@@ -18,7 +18,6 @@ SETS = {
     "ChiSquareBall": wo.ChiSquareBall(0.1),
 }
 TABLES = [*FEW_GROUPS, ("crash_injury", "sex"), ("flights", "route")]
-THREADS = [1, 2]
 TREES = 100
 
 
@@ -36,6 +35,11 @@ def tables(bench):
         yield name, load(bench.data, name, group)
 
 
+def thread_counts(bench):
+    """CPU time says nothing of two threads, which spin while they wait."""
+    return [1] if bench.counts_cpu else [1, 2]
+
+
 def fit(table, uncertainty, **options):
     model = wo.RobustBoostingClassifier(uncertainty, **options)
     return model.fit(table.X, table.y, sensitive_features=table.groups, clusters=table.clusters)
@@ -44,7 +48,7 @@ def fit(table, uncertainty, **options):
 def fit_ratios(bench, plain, target, **settings):
     for name, table in tables(bench):
         repeats = bench.size(3, quick=1) if len(table.y) < 200_000 else 1
-        for threads in THREADS:
+        for threads in thread_counts(bench):
             jobs = [partial(fit, table, each, n_jobs=threads, **settings) for each in SETS.values()]
             theirs, *ours = bench.seconds(partial(plain, table, threads), *jobs, repeats=repeats)
             ratios = (Figure(each / theirs, target=target) for each in ours)
@@ -80,7 +84,7 @@ def prediction(bench):
 
     for name, table in tables(bench):
         row = {"Table": name}
-        for threads in THREADS:
+        for threads in thread_counts(bench):
             models = (
                 lightgbm_model(table.y, threads).fit(table.X, table.y),
                 fit(table, wo.Groups(), early_stopping=False, n_estimators=TREES, n_jobs=threads),
