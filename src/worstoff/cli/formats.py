@@ -191,7 +191,12 @@ def _as_file(text: str) -> Iterator[tuple[Any, str]]:
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         copy = Path(folder, "table.csv")
         # DuckDB wants one kind of line end.
-        copy.write_text(text.replace("\r\n", "\n").replace("\r", "\n") + "\n", "utf-8", newline="")
+        lines = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        with copy.open("w", encoding="utf-8", newline="") as file:
+            print(lines, file=file)
+        del lines
+        # Text then reaches Polars in its own layout, with no second copy.
+        database.execute("SET produce_arrow_string_view = true; SET arrow_output_version = '1.4'")
         yield database, str(copy)
 
 

@@ -16,7 +16,13 @@ from worstoff.errors import InputError, listed, warn
 
 
 def trimmed(cells: pl.DataFrame) -> pl.DataFrame:
-    return cells.select(pl.all().str.strip_chars().replace("", None))
+    """Without spaces around cells, and with empty ones as nulls."""
+
+    def trim(column: pl.Series) -> pl.Series:
+        stripped = column.str.strip_chars().replace("", None)
+        return column if stripped.equals(column) else stripped  # Or both would stay in memory.
+
+    return pl.DataFrame(map(trim, cells))
 
 
 def under_header(
