@@ -22,6 +22,8 @@ from worstoff.measure.contest import Contest, Result, Standing, result_of
 from worstoff.models.refitting import fit_on_rows, outputs_of
 from worstoff.progress import progress_bars
 
+_rows: Rows
+
 
 def hold_contest(
     rows: Rows,
@@ -41,17 +43,17 @@ def hold_contest(
     with _process() as networks, _process() as others:
         if embedding is not None:
             rows = networks.submit(_embedded, rows, embedding).result()
+        processes = {each: networks if each.method.needs_torch else others for each in entrants}
+        for process in set(processes.values()):
+            process.submit(_keep, rows).result()
         with progress_bars(verbose) as progress:
-            for entrant in entrants:
-                process = networks if entrant.method.needs_torch else others
+            for entrant, process in processes.items():
                 title = entrant.name + (f", lambda {entrant.penalty:g}" if entrant.penalty else "")
                 results: list[dict[bool, Result]] = []
                 try:
                     for held, seed in splits:
                         progress(title, len(results), len(splits))
-                        task = process.submit(
-                            _run, entrant, rows, held, seed, uncertainty, positive
-                        )
+                        task = process.submit(_run, entrant, held, seed, uncertainty, positive)
                         found, warned = task.result()
                         results.append(found)
                         for message in warned:
@@ -101,11 +103,17 @@ def _embedded(rows: Rows, embedding: dict[str, Any]) -> Rows:
     return rows.embedded(wo.torch.TextEmbedder(**embedding).fit())
 
 
+def _keep(rows: Rows) -> None:
+    """Each process is sent the rows once, not for every fit."""
+    global _rows
+    _rows = rows
+
+
 def _run(
-    entrant: Entrant, rows: Rows, held: Flags, seed: int, uncertainty: Any, positive: Any
+    entrant: Entrant, held: Flags, seed: int, uncertainty: Any, positive: Any
 ) -> tuple[dict[bool, Result], list[str]]:
     """The results by whether the groups were used to predict, and any warnings."""
-    training, testing = rows.filter(~held), rows.filter(held)
+    training, testing = _rows.filter(~held), _rows.filter(held)
     model, start = entrant.estimator(uncertainty, seed), time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
@@ -121,7 +129,7 @@ def _run(
                 testing.target,
                 odds,
                 y_pred=decided,
-                labels=classes_of(read_labels(rows.target)),
+                labels=classes_of(read_labels(_rows.target)),
                 pos_label=positive,
                 **testing.context,
             )

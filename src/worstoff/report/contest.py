@@ -10,8 +10,8 @@ from worstoff.errors import printable
 from worstoff.measure.contest import SIGNS, Contest, Lead
 from worstoff.measure.export import jsonable
 from worstoff.report.tables import Entry, Table
-from worstoff.report.text import drawn_table
-from worstoff.report.wording import counted
+from worstoff.report.text import drawn_findings, drawn_table
+from worstoff.report.wording import Finding, counted
 
 _FIGURES = {
     "accuracy": ("Accuracy", ".1%"),
@@ -23,8 +23,8 @@ _FIGURES = {
 
 
 def contest_summary(contest: Contest) -> Group:
-    findings = (Text.assemble((f"{lead}. ", "bold"), text) for lead, text in _findings(contest))
-    return Group(Text(_scope(contest)), Text(), *findings, Text(), *drawn_table(_table(contest)))
+    findings = drawn_findings(_scope(contest), _findings(contest))
+    return Group(*findings, Text(), *drawn_table(_table(contest)))
 
 
 def contest_page(contest: Contest) -> str:
@@ -65,7 +65,7 @@ def _scope(contest: Contest) -> str:
     )
 
 
-def _findings(contest: Contest) -> list[tuple[str, str]]:
+def _findings(contest: Contest) -> list[Finding]:
     findings = []
     for figure in SIGNS:
         title, form = _FIGURES[figure]

@@ -8,31 +8,36 @@ from worstoff.errors import printable
 from worstoff.measure.limits import Limit
 from worstoff.measure.measurements import Measurements
 from worstoff.measure.slices import Slice
-from worstoff.report.wording import NO_INTERVAL, counted, interval, number, points, short_name
+from worstoff.report.wording import (
+    NO_INTERVAL,
+    Finding,
+    counted,
+    interval,
+    number,
+    points,
+    short_name,
+)
 
 MOST_NAMED = 3
 
-Sentences = list[tuple[str, str]]
 
-
-def limit_findings(measured: Measurements) -> Sentences:
-    def told(limit: Limit) -> tuple[str, str]:
+def limit_findings(measured: Measurements) -> list[Finding]:
+    def told(limit: Limit) -> Finding:
         span = f"{limit.low:.4g} to {limit.high:.4g}"
         found = f"The figure is {limit.estimate:.4g} ({NO_INTERVAL if 'inf' in span else span})."
         if math.isnan(limit.estimate):
             found = f"The figure is undefined, because {limit.reason}."
-        return f"Limit {'kept' if limit.passed else 'exceeded'}", printable(
-            f"{limit.text}. {found}"
-        )
+        lead = "Limit kept" if limit.passed else "Limit exceeded"
+        return lead, printable(f"{limit.text}. {found}")
 
     return [told(each) for each in sorted(measured.limits, key=lambda each: each.passed)]
 
 
-def diagnosis(measured: Measurements) -> Sentences:
+def diagnosis(measured: Measurements) -> list[Finding]:
     return _flags(measured) + _meaning(measured) + _parity(measured) + _slices(measured)
 
 
-def _flags(measured: Measurements) -> Sentences:
+def _flags(measured: Measurements) -> list[Finding]:
     groups = measured.groups
     if len(groups.keys) < 2:
         return []
@@ -55,7 +60,7 @@ def _flags(measured: Measurements) -> Sentences:
     return [(f"{counted(len(order), 'group')} flagged", text)]
 
 
-def _meaning(measured: Measurements) -> Sentences:
+def _meaning(measured: Measurements) -> list[Finding]:
     found, what = [], "score" if measured.classes else "prediction"
     if gap := measured.calibration.gap:
         own = measured.model["own_gap"]
@@ -85,7 +90,7 @@ def _meaning(measured: Measurements) -> Sentences:
     return found
 
 
-def _parity(measured: Measurements) -> Sentences:
+def _parity(measured: Measurements) -> list[Finding]:
     difference = measured.parity.get("demographic_parity_difference")
     if difference is None or not difference.low > 0:
         return []
@@ -102,21 +107,17 @@ def _parity(measured: Measurements) -> Sentences:
     return [("Decisions differ by group", text)]
 
 
-def _slices(measured: Measurements) -> Sentences:
+def _slices(measured: Measurements) -> list[Finding]:
     if measured.slices is None:
         return []
     if not measured.slices.confirmed:
-        return [
-            (
-                "No weak slice",
-                "No rule on the features picked out rows that do worse on fresh rows too.",
-            )
-        ]
+        text = "No rule on the features picked out rows that do worse on fresh rows too."
+        return [("No weak slice", text)]
     firsts = {each.kind: each for each in reversed(measured.slices.confirmed)}
     return [_slice(measured, each) for each in reversed(firsts.values())]
 
 
-def _slice(measured: Measurements, found: Slice) -> tuple[str, str]:
+def _slice(measured: Measurements, found: Slice) -> Finding:
     assert measured.slices is not None
     where = f"Where {printable(found.rule)} ({found.share:.1%} of the rows),"
     if found.kind == "loss":

@@ -1,6 +1,5 @@
 """What an audit found, in plain sentences."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from worstoff.errors import printable
@@ -11,6 +10,7 @@ from worstoff.measure.metrics import Metric
 from worstoff.report.diagnosis import diagnosis, limit_findings
 from worstoff.report.model import account_of
 from worstoff.report.wording import (
+    Finding,
     counted,
     full_name,
     interval,
@@ -19,12 +19,6 @@ from worstoff.report.wording import (
     signed_interval,
     value_name,
 )
-
-
-@dataclass(frozen=True)
-class Finding:
-    lead: str
-    text: str
 
 
 def scope(measured: Measurements) -> str:
@@ -52,13 +46,14 @@ def scope(measured: Measurements) -> str:
 
 def findings(measured: Measurements, model: Any) -> list[Finding]:
     """The most important first. `model` is the fitted estimator, or None."""
-    found = _changes(measured) if measured.baseline else _levels(measured)
-    found = [Finding(*each) for each in limit_findings(measured)] + found
-    found = [Finding("Caution", printable(each)) for each in measured.cautions] + found
-    found += [Finding(*each) for each in diagnosis(measured)]
-    if model is not None:
-        found += [Finding(*each) for each in account_of(model).findings]
-    return found + [Finding("Note", printable(note)) for note in measured.notes]
+    return [
+        *(("Caution", printable(each)) for each in measured.cautions),
+        *limit_findings(measured),
+        *(_changes(measured) if measured.baseline else _levels(measured)),
+        *diagnosis(measured),
+        *([] if model is None else account_of(model).findings),
+        *(("Note", printable(each)) for each in measured.notes),
+    ]
 
 
 def leading_breakdowns(measured: Measurements) -> list[Breakdown]:
@@ -77,7 +72,7 @@ def _worst_parts(measured: Measurements) -> list[Finding]:
         text = _worst(worst, breakdown)
         if not worst.stands_out:
             text += f" No {metric.by} stands out: the differences may be chance."
-        found.append(Finding(f"Worst {metric.by}", text))
+        found.append((f"Worst {metric.by}", text))
     return found
 
 
@@ -90,37 +85,37 @@ def _levels(measured: Measurements) -> list[Finding]:
             f"Under {risk.uncertainty!r} the {metric.title} is "
             f"{number(risk.estimate.estimate, metric)} ({interval(risk.estimate, metric)})."
         )
-        found.insert(0, Finding("Worst case", text))
+        found.insert(0, ("Worst case", text))
     if not focus.overall.reason:
         value = f"{number(focus.overall.estimate, metric)} ({interval(focus.overall, metric)})"
-        found.append(Finding("On average", f"The {metric.title} is {value}."))
+        found.append(("On average", f"The {metric.title} is {value}."))
     return found
 
 
 def _changes(measured: Measurements) -> list[Finding]:
     focus, headline = measured.model[measured.focus], measured.headline
     if headline is None:
-        return [Finding("No verdict", f"The {focus.metric.title} is undefined: {focus.reason}.")]
+        return [("No verdict", f"The {focus.metric.title} is undefined: {focus.reason}.")]
     metric = focus.metric
     if measured.same_as_baseline:
         text = "The model and the baseline give the same outputs for every row."
-        return [Finding(f"Verdict: {headline.verdict}", text), *_levels(measured)]
+        return [(f"Verdict: {headline.verdict}", text), *_levels(measured)]
     subject = f"The worst {metric.by}'s {metric.title}"
     if measured.risk:
         subject = f"The worst-case {metric.title} under {measured.risk.uncertainty!r}"
     elif len(focus.keys) == 1:
         subject = f"The {metric.title}"
-    found = [Finding(f"Verdict: {headline.verdict}", _moved(subject, headline, metric))]
+    found = [(f"Verdict: {headline.verdict}", _moved(subject, headline, metric))]
 
     if not measured.risk and len(focus.keys) > 1:
         for lead, worst in ("before", headline.baseline), ("after", headline.model):
             assert isinstance(worst, WorstGroup)
-            found.append(Finding(f"Worst off {lead}", _worst(worst, focus)))
+            found.append((f"Worst off {lead}", _worst(worst, focus)))
         if left_out := measured.comparisons[measured.focus].left_out:
             text = f"{counted(left_out, metric.by)} had too few rows to compare."
             if metric.direction * (focus.worst.estimate - worst.estimate) > 0:
                 text += f" With every {metric.by}, the worst is {_worst(focus.worst, focus)}"
-            found.append(Finding("Too small to judge", text))
+            found.append(("Too small to judge", text))
 
     if measured.risk:
         found += _worst_parts(measured)
@@ -129,7 +124,7 @@ def _changes(measured: Measurements) -> list[Finding]:
     for each in [usual] if metric.title == usual.title else [usual, metric]:
         overall = measured.comparisons[each.name].overall
         text = _moved(f"The overall {each.title}", overall, each)
-        found.append(Finding(f"On average: {overall.verdict}", text))
+        found.append((f"On average: {overall.verdict}", text))
     return found
 
 

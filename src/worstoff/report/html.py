@@ -5,7 +5,6 @@ from importlib.metadata import version
 from typing import Any
 
 import jinja2
-import numpy as np
 
 from worstoff.errors import printable
 from worstoff.measure.breakdown import Breakdown
@@ -16,7 +15,7 @@ from worstoff.report import plots
 from worstoff.report.figures import plot
 from worstoff.report.findings import findings, leading_breakdowns, scope
 from worstoff.report.model import account_of
-from worstoff.report.model_plots import convergence_plot, epochs_plot
+from worstoff.report.model_plots import training_plots
 from worstoff.report.tables import (
     Table,
     breakdown_table,
@@ -52,26 +51,16 @@ def render_html(measured: Measurements, model: Any, figures: Mapping[str, Any]) 
     def section(breakdown: Breakdown) -> tuple[Table, str]:
         return breakdown_table(measured, breakdown, plots.MOST_BARS), drawing(breakdown.metric.name)
 
-    drawn, account = {}, None if model is None else account_of(model)
-    told = findings(measured, model)
-    model = getattr(model, "estimator_", model) if hasattr(model, "calibrator_") else model
-    if hasattr(model, "network_"):
-        drawn["The loss in each epoch. The upright line marks the one kept."] = epochs_plot(model)
-    elif getattr(model, "history_", None):
-        drawn["How the game converged on the training rows."] = convergence_plot(model)
-    if np.any(getattr(model, "feature_importances_", 0)):
-        importances = plots.importance_plot(model.schema_.names, model.feature_importances_)
-        drawn["The features that its decisions rely on most."] = importances
-    features = (
-        model.schema_.names
-        if hasattr(model, "schema_")
-        else getattr(model, "feature_names_in_", None)
-    )
+    # A calibrated model is trained as its base model is.
+    base = getattr(model, "estimator_", model) if hasattr(model, "calibrator_") else model
+    schema = getattr(base, "schema_", None)
+    features = getattr(base, "feature_names_in_", []) if schema is None else schema.names
+    figures = {**figures, **training_plots(base)}
     return render_page(
         "report.html",
         measured=measured,
         scope=scope(measured),
-        findings=[(each.lead, each.text) for each in told],
+        findings=findings(measured, model),
         sections=[section(each) for each in leading],
         calibration=measured.calibration.pictures and drawing("calibration"),
         gaps=section(gaps) if gaps and gaps.worst.stands_out else None,
@@ -83,9 +72,9 @@ def render_html(measured: Measurements, model: Any, figures: Mapping[str, Any]) 
         else None,
         groups=group_tables(measured, MOST_ROWS),
         limit_rule=RULES[measured.limit_rule],
-        account=account,
-        features=None if features is None else list(features),
-        figures={caption: plots.as_svg(each) for caption, each in {**figures, **drawn}.items()},
+        account=None if model is None else account_of(model),
+        features=list(features),
+        figures={caption: plots.as_svg(each) for caption, each in figures.items()},
         fewest_compared_rows=FEWEST_COMPARED_ROWS,
         printable=printable,
     )

@@ -10,7 +10,7 @@ from worstoff.game.corrective import FullyCorrective
 from worstoff.models.calibration.classifier import GroupCalibratedClassifier
 from worstoff.models.games.base import Game
 from worstoff.models.linear.base import RobustLinear
-from worstoff.report.wording import counted, short_name
+from worstoff.report.wording import Finding, counted, short_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,10 +23,10 @@ _DECISIONS_ONLY = (
 
 @dataclass(frozen=True)
 class Account:
-    """`findings` are (lead, text), and `facts` are for programs."""
+    """`facts` are for programs."""
 
     paragraph: str
-    findings: list[tuple[str, str]]
+    findings: list[Finding]
     facts: dict[str, Any] = field(default_factory=dict)
 
 
@@ -52,14 +52,10 @@ def account_of(model: Any) -> Account:
         return _network(model)
     if not hasattr(model, "uncertainty_"):
         return Account(f"A {type(model).__name__}.", [])
-    tell = (
-        _game
-        if isinstance(model, Game)
-        else _linear
-        if isinstance(model, RobustLinear)
-        else _boosting
-    )
-    own = tell(model)
+    if isinstance(model, Game):
+        own = _game(model)
+    else:
+        own = _linear(model) if isinstance(model, RobustLinear) else _boosting(model)
     aim = f"trained to protect {model.uncertainty_!r} with the loss {model.loss_}"
     aim += f" and the costs {model.costs!r}" if model.costs else ""
     facts = {"uncertainty": model.uncertainty_, "loss": model.loss_, "rounds": model.n_iter_}
@@ -152,17 +148,7 @@ def _game(model: Game) -> Account:
         {"group": key, "weight": weight, "share": share}
         for key, (weight, share) in model.group_weights_.items()
     ]
-    if gainers := [
-        each for each in facts["hardest"] if each["weight"] > 1.05 * each["share"] + 0.005
-    ][:3]:
-        named = (
-            f"{short_name(each['group'] if isinstance(each['group'], tuple) else (each['group'],))}"
-            f" ({each['weight']:.0%}, with {each['share']:.1%} of the rows)"
-            for each in gainers
-        )
-        findings.append(
-            ("Hard in training", f"The adversary put its weight on {'; '.join(named)}.")
-        )
+    findings += _hardest(model)
     if is_boosting_game(model):
         boostable = boostability(model)
         findings.append((f"Boostable: {boostable.verdict}", boostable.reason))
@@ -170,11 +156,23 @@ def _game(model: Game) -> Account:
     return Account(paragraph, findings, facts)
 
 
+def _hardest(model: Game) -> list[Finding]:
+    """The first three groups that the adversary weighs clearly above their share."""
+    named = [
+        f"{short_name(key if isinstance(key, tuple) else (key,))} ({weight:.0%}, with {share:.1%} "
+        f"of the rows)"
+        for key, (weight, share) in model.group_weights_.items()
+        if weight > 1.05 * share + 0.005
+    ]
+    text = f"The adversary put its weight on {'; '.join(named[:3])}."
+    return [("Hard in training", text)] if named else []
+
+
 def _bounds(certificate: Certificate) -> dict[str, Any]:
     return asdict(certificate) | {"gap": certificate.gap}
 
 
-def _certified(certificate: Certificate, rivals: str) -> tuple[str, str]:
+def _certified(certificate: Certificate, rivals: str) -> Finding:
     text = f"The objective on the training rows is {certificate.upper:.6g}."
     if certificate.exact:
         text += f" No {rivals} can be better by more than {certificate.gap:.2g}."

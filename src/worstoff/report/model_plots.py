@@ -1,16 +1,48 @@
 """Plots of how a model was trained."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from worstoff.arrays import Floats
 from worstoff.errors import InputError, printable
 from worstoff.measure.attack_curve import AttackCurve
 from worstoff.measure.curve import Curve
-from worstoff.report.plots import BASELINE_COLOUR, MODEL_COLOUR, shortened, styled
+from worstoff.report.plots import (
+    BASELINE_COLOUR,
+    MODEL_COLOUR,
+    MOST_BARS,
+    named_rows,
+    shortened,
+    styled,
+)
 from worstoff.report.wording import capitalised, curve_titles, short_name
+
+
+def training_plots(model: Any) -> dict[str, Figure]:
+    """Those that a report shows of this model, by caption."""
+    drawn = {}
+    if hasattr(model, "network_"):
+        drawn["The loss in each epoch. The upright line marks the one kept."] = _epochs_plot(model)
+    elif getattr(model, "history_", None):
+        drawn["How the game converged on the training rows."] = convergence_plot(model)
+    if np.any(getattr(model, "feature_importances_", 0)):
+        importances = _importance_plot(model.schema_.names, model.feature_importances_)
+        drawn["The features that its decisions rely on most."] = importances
+    return drawn
+
+
+@styled
+def _importance_plot(names: Sequence[str], importances: Floats) -> Figure:
+    shown = np.argsort(-importances, kind="stable")[:MOST_BARS]
+    figure, axes = named_rows([printable(names[index]) for index in shown], row_height=0.22)
+    axes.barh(range(len(shown)), importances[shown], color=MODEL_COLOUR, height=0.6)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_xlabel("Share of the importance")
+    return figure
 
 
 @styled
@@ -46,7 +78,7 @@ def convergence_plot(game: Any) -> Figure:
 
 
 @styled
-def epochs_plot(network: Any) -> Figure:
+def _epochs_plot(network: Any) -> Figure:
     figure = Figure(figsize=(8, 2.8), layout="constrained")
     axes, history = figure.subplots(), network.history_
     lines = ("loss", "Training rows", MODEL_COLOUR), ("held_out", "Held-out rows", BASELINE_COLOUR)

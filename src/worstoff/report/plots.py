@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec
 
@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from worstoff.arrays import Floats, Ints
+from worstoff.arrays import Ints
 from worstoff.errors import printable
 from worstoff.measure.breakdown import Breakdown
 from worstoff.report.wording import capitalised, short_name
@@ -77,16 +77,6 @@ def interval_plot(model: Breakdown, baseline: Breakdown | None, shown: Ints) -> 
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.set_xlim(0, min(axes.get_xlim()[1], 1.02))
     axes.set_xlabel(capitalised(printable(model.metric.title)))
-    return figure
-
-
-@styled
-def importance_plot(names: Sequence[str], importances: Floats) -> Figure:
-    shown = np.argsort(-importances, kind="stable")[:MOST_BARS]
-    figure, axes = named_rows([printable(names[index]) for index in shown], row_height=0.22)
-    axes.barh(range(len(shown)), importances[shown], color=MODEL_COLOUR, height=0.6)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_xlabel("Share of the importance")
     return figure
 
 

@@ -11,15 +11,14 @@ from rich.text import Text
 from worstoff.measure.measurements import Measurements
 from worstoff.report.findings import findings, leading_breakdowns, scope
 from worstoff.report.tables import Table, breakdown_table, slice_table
+from worstoff.report.wording import Finding
 
 MOST_ROWS = 12
 
 
 def summary(measured: Measurements, model: Any = None) -> Group:
     """The findings, and the tables that they rest on."""
-    parts: list[Any] = [Text(scope(measured)), Text()]
-    for finding in findings(measured, model):
-        parts.append(Text.assemble((f"{finding.lead}. ", "bold"), finding.text))
+    parts = drawn_findings(scope(measured), findings(measured, model))
     for breakdown in leading_breakdowns(measured):
         parts += [Text(), *drawn_table(breakdown_table(measured, breakdown, MOST_ROWS))]
     if measured.slices and measured.slices.confirmed:
@@ -39,6 +38,11 @@ def _plain_text(content: Group) -> str:
     page = io.StringIO()
     Console(file=page, width=100, color_system=None, force_jupyter=False).print(content)
     return page.getvalue().rstrip()
+
+
+def drawn_findings(opening: str, found: list[Finding]) -> list[Any]:
+    told = (Text.assemble((f"{lead}. ", "bold"), text) for lead, text in found)
+    return [Text(opening), Text(), *told]
 
 
 def drawn_table(table: Table) -> list[Any]:

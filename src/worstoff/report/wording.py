@@ -12,6 +12,9 @@ from worstoff.measure.metrics import Metric
 
 NO_INTERVAL = "too few rows for an interval"
 
+Finding = tuple[str, str]
+"""A few words that lead, and the sentences that follow."""
+
 
 def value_name(value: Any) -> str:
     if isinstance(value, Level):
