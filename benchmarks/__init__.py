@@ -35,5 +35,6 @@ MODULES = [
     "calibration",
     "networks",
     "fams",
+    "peers",
     "cluster",
 ]

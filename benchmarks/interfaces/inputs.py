@@ -63,6 +63,11 @@ def draw(case, seed=0):
     )
 
 
+def has_text(X):
+    """At no cost, as a user knows it of their own table."""
+    return X.dtype == object if isinstance(X, np.ndarray) else "kind0" in X
+
+
 def _shares(n):
     shares = 1 / np.sqrt(np.arange(1, n + 1))
     return shares / shares.sum()

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 import worstoff as wo
 from benchmarks.baselines import early_stopped
 from benchmarks.figures import Figure, at_most, below
-from benchmarks.interfaces.inputs import Case, draw
+from benchmarks.interfaces.inputs import Case, draw, has_text
 from benchmarks.tables import Table, one_hot
 
 TREES = 100
@@ -44,15 +44,13 @@ def repeats(bench, case):
 
 def by_hand(X):
     """What LightGBM and scikit-learn need done first: text as pandas categories."""
+    if not has_text(X):
+        return X.to_numpy() if isinstance(X, pl.DataFrame) else X
     if isinstance(X, pl.DataFrame):
-        has_text = pl.String in X.dtypes
-        return X.cast({pl.String: pl.Categorical}).to_pandas() if has_text else X.to_numpy()
+        return X.cast({pl.String: pl.Categorical}).to_pandas()
     if isinstance(X, np.ndarray):
-        if X.dtype != object:
-            return X
         X = pd.DataFrame(X).infer_objects().add_prefix("x")
-    texts = X.select_dtypes(exclude="number")
-    return X.astype(dict.fromkeys(texts, "category")) if texts.shape[1] else X
+    return X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
 
 
 def plain_trees(rows):
@@ -61,10 +59,13 @@ def plain_trees(rows):
     )
 
 
+def one_hot_line(X, y):
+    return make_pipeline(one_hot(X), LogisticRegression()).fit(X, y)
+
+
 def plain_line(rows):
-    X, model = by_hand(rows.X), LogisticRegression()
-    has_text = isinstance(X, pd.DataFrame) and X.select_dtypes("category").shape[1]
-    return (make_pipeline(one_hot(X), model) if has_text else model).fit(X, np.asarray(rows.y))
+    fit = one_hot_line if has_text(rows.X) else LogisticRegression().fit
+    return fit(by_hand(rows.X), np.asarray(rows.y))
 
 
 def log_odds_and_group(rows):
@@ -74,7 +75,7 @@ def log_odds_and_group(rows):
 
 def plain_calibrator(rows):
     """A logistic regression on the log odds and the group."""
-    return plain_line(rows._replace(X=log_odds_and_group(rows)))
+    return one_hot_line(log_odds_and_group(rows), np.asarray(rows.y))
 
 
 def fitted(model, rows):
