@@ -40,11 +40,13 @@ class Audit:
     def by_group(self) -> dict[Any, dict[str, Any]]:
         """For each group, its "rows" and a `GroupEstimate` under each metric's name."""
         groups = self.measurements.groups
-        metrics = [each for each in self.measurements.model.values() if each.metric.by == "group"]
+        columns: dict[str, list[Any]] = {"rows": groups.rows.tolist()}
+        for name, each in self.measurements.model.items():
+            if each.metric.by == "group":
+                columns[name] = each.estimates()
         return {
-            public_key(key): {"rows": int(groups.rows[part])}
-            | {each.metric.name: each.at(part) for each in metrics}
-            for part, key in enumerate(groups.keys)
+            public_key(key): dict(zip(columns, row, strict=True))
+            for key, *row in zip(groups.keys, *columns.values(), strict=True)
         }
 
     @property

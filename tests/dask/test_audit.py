@@ -14,7 +14,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 import worstoff as wo
 from worstoff.dask import audit
 from worstoff.errors import InputError, WorstoffWarning
-from worstoff.measure import census
+from worstoff.measure import census, dealing
 
 pytestmark = pytest.mark.usefixtures("client")
 
@@ -117,6 +117,7 @@ def test_classes_with_costs_and_a_group_and_a_partition_of_no_weight(table):
 
 def test_a_regression_with_more_rows_than_are_drawn(table, monkeypatch):
     monkeypatch.setattr(census, "MOST_DRAWN_ROWS", 800)
+    monkeypatch.setattr(dealing, "MOST_CARDS", 100)
     columns = {"y_true": "amount", "y_pred": "score", "sensitive_features": "town", "X": ["age"]}
     assert_same(*both(table, columns, uncertainty=wo.Groups() | wo.KLBall(0.1)))
 

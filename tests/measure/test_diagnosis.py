@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.special import expit
 from sklearn import metrics
 
 import worstoff as wo
-from worstoff.measure import ranking
+from worstoff.measure import ranking, shards
 
 
 @pytest.mark.parametrize("block", [ranking.BLOCK, 70])
@@ -217,3 +218,18 @@ def test_a_metric_of_unknown_direction_names_no_worst_group(rng):
     assert result.worst_group("MAE").group == 1
     with pytest.raises(wo.InputError, match="greater_is_better"):
         result.worst_group("mine")
+
+
+def test_a_long_table_gives_the_same_figures_in_stretches(rng, monkeypatch):
+    X, groups = rng.integers(4, size=(3000, 2)), np.sort(rng.integers(3, size=3000))
+    scores, weights = rng.random((2, 3000))
+    y = rng.random(3000) < np.where(X[:, 0] == 3, 1 - scores, scores)
+    options = {"sensitive_features": groups, "sample_weight": weights, "X": sparse.csr_array(X)}
+    whole = wo.audit(y, scores, **options)
+    monkeypatch.setattr(shards, "ROWS_AT_ONCE", 700)
+    cut = wo.audit(y, scores, **options)
+    assert repr(cut) == repr(whole)
+    assert cut.slices[0].rule == "x0 > 2"
+    expected = metrics.log_loss(y, scores, sample_weight=weights)
+    assert cut.overall["log_loss"].estimate == pytest.approx(expected)
+    assert cut.by_group[1]["log_loss"].low == pytest.approx(whole.by_group[1]["log_loss"].low)

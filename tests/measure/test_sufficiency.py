@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, softmax
 
 import worstoff as wo
+from worstoff.measure import dealing
 
 G, N = 200, 20_000
 GROUPS = np.arange(N) % G
@@ -175,6 +176,24 @@ def test_a_regressions_odd_noise_is_not_a_gap(kind):
     accused, size = np.mean([trial(seed) for seed in range(40)], axis=0)
     assert accused <= 0.125
     assert size < 0.01
+
+
+@pytest.mark.parametrize("kind", ["rare events", "claims", "shifted"])
+def test_the_test_holds_where_a_deck_stands_for_many_more_rows(kind, monkeypatch):
+    monkeypatch.setattr(dealing, "MOST_CARDS", 150)
+    monkeypatch.setattr(dealing, "CARDS_TO_SHUFFLE", 0)
+
+    def is_accused(seed):
+        rng, groups = np.random.default_rng(seed), GROUPS % 100
+        odds = rng.normal(-5 if kind == "rare events" else 0, 1, N)
+        shifts = rng.normal(0, 0.2 * (kind == "shifted"), 100)
+        y, scores = odds + shifts[groups] > rng.logistic(size=N), expit(odds)
+        if kind == "claims":
+            y = scores * (rng.random(N) < 0.05) * 20 * rng.lognormal(-0.5, 1, N)
+        return wo.sufficiency_gap(y, scores, sensitive_features=groups, n_permutations=39).low > 0
+
+    accused = sum(map(is_accused, range(12)))
+    assert accused >= 11 if kind == "shifted" else accused <= 2
 
 
 def test_groups_that_are_single_clusters_count_as_single_rows(rng):

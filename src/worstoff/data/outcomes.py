@@ -47,7 +47,7 @@ class Outcomes:
     scores: Floats | None = None
     are_probabilities: bool = False
 
-    def take(self, rows: Ints) -> "Outcomes":
+    def take(self, rows: Ints | slice) -> "Outcomes":
         scores = None if self.scores is None else self.scores[rows]
         return replace(
             self, actual=self.actual[rows], predicted=self.predicted[rows], scores=scores

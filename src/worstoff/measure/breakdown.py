@@ -1,10 +1,11 @@
 """One metric of one model: by group, overall, and for the worst group."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.sample import public_key
@@ -40,6 +41,15 @@ class Breakdown:
     overall: Estimate
     worst: WorstGroup
     reason: str
+
+    @property
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Each field of `GroupEstimate`, in order, for all the parts."""
+        arrays = vars(self) | {"reason": np.where(self.rows, np.array(None), self.reason)}
+        return {field.name: arrays[field.name] for field in fields(GroupEstimate)}
+
+    def estimates(self) -> list[GroupEstimate]:
+        return list(map(GroupEstimate, *(each.tolist() for each in self.columns.values())))
 
     def at(self, part: int) -> GroupEstimate:
         figures: dict[str, Any] = {name: float(getattr(self, name)[part]) for name in PER_PART}

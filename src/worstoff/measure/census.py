@@ -13,7 +13,7 @@ from worstoff.measure.shards import Shard, Steps, in_table_order
 from worstoff.stats.summaries import Span
 
 MOST_DRAWN_ROWS = 200_000
-"""About so many rows choose the bins of the scores, and show the shape of their noise."""
+"""About so many rows choose the bins of the scores."""
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,13 @@ class Outputs:
 
 @dataclass(frozen=True)
 class Census:
-    """`is_whole` says that one shard, in this process, holds every row.
+    """`whole` has every row, if they are all in this process.
 
     `drawn` has the rows drawn at random, with no clusters or features. Its keys, and whether its
     scores are probabilities, are those of the whole table.
     """
 
-    is_whole: bool
+    whole: Shard | None
     n_rows: int
     n_clusters: int | None
     is_weighted: bool
@@ -49,7 +49,7 @@ class Census:
 
 
 def take_census(outline: Shard, n_rows: int, most_classes: float) -> Steps[Census]:
-    """`outline` is the only shard, or else one with no rows.
+    """`outline` has every row, or else none.
 
     Beyond `most_classes`, the drawn rows' scores are not needed, and keep no columns.
     """
@@ -66,7 +66,7 @@ def take_census(outline: Shard, n_rows: int, most_classes: float) -> Steps[Censu
     ]
     has_baseline = len(models) > 1
     return Census(
-        is_whole,
+        outline if is_whole else None,
         n_rows,
         n_clusters,
         not masses.is_point,

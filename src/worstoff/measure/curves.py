@@ -11,6 +11,7 @@ from scipy.ndimage import uniform_filter1d
 from scipy.special import chdtrc, ndtri
 
 from worstoff.arrays import Floats
+from worstoff.measure.dealing import shuffled_totals
 from worstoff.measure.residuals import ResidualSums
 from worstoff.stats.deviations import Evidence, Spread, learn_spreads, posterior_draws
 
@@ -53,8 +54,8 @@ class Pictures:
 class GroupCurves:
     """`are_chances` says that the scores claim to be the outcomes' probabilities."""
 
-    def __init__(self, sums: ResidualSums, are_chances: bool) -> None:
-        self.sums, self.is_binary = sums, sums.drawn.outcomes.dtype == bool
+    def __init__(self, sums: ResidualSums, is_binary: bool, are_chances: bool) -> None:
+        self.sums, self.is_binary = sums, is_binary
         self.table = table = sums.table
         self.mean_scores, self.mean_outcomes = sums.mean_scores, sums.mean_outcomes
         self.group_mass = table.mass.sum(axis=1)
@@ -80,7 +81,7 @@ class GroupCurves:
         noise = sums.group_effects
         if not self.is_binary:  # A yes or no has its noise fixed by its mean. A quantity does not.
             noise = noise * _noisiness(sums, variances)
-        scores = table.totals @ self.probes * (self.worth / noise)[:, None]
+        scores = sums.totals @ self.probes * (self.worth / noise)[:, None]
         self.evidence = Evidence(scores, information / noise[:, None, None], kurtosis)
 
     def p_value(self, n_permutations: int, rng: np.random.Generator) -> float:
@@ -90,13 +91,14 @@ class GroupCurves:
         not taken for a shifted one. The squares travel with the residuals as imaginary parts.
         """
         table, sums = self.table, self.sums
-        bins, values = sums.curve.bins_and_residuals(sums.drawn)
-        observed: NDArray[Any] = table.totals / np.sqrt(sums.group_effects)[:, None]
-        if not self.is_binary:
-            usual = table.bin_means(sums.second)
-            values = values + 1j * (values**2 - usual[bins]) / self.variances[bins]
-            observed = observed + 1j * (sums.second - table.mass * usual) / self.variances
-        shuffled = table.shuffled_totals(sums.drawn, bins, values, n_permutations, rng, True)
+        observed: NDArray[Any] = sums.totals / np.sqrt(sums.group_effects)[:, None]
+        variances = None if self.is_binary else self.variances
+        if variances is not None:
+            observed = (
+                observed
+                + 1j * (sums.second - table.mass * table.bin_means(sums.second)) / variances
+            )
+        shuffled = shuffled_totals(table, sums.cards, n_permutations, rng, variances)
         statistics = np.concatenate([*map(self._statistics, chain([observed[None]], shuffled))])
         centre, spread = statistics.mean(axis=0), statistics.std(axis=0)
         standard = (statistics - centre) / np.maximum(spread, 1e-6 * (1 + centre))
@@ -198,7 +200,7 @@ def _noisiness(sums: ResidualSums, variances: Floats) -> Floats:
     """Each group's variance. Under long tails a quiet group is mostly lucky, so is not believed."""
     table = sums.table
     group_mass = np.maximum(table.mass.sum(axis=1), 1e-300)
-    means, squares = table.totals @ variances**-0.5 / group_mass, sums.second @ (1 / variances)
+    means, squares = sums.totals @ variances**-0.5 / group_mass, sums.second @ (1 / variances)
     kurtosis = (sums.fourth / variances / variances).sum() / (squares.sum() + 1e-100) ** 2
     squares /= group_mass
     rows = group_mass**2 / np.maximum(table.squares.sum(axis=1), 1e-300)

@@ -111,8 +111,9 @@ def _direction(own: CustomMetric, name: str) -> int:
 def _summarise(
     own: CustomMetric, name: str, classes: Any, census: Census, rows_of: RowsOf
 ) -> Steps[Means]:
-    assert census.is_whole, "A function's values on shards do not merge."
-    return (yield lambda shard: _by_part(own, name, classes, *rows_of(shard)))
+    assert census.whole, "A function's values on shards do not merge."
+    yield from ()
+    return _by_part(own, name, classes, *rows_of(census.whole))
 
 
 def _by_part(

@@ -1,16 +1,23 @@
 """Measurements as plain dictionaries and lists, ready for JSON."""
 
 import math
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
 import numpy as np
 
 from worstoff.data.sample import public_key
-from worstoff.measure.breakdown import Breakdown
+from worstoff.measure.breakdown import PER_PART, Breakdown
 from worstoff.measure.calibration import Calibration
 from worstoff.measure.measurements import Measurements
 from worstoff.sets import UncertaintySet
+
+
+@dataclass(frozen=True)
+class _Ready:
+    """A value that `jsonable` need not go through."""
+
+    value: Any
 
 
 def as_dict(measured: Measurements) -> dict[str, Any]:
@@ -70,15 +77,23 @@ def _metric(breakdown: Breakdown) -> dict[str, Any]:
     return {
         "overall": breakdown.overall,
         "worst_group": breakdown.worst if breakdown.metric.direction else None,
-        "by_group": [
-            {
-                "group": public_key(key),
-                "rows": int(breakdown.rows[part]),
-                **vars(breakdown.at(part)),
-            }
-            for part, key in enumerate(breakdown.keys)
-        ],
+        "by_group": _Ready(_by_group(breakdown)),
     }
+
+
+def _by_group(breakdown: Breakdown) -> list[dict[str, Any]]:
+    """Converted a column at a time, since there may be very many groups."""
+    columns = {
+        "group": jsonable([*map(public_key, breakdown.keys)]),
+        "rows": breakdown.rows.tolist(),
+    }
+    for name, values in breakdown.columns.items():
+        columns[name] = (
+            np.where(np.isfinite(values), values, np.array(None)).tolist()
+            if name in PER_PART
+            else values.tolist()
+        )
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def jsonable(value: Any) -> Any:
@@ -93,6 +108,8 @@ def jsonable(value: Any) -> Any:
         return {name: jsonable(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [jsonable(item) for item in value]
+    if isinstance(value, _Ready):
+        return value.value
     if is_dataclass(value) and not isinstance(value, UncertaintySet):
         return {field.name: jsonable(getattr(value, field.name)) for field in fields(value)}
     return str(value)

@@ -20,7 +20,7 @@ from worstoff.measure.tail import TailCurve, tail_curve
 
 
 def measure(outline: Shard, n_rows: int, request: Request, notes: list[str]) -> Steps[Measurements]:
-    """`outline` is the only shard, or else one with no rows. `n_rows` is over all shards."""
+    """`outline` has every row, or else none. `n_rows` is over all shards."""
     miss, metrics, uncertainty = (1 - request.confidence) / 2, request.metrics, request.uncertainty
     labels, positive = outline.sample.labels, outline.models[0].positive
     census = yield from take_census(outline, n_rows, MOST_CLASSES)

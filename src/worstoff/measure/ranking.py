@@ -21,8 +21,8 @@ MOST_BINS, FEWEST_BINS, BINS_IN_ALL = 2**16, 32, 2**20
 
 def auc_by_part(census: Census, rows_of: RowsOf) -> Steps[Means]:
     """NaN where a part has only one class."""
-    if census.is_whole:
-        positives, negatives, moments = yield lambda shard: _sorted_moments(*rows_of(shard))
+    if census.whole:
+        positives, negatives, moments = _sorted_moments(*rows_of(census.whole))
     else:
         positives, negatives, moments = yield from _binned_moments(census.drawn, rows_of)
     means = moments.means((0.0, 1.0))

@@ -1,7 +1,7 @@
 """How far the outcomes lie from the curve of all rows, summed by group and by bin of the score."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from worstoff.arrays import Floats, Ints
 from worstoff.data.partition import Partition
 from worstoff.measure.census import Census
+from worstoff.measure.dealing import tally_cards
 from worstoff.measure.score_table import Scored, ScoreTable, bins_of, quantile_edges, summing
 from worstoff.measure.shards import Shard, Steps
 from worstoff.stats.design_effect import cluster_sums, effects_from
+from worstoff.stats.summaries import Tally
 
 N_BINS = 16
 
@@ -43,45 +45,52 @@ class ResidualSums:
 
     Attributes
     ----------
-    drawn : Scored
-        A bounded number of the rows.
-    mean_scores, mean_outcomes, fourth : array
-        For each bin. The last sums mass times the residuals' fourth power.
-    table, second
-        For each group and bin. The last sums mass times the residuals' square.
+    mean_scores, mean_outcomes : array
+        For each bin.
+    totals, second, fourth : array
+        Sums of mass times the residuals, their squares and their fourth powers. The first two are
+        by group and bin, and the last by bin.
+    cards : Tally
+        For dealing the residuals at random.
     group_effects, bin_effects : array
         How much clusters inflate the variance of each group's and each bin's mean.
     """
 
-    drawn: Scored
-    curve: PooledCurve
+    table: ScoreTable
     mean_scores: Floats
     mean_outcomes: Floats
-    table: ScoreTable
+    totals: Floats
     second: Floats
     fourth: Floats
+    cards: Tally
     group_effects: Floats
     bin_effects: Floats
 
 
 def sum_residuals(
-    census: Census, rows_of: Callable[[Shard], Scored], drawn: Scored
+    census: Census, rows_of: Callable[[Shard], Scored], some_scores: Floats
 ) -> Steps[ResidualSums]:
-    curve, *bin_means = yield from _fit_curve(census.n_rows, rows_of, drawn.scores)
-    n_bins = int(curve.bins[-1]) + 1
+    curve, table, mean_scores, mean_outcomes = yield from _fit_curve(
+        census.n_rows, rows_of, some_scores
+    )
+    (n_groups, n_bins), typical_mass = table.rows.shape, table.typical_mass
 
-    def tabulate(shard: Shard) -> tuple[ScoreTable, Any, Any]:
+    def tabulate(shard: Shard) -> tuple[Any, ...]:
         rows = rows_of(shard)
         bins, residuals = curve.bins_and_residuals(rows)
-        table = ScoreTable.of(rows, bins, n_bins, residuals)
-        squares = np.square(residuals, out=residuals)
-        second = summing(rows.groups, bins, n_bins)(rows.sample.mass * squares)
-        return table, second, np.bincount(bins, rows.sample.mass * squares**2, n_bins)
+        sums, totals = summing(rows.groups, bins, n_bins), rows.sample.mass * residuals
+        second = totals * residuals
+        return (
+            sums(totals),
+            sums(second),
+            np.bincount(bins, second * residuals**2, n_bins),
+            tally_cards(rows, bins, residuals, typical_mass, rows.outcomes.dtype != bool),
+        )
 
-    table, second, fourth = yield tabulate
+    totals, second, fourth, cards = yield tabulate
     # Rounding leaves a little, which is all there is if the scores are perfect.
-    table = replace(table, totals=table.totals - table.mass * table.bin_means(table.totals))
-    by_group, by_bin = ((table.mass.sum(axis=at), table.totals.sum(axis=at)) for at in (1, 0))
+    totals -= table.mass * table.bin_means(totals)
+    by_group, by_bin = ((table.mass.sum(axis=at), totals.sum(axis=at)) for at in (1, 0))
 
     def in_clusters(shard: Shard) -> tuple[Any, Any]:
         rows = rows_of(shard)
@@ -91,28 +100,29 @@ def sum_residuals(
             cluster_sums(residuals, Partition(bins, [()] * n_bins, ()), rows.sample, *by_bin),
         )
 
-    effects: list[Floats] = [np.ones(len(table.rows)), np.ones(n_bins)]
+    effects: list[Floats] = [np.ones(n_groups), np.ones(n_bins)]
     if census.n_clusters is not None:
         effects = [effects_from(*each) for each in (yield in_clusters)]
-    return ResidualSums(drawn, curve, bin_means[0], bin_means[1], table, second, fourth, *effects)
+    return ResidualSums(table, mean_scores, mean_outcomes, totals, second, fourth, cards, *effects)
 
 
 def _fit_curve(
     n_rows: int, rows_of: Callable[[Shard], Scored], some_scores: Floats
-) -> Steps[tuple[PooledCurve, Floats, Floats]]:
+) -> Steps[tuple[PooledCurve, ScoreTable, Floats, Floats]]:
     """Also gives each bin's mean score and mean outcome."""
     n_knots = int(np.clip(n_rows ** (1 / 3), 4, 100))
     coarse, fine = (quantile_edges(some_scores, count) for count in (N_BINS, n_knots))
     edges = np.union1d(coarse, fine)
+    bins, stretches = (bins_of(np.append(-np.inf, edges), each) for each in (coarse, fine))
 
-    def by_piece(shard: Shard) -> Floats:
+    def by_piece(shard: Shard) -> tuple[Any, ...]:
         rows = rows_of(shard)
         pieces, mass = bins_of(rows.scores, edges), rows.sample.mass
         sums = Partition(pieces, [()] * (len(edges) + 1), ()).sums
-        return np.array([sums(mass), sums(mass * rows.scores), sums(mass * rows.outcomes)])
+        table = ScoreTable.of(rows, bins[pieces], len(coarse) + 1)
+        return table, sums(mass), sums(mass * rows.scores), sums(mass * rows.outcomes)
 
-    mass, scores, outcomes = yield by_piece
-    bins, stretches = (bins_of(np.append(-np.inf, edges), each) for each in (coarse, fine))
+    table, mass, scores, outcomes = yield by_piece
 
     def means(parts: Ints, totals: Floats) -> Floats:
         return np.bincount(parts, totals) / np.bincount(parts, mass)
@@ -122,4 +132,5 @@ def _fit_curve(
     slopes = np.gradient(heights, knots) if is_rising else 0 * knots
     slopes, intercepts = slopes[stretches], (heights - slopes * knots)[stretches]
     intercepts += means(bins, outcomes - slopes * scores - intercepts * mass)[bins]
-    return PooledCurve(edges, bins, slopes, intercepts), means(bins, scores), means(bins, outcomes)
+    curve = PooledCurve(edges, bins, slopes, intercepts)
+    return curve, table, means(bins, scores), means(bins, outcomes)

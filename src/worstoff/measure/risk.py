@@ -81,12 +81,8 @@ def _risks(
     blocks_of: Callable[[Shard], Ints],
 ) -> Steps[Floats]:
     """The risk of all rows, and then without each block."""
-    if census.is_whole:
-        sample, losses, blocks = yield lambda shard: (
-            shard.sample,
-            metric.losses(shard.models[model]),
-            blocks_of(shard),
-        )
+    if whole := census.whole:
+        sample, losses, blocks = whole.sample, metric.losses(whole.models[model]), blocks_of(whole)
     else:
         sample, losses, blocks = yield from _stand_ins(
             census.drawn.sample, uncertainty, metric, model, blocks_of

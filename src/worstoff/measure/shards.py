@@ -1,4 +1,4 @@
-"""An audit's rows, as shards that may lie on many machines. On one machine there is one shard.
+"""An audit's rows, as shards that may lie on many machines.
 
 A figure is found by *steps*: a generator that yields a function of a shard, and is sent back what
 that function gave, merged over all shards. So each `yield` is a pass over the rows. Steps that run
@@ -7,15 +7,18 @@ that function gave, merged over all shards. So each `yield` is a pass over the r
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.outcomes import Outcomes
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
+
+ROWS_AT_ONCE, ROWS_PER_GROUP = 2**16, 32
 
 Found = TypeVar("Found")
 Summarise = Callable[["Shard"], Any]
@@ -44,6 +47,17 @@ class Shard:
 
     def __len__(self) -> int:
         return len(self.sample)
+
+    def stretch(self, rows: slice) -> "Shard":
+        """It shares this one's memory. There must be no clusters."""
+        own, table = self.sample, self.sample.table
+        sample = Sample(
+            own.mass[rows],
+            own.groups and own.groups.take(rows),
+            own.labels and own.labels.take(rows),
+            table=table and (lambda: table()._replace(matrix=table().matrix[rows])),
+        )
+        return Shard(sample, [each.take(rows) for each in self.models], self.positions[rows])
 
     def among(self, rows: Ints) -> Sample:
         """The masses and clusters of some rows. Unlike `Sample.take`, it does not rescale."""
@@ -105,8 +119,13 @@ def run(steps: Steps[Found], total: Callable[[Summarise], Any]) -> Found:
         answer = total(asked)
 
 
-def run_on(shard: Shard, steps: Steps[Found]) -> Found:
-    return run(steps, lambda summarise: summarise(shard))
+def run_on(whole: Shard, steps: Steps[Found]) -> Found:
+    """A long table is cut into shards that fit the cache, but are worth their sums by group."""
+    size = max(ROWS_AT_ONCE, ROWS_PER_GROUP * len(whole.sample.groups or ()))
+    shards = [whole]
+    if len(whole) > size and whole.sample.clusters is None:
+        shards = [whole.stretch(slice(at, at + size)) for at in range(0, len(whole), size)]
+    return run(steps, lambda summarise: reduce(merged, map(summarise, map(replace, shards))))
 
 
 def together(*steps: Steps[Any] | None) -> Steps[list[Any]]:
@@ -143,9 +162,12 @@ def merged(first: Any, second: Any) -> Any:
 
 def in_table_order(pieces: list[tuple[Any, ...]]) -> list[Any]:
     """Columns, from each shard's positions and its piece of each. A column may be None."""
-    positions, *columns = (
-        each[0] if len(each) == 1 or each[0] is None else np.concatenate(each)
-        for each in zip(*pieces, strict=True)
-    )
+    positions, *columns = map(_end_to_end, zip(*pieces, strict=True))
     order = np.argsort(positions, kind="stable")
     return [None if column is None else column[order] for column in columns]
+
+
+def _end_to_end(pieces: tuple[Any, ...]) -> Any:
+    if pieces[0] is None:
+        return None
+    return sparse.vstack(pieces) if sparse.issparse(pieces[0]) else np.concatenate(pieces)

@@ -16,11 +16,20 @@ from worstoff.data.sample import public_key, read_sample
 from worstoff.errors import InputError, check_number
 from worstoff.measure.census import Census, take_census
 from worstoff.measure.curves import GroupCurves, Pictures
+from worstoff.measure.dealing import shuffled_totals, tally_cards
 from worstoff.measure.divisions import Division, divide
 from worstoff.measure.estimates import Estimate
 from worstoff.measure.residuals import sum_residuals
-from worstoff.measure.score_table import Scored, ScoreTable, bins_of, quantile_edges, width_bins
+from worstoff.measure.score_table import (
+    Scored,
+    ScoreTable,
+    bins_of,
+    quantile_edges,
+    summing,
+    width_bins,
+)
 from worstoff.measure.shards import Shard, Steps, positions_of, run_on, together
+from worstoff.stats.summaries import Tally
 
 SHAPE_DOUBT = 0.35
 """If the groups' spread has a shape that is not in the catalogue, all their estimates err together.
@@ -120,12 +129,12 @@ def measure_sufficiency(
     def one_score(column: int | None) -> Steps[tuple[list[float], Pictures, Floats]]:
         rng = np.random.default_rng([seed, column or 0])
         rows_of = partial(_one_against_the_rest, model, column, groups.of)
-        drawn, are_chances = rows_of(census.drawn), outline.are_probabilities
+        some_scores, are_chances = rows_of(census.drawn).scores, outline.are_probabilities
         binned, sums = yield from together(
-            _binned(rows_of, drawn, n_bins, are_chances, rng),
-            sum_residuals(census, rows_of, drawn),
+            _binned(rows_of, some_scores, n_bins, are_chances, rng),
+            sum_residuals(census, rows_of, some_scores),
         )
-        curves = GroupCurves(sums, are_chances)
+        curves = GroupCurves(sums, scores is not None, are_chances)
         p_value = curves.p_value((n_permutations + 1) * len(columns) - 1, rng)
         usual = curves.draws(n_draws, 0.0, rng)
         wary = usual if curves.surely_differ else curves.draws(n_draws, 1.0, rng)
@@ -162,26 +171,34 @@ def _one_against_the_rest(
 
 def _binned(
     rows_of: Callable[[Shard], Scored],
-    drawn: Scored,
+    some_scores: Floats,
     n_bins: int,
     are_probabilities: bool,
     rng: np.random.Generator,
 ) -> Steps[tuple[float, float]]:
-    edges = None if are_probabilities else quantile_edges(drawn.scores, n_bins)
+    edges = None if are_probabilities else quantile_edges(some_scores, n_bins)
     n_bins = n_bins if edges is None else len(edges) + 1
 
     def bins(scores: Floats) -> Ints:
         return width_bins(scores, n_bins) if edges is None else bins_of(scores, edges)
 
-    def tabulate(shard: Shard) -> ScoreTable:
+    def tabulate(shard: Shard) -> tuple[ScoreTable, Floats]:
         rows = rows_of(shard)
-        return ScoreTable.of(rows, bins(rows.scores), n_bins, rows.outcomes)
+        own = bins(rows.scores)
+        totals = summing(rows.groups, own, n_bins)(rows.sample.mass * rows.outcomes)
+        return ScoreTable.of(rows, own, n_bins), totals
 
-    table: ScoreTable = yield tabulate
-    means, own = table.bin_means(table.totals), bins(drawn.scores)
-    shuffled = table.shuffled_totals(drawn, own, drawn.outcomes - means[own], 10, rng)
+    table, totals = yield tabulate
+    means, typical_mass = table.bin_means(totals), table.typical_mass
+
+    def cards(shard: Shard) -> Tally:
+        rows = rows_of(shard)
+        own = bins(rows.scores)
+        return tally_cards(rows, own, rows.outcomes - means[own], typical_mass, False)
+
+    shuffled = shuffled_totals(table, (yield cards), 10, rng)
     floor = sum(np.abs(batch).sum() for batch in shuffled) / 10
-    return float(np.abs(table.totals - table.mass * means).sum()), float(floor)
+    return float(np.abs(totals - table.mass * means).sum()), float(floor)
 
 
 def sufficiency_gap(

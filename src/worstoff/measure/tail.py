@@ -41,8 +41,8 @@ def tail_curve(census: Census, metric: Metric, model: int, miss: float) -> Steps
     shares = [share for share in SHARES if share == 1 or share * census.n_rows >= FEWEST_TAIL_ROWS]
     # Where a share ends just between two rows, rounding must not choose between them.
     levels = np.maximum(1 - np.array(shares) - 1e-10, 0)
-    if census.is_whole:
-        quantiles = yield lambda shard: _quantiles(losses(shard), shard.sample.mass, levels)
+    if census.whole:
+        quantiles = _quantiles(losses(census.whole), census.whole.sample.mass, levels)
     else:
         quantiles = yield from _narrowed_quantiles(losses, levels)
 

@@ -9,6 +9,8 @@ from worstoff.arrays import Floats, Ints
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 
+FEW_QUANTILES = 32
+
 
 @dataclass(frozen=True)
 class Means:
@@ -50,10 +52,9 @@ class Means:
         if span == 0:
             return self.mean, self.mean
         mean = np.clip((self.mean - least) / span, 0, 1)
-        variance = self.variance / span**2
-        low = _lower_bound(mean, variance, self.size, miss)
-        high = 1 - _lower_bound(1 - mean, variance, self.size, miss)
-        return least + span * low, least + span * high
+        both = np.stack([mean, 1 - mean])
+        low, below_top = _lower_bound(both, self.variance / span**2, self.size, miss)
+        return least + span * low, least + span * (1 - below_top)
 
 
 def _lower_bound(mean: Floats, variance: Floats, size: Floats, miss: float) -> Floats:
@@ -65,15 +66,17 @@ def _lower_bound(mean: Floats, variance: Floats, size: Floats, miss: float) -> F
         spread = size * (size * variance + mean**2) / (size + 1) - centre**2
         strength = centre * (1 - centre) * (size + 2) / spread - 1
         bound = _beta_quantiles(centre * strength, (1 - centre) * strength, miss)
-    return np.minimum(np.nan_to_num(bound), mean)
+    return np.minimum(np.fmax(bound, 0), mean)
 
 
 def _beta_quantiles(first: Floats, second: Floats, chance: float) -> Floats:
     """Each is slow, and many groups' rates have the same counts, so each is found only once."""
+    if first.size < FEW_QUANTILES:
+        return betaincinv(first, second, chance)
     with np.errstate(invalid="ignore"):
         rounded = np.round(np.log(first), 10) + 1j * np.round(np.log(second), 10)
     _, some, back = np.unique(rounded, return_index=True, return_inverse=True)
-    return betaincinv(first[some], second[some], chance)[back]
+    return betaincinv(first.flat[some], second.flat[some], chance)[back]
 
 
 @dataclass(frozen=True)
