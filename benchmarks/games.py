@@ -130,6 +130,7 @@ def paper_compas(bench):
         )
         return 100 * wrong.mean(), 100 * pd.Series(wrong).groupby(test.groups).mean().max()
 
+    published = {"Plain": "32.2 and 34.0", "FrankWolfe, chi-square": "31.5 and 32.8"}
     for name, model in models.items():
         average, worst = np.transpose([errors(model, s) for s in range(bench.size(20, quick=2))])
         yield {
@@ -137,6 +138,7 @@ def paper_compas(bench):
             "Average": mean(average, ".1f"),
             "Worst group": mean(worst, ".1f"),
             "Its spread between splits": Figure(worst.std(ddof=1), ".1f"),
+            "The authors' code": published.get(name, ""),
         }
 
 

@@ -16,7 +16,7 @@ def fit(table, model):
     table = table.sample(fraction=1, shuffle=True, seed=0)
     held, tested = int(0.6 * len(table)), int(0.75 * len(table))
     X, y = features(table), table["y"].rank("dense").to_numpy() - 1
-    fitted = lightgbm.LGBMClassifier(n_estimators=1000, n_jobs=1, verbose=-1).fit(
+    fitted = lightgbm.LGBMClassifier(n_estimators=100, n_jobs=1, verbose=-1).fit(
         X[:held],
         y[:held],
         eval_X=X[held:tested],
