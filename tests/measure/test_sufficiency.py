@@ -196,6 +196,15 @@ def test_the_test_holds_where_a_deck_stands_for_many_more_rows(kind, monkeypatch
     assert accused >= 11 if kind == "shifted" else accused <= 2
 
 
+def test_rounding_is_not_a_gap(rng):
+    for _ in range(5):
+        predictions = rng.normal(50, 10, 600) + GROUPS[:600] % 6
+        gap = wo.sufficiency_gap(
+            2 * predictions + 1, predictions, sensitive_features=GROUPS[:600] % 6
+        )
+        assert gap.p_value == 1
+
+
 def test_groups_that_are_single_clusters_count_as_single_rows(rng):
     scores, units = rng.random(200), np.repeat(np.arange(200), 10)
     y = (rng.random(200) < scores)[units]

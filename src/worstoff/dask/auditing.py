@@ -133,6 +133,6 @@ def _total(summaries: list[Delayed]) -> Any:
         starts = range(0, len(summaries), MERGED_AT_ONCE)
         summaries = [delayed(reduce)(merged, summaries[at : at + MERGED_AT_ONCE]) for at in starts]
     with warnings.catch_warnings():
-        # Tables by group go to the workers in the graph, which a lost worker cannot take with it.
+        # Tables by group travel in the graph. Scattered, they would be lost with a worker.
         warnings.filterwarnings("ignore", "Sending large graph")
         return summaries[0].compute()

@@ -16,6 +16,8 @@ from worstoff.measure.residuals import ResidualSums
 from worstoff.stats.deviations import Evidence, Spread, learn_spreads, posterior_draws
 
 MOST_PICTURED = 5
+ROUNDING = 1e-12
+"""Residuals this small beside the outcomes are no evidence of anything."""
 LARGE_GROUP = 1_000
 """With this many rows in the typical row's group, seven coefficients are fitted, not four."""
 
@@ -91,6 +93,8 @@ class GroupCurves:
         not taken for a shifted one. The squares travel with the residuals as imaginary parts.
         """
         table, sums = self.table, self.sums
+        if np.sqrt(sums.second.sum()) <= ROUNDING * np.abs(self.mean_outcomes).max():
+            return 1.0
         observed: NDArray[Any] = sums.totals / np.sqrt(sums.group_effects)[:, None]
         variances = None if self.is_binary else self.variances
         if variances is not None:

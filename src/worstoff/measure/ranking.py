@@ -135,25 +135,30 @@ def _placements(scores: Floats, is_positive: Flags, mass: Floats, parts: Partiti
     found, block_of_row = np.empty(len(mass)), blocks[codes]
     for block in np.unique(blocks):
         rows = np.flatnonzero(block_of_row == block)
-        rows = rows[np.argsort(scores[rows])]
-        rows = rows[np.argsort(codes[rows] * len(rows) + np.arange(len(rows)))]
         if len(rows):
-            found[rows] = _within(scores[rows], codes[rows], is_positive[rows], mass[rows])
+            found[rows] = _in_block(scores[rows], codes[rows], is_positive[rows], mass[rows])
     if n_bands > 1:
         size = len(parts) * (n_bands + 1)
-        negatives, positives = (
-            np.bincount(codes, mass * (is_positive == side), size).reshape(len(parts), -1)
-            for side in (False, True)
-        )
+        codes *= 2
+        codes += is_positive
+        table = np.bincount(codes, mass, 2 * size).reshape(len(parts), -1, 2)
+        negatives, positives = table[..., 0], table[..., 1]
         above = positives.sum(axis=1, keepdims=True) - positives.cumsum(axis=1)
-        found += np.stack([above.ravel(), (negatives.cumsum(axis=1) - negatives).ravel()])[
-            is_positive.view(np.int8), codes
-        ]
+        found += np.stack([above, negatives.cumsum(axis=1) - negatives], axis=-1).take(codes)
     return found
 
 
-def _within(scores: Floats, codes: Ints, is_positive: Flags, mass: Floats) -> Floats:
-    """The same among sorted rows with equal codes. Ties count half."""
+def _in_block(scores: Floats, codes: Ints, is_positive: Flags, mass: Floats) -> Floats:
+    """The same among rows with equal codes."""
+    order = np.argsort(scores)
+    order = order[np.sort(codes[order] * len(order) + np.arange(len(order))) % len(order)]
+    found = np.empty(len(order))
+    found[order] = _in_order(scores[order], codes[order], is_positive[order], mass[order])
+    return found
+
+
+def _in_order(scores: Floats, codes: Ints, is_positive: Flags, mass: Floats) -> Floats:
+    """The same for rows sorted by code and then by score. Ties count half."""
     new_part = np.append(True, codes[1:] != codes[:-1])
     new_score = new_part | np.append(True, scores[1:] != scores[:-1])
     found = np.empty(len(mass))

@@ -113,6 +113,7 @@ def _sum_up(
             if model == PAIRED:
                 values[model] = values[0] - values.get(1, values[0])
             else:
+                # A comparable metric counts the same rows for both models.
                 if metric.among and not (values and metric.comparable):
                     rows = np.flatnonzero(metric.among(shard.models[model]))
                     summer = _Summer(parts.take(rows), shard.among(rows))

@@ -35,6 +35,8 @@ SHAPE_DOUBT = 0.35
 """If the groups' spread has a shape that is not in the catalogue, all their estimates err together.
 This share of one group's uncertainty is added to the interval for that."""
 MOST_DRAWS, FEWEST_DRAWS = 200, 20
+GROUP_TABLES_AT_ONCE = 20_000
+"""Classes share passes until their tables, a row for each group, have so many rows in all."""
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,10 @@ def measure_sufficiency(
         pictures = curves.pictures(usual, wary, column, miss)
         return [p_value, curves.pooled_p_value, *binned], pictures, curves.group_mass
 
-    tests, pictures, masses = zip(*(yield from together(*map(one_score, columns))), strict=True)
+    found, at_once = [], max(GROUP_TABLES_AT_ONCE // len(groups), 1)
+    for first in range(0, len(columns), at_once):
+        found += yield from together(*map(one_score, columns[first : first + at_once]))
+    tests, pictures, masses = zip(*found, strict=True)
     summed /= len(columns)
     p_value, pooled_p_value = np.minimum(len(columns) * np.min(tests, axis=0)[:2], 1).tolist()
     return Sufficiency(
