@@ -32,7 +32,7 @@ def blocks(page):
 
 
 def commands(block):
-    lines = block.replace("\\\n", " ").splitlines()
+    lines = block.replace("\\\n", " ").replace(" && ", "\n").splitlines()
     return [words for line in lines if (words := shlex.split(line, comments=True))]
 
 
@@ -72,7 +72,7 @@ class Reader:
             exec(block, self.names)
 
     def run_command(self, words):
-        match [Path(words[0]).name, *words[1:]]:
+        match [Path(words[0]).name.removesuffix("3"), *words[1:]]:
             case ["worstoff", *arguments] if "--scheduler" in arguments:
                 with local_cluster(2, threads_per_worker=1) as cluster:
                     arguments[arguments.index("--scheduler") + 1] = cluster.scheduler_address
