@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-import worstoff as wo
 from worstoff.cli import options
 from worstoff.cli.options import column_option, file_option
 from worstoff.cli.spelling import Spelling
@@ -58,15 +57,17 @@ def audit(
     shared: options.Shared = False,
     encoder: options.Encoder = None,
     cache: options.Cache = None,
+    scheduler: options.Scheduler = None,
+    workers: options.Workers = None,
     as_json: options.Json = False,
 ) -> int:
     """Find who is worst off under a model, on rows that it was not trained on."""
     from worstoff.cli import output
     from worstoff.cli.judging import audit_model
     from worstoff.cli.opened import Opened
-    from worstoff.cli.rows import Rows
-    from worstoff.cli.table import Table, find_label
-    from worstoff.data.labels import classes_of, read_labels
+    from worstoff.cli.parquet_files import files_of
+    from worstoff.cli.rows import Rows, vector_columns
+    from worstoff.cli.table import find_label
 
     if (model is None) == (score is None and prediction is None):
         raise InputError("Say what to audit: either --model, or --score and/or --prediction.")
@@ -76,44 +77,44 @@ def audit(
         raise InputError(
             "With --model, slices are found in its own features. Leave --features out."
         )
-    output.check_outputs([report], [data, model])
+    output.check_outputs([report], [*files_of(data), model])
     if model is None and (shared or encoder or cache):
         raise InputError("--shared, --encoder and --cache need --model.")
     opened = None if model is None else Opened(model, encoder, cache)
     fitted, notes = (None, {}) if opened is None else (opened.model, opened.notes)
-    table = Table(data, spelling, [target], notes)
-    context = table.groups(table.names(groups)), table.weights(weight), table.literal(split_by)
-
     asked: dict[str, Any] = {"limits": limit or [], "limit_rule": limit_rule}
     asked |= {"overlapping": True} if overlapping else {}
-    classes: Any
-    if opened is None:
-        rows = Rows(table.frame, table.labels(target), *context)
-        classes = classes_of(read_labels(rows.target))
-        outputs = _outputs(table, target, classes, score, threshold, prediction, task)
-        label = find_label(positive, classes)
+    classes = fitted.classes_.tolist() if fitted is not None and hasattr(fitted, "classes_") else []
+    if opened and task not in ("auto", "classification" if classes else "regression"):
+        raise InputError(f"--task {task} is not what the model was trained for.")
+
+    def rows_of(table: "Table") -> Rows:
+        context = table.groups(table.names(groups)), table.weights(weight), table.literal(split_by)
+        if opened is None:
+            sliced = table.new_features(table.names(features), [], "drop from --features")
+            outputs = _outputs(table, target, classes, score, threshold, prediction, task)
+            return Rows(sliced, table.labels(target), *context, outputs=outputs)
+        outcome = table.labels(target, classes) if classes else table.numbers(target)
+        return Rows(opened.features(table), outcome, *context, None, opened.groups(table, shared))
+
+    with options.tables(scheduler, workers) as open_table:
+        table = open_table(data, spelling, [target], notes)
+        classes = classes if opened else table.classes(target)
+        rows = table.rows(rows_of)
+        label = find_label(positive, classes) if positive else notes.get("positive_label")
         costs = options.read_costs(false_positive_cost, false_negative_cost, classes, label)
-        result = wo.audit(
-            rows.target,
-            costs=costs,
-            X=table.new_features(table.names(features), [], "drop from --features")
-            if features
-            else None,
-            **asked,
-            **outputs,
-            **rows.context,
-            pos_label=label,
-            task=task,
-        )
-    else:
-        classes = opened.model.classes_.tolist() if hasattr(fitted, "classes_") else None
-        if task not in ("auto", "regression" if classes is None else "classification"):
-            raise InputError(f"--task {task} is not what the model was trained for.")
-        outcome = table.numbers(target) if classes is None else table.labels(target, classes)
-        rows = Rows(opened.features(table), outcome, *context, None, opened.groups(table, shared))
-        label = find_label(positive, classes or []) if positive else notes.get("positive_label")
-        costs = options.read_costs(false_positive_cost, false_negative_cost, classes or [], label)
-        result = audit_model(fitted, rows, label, costs=costs, **asked)
+        if opened is None:
+            asked |= {} if threshold is None else {"threshold": threshold}
+            result = rows.audit(
+                lambda some: {"X": some.features if features else None, **(some.outputs or {})},
+                pos_label=label,
+                costs=costs,
+                task=task,
+                **asked,
+            )
+        else:
+            vectors = vector_columns(opened.embedder)
+            result = audit_model(fitted, rows, label, costs=costs, vectors=vectors, **asked)
     output.write_results(result, fitted, report)
     output.print_results(result, fitted, as_json)
     return 0 if result.passed else LIMIT_EXCEEDED
@@ -130,7 +131,7 @@ def _outputs(
 ) -> dict[str, Any]:
     from worstoff.data.labels import is_regression_task
 
-    outputs: dict[str, Any] = {} if threshold is None else {"threshold": threshold}
+    outputs: dict[str, Any] = {}
     if prediction is not None:
         has_two_classes = len(classes) == 2 and task != "regression"
         outputs["y_pred"] = table.labels(prediction, classes if has_two_classes else None)

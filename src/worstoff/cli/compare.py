@@ -42,40 +42,38 @@ def compare(
     from worstoff.cli import output
     from worstoff.cli.contest import hold_contest
     from worstoff.cli.guards import warn_of_suspects
+    from worstoff.cli.parquet_files import files_of
     from worstoff.cli.protect import parse_protect
-    from worstoff.cli.rows import Rows, group_names, new_features
-    from worstoff.cli.table import Table, find_label
-    from worstoff.data.labels import classes_of, is_quantity, read_labels
+    from worstoff.cli.roles import Roles
+    from worstoff.cli.table import Table
     from worstoff.files import replacing
     from worstoff.report.contest import contest_facts, contest_page, contest_summary
 
-    output.check_outputs([report], [data])
+    output.check_outputs([report], [*files_of(data)])
     check_number("--test-size", test_size, 0, 0.9, above=True)
     entrants = choose_methods(methods, penalties)
     table = Table(data, spelling, [target])
-    names, labels, texts = (
-        group_names(table, groups, target),
-        table.labels(target),
-        table.names(text),
+    roles = Roles.of(
+        table,
+        target,
+        groups=groups,
+        weight=weight,
+        split_by=split_by,
+        ignore=ignore,
+        categories=categories,
+        text=text,
+        positive=positive,
     )
-    classes = classes_of(read_labels(labels))
-    if is_quantity(classes) or len(classes) < 2:
+    if len(roles.classes) < 2:
         raise InputError(f"compare needs a target with two or more classes, and {target!r} is not.")
-    unused = [target, weight, split_by, *table.names(ignore), *names]
-    rows = Rows(
-        new_features(table, unused, categories, texts),
-        labels,
-        table.groups(names),
-        table.weights(weight),
-        table.literal(split_by),
-    )
+    rows, texts = roles.training_rows(table), roles.texts
     suspects = warn_of_suspects(rows, False, texts)
     contest = hold_contest(
         rows,
         entrants,
         uncertainty=parse_protect(protect, True, False),
         embedding=options.embedding(texts, encoder, cache, not quiet),
-        positive=find_label(positive, classes),
+        positive=roles.positive,
         seeds=[(seed + split) % 2**32 for split in range(splits)],
         test_share=test_size,
         verbose=not quiet,

@@ -1,6 +1,7 @@
 """`worstoff fit`."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -102,6 +103,8 @@ def fit(
     ] = None,
     positive: options.Positive = None,
     task: options.Task = "auto",
+    scheduler: options.Scheduler = None,
+    workers: options.Workers = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
@@ -110,98 +113,107 @@ def fit(
     from worstoff.cli import output
     from worstoff.cli.guards import warn_of_suspects
     from worstoff.cli.judging import audit_model, uncalibrated
+    from worstoff.cli.parquet_files import files_of
     from worstoff.cli.recipe import Recipe
-    from worstoff.cli.rows import Rows, group_names, new_features
-    from worstoff.cli.table import Table, find_label
-    from worstoff.data.labels import classes_of, is_regression_task, read_labels
+    from worstoff.cli.roles import Roles
+    from worstoff.cli.rows import vector_columns
+    from worstoff.cli.table import Table
 
-    output.check_outputs([out, report], [data, test, mixtures])
-    if test is not None and output.are_one_file(test, data):
-        raise InputError("--test is the training file. An audit needs rows that are new to it.")
+    output.check_outputs([out, report], [*files_of(data), *files_of(test), mixtures])
     check_number("--test-size", test_size, 0, 0.9, above=True)
-    table = Table(data, spelling, [target])
-    group_columns, texts = group_names(table, groups, target), table.names(text)
-    labels = table.labels(target)
-    classes = classes_of(read_labels(labels))
-    is_regression = is_regression_task(task, classes)
-    uncertainty = parse_protect(protect, bool(group_columns), is_regression)
-    if positive is not None and (is_regression or len(classes) != 2):
-        raise InputError(f"--positive needs a target with two labels, not {listed(classes)}.")
-    positive_label = find_label(positive, classes)
-
-    def rows_of(source: Table, features: Any, known: Any = None) -> Rows:
-        outcome = source.numbers(target) if is_regression else source.labels(target, known)
-        own = source.groups(group_columns)
-        places = table.literal(environments) if source is table else None
-        return Rows(
-            features, outcome, own, source.weights(weight), source.literal(split_by), places, own
+    with options.tables(scheduler, workers) as open_table:
+        table = open_table(data, spelling, [target])
+        roles = Roles.of(
+            table,
+            target,
+            groups=groups,
+            weight=weight,
+            split_by=split_by,
+            ignore=ignore,
+            categories=categories,
+            text=text,
+            positive=positive,
+            environments=environments,
+            groups_as_features=groups_as_features,
+            task=task,
         )
+        uncertainty = parse_protect(protect, bool(roles.groups), roles.is_regression)
+        training = table.rows(roles.training_rows)
+        if test is None:
+            training, testing = training.split(roles.is_regression, test_size, seed)
+        else:
+            _check_other_files(data, test)
+            test_table = open_table(test, spelling, [target], table.notes)
+            testing = test_table.rows(
+                partial(roles.later_rows, _schema_of(training.sample.features))
+            )
+            _check_apart(training.sample, testing.sample)
 
-    unused = [target, weight, split_by, environments, *table.names(ignore)]
-    unused += [] if groups_as_features else group_columns
-    training = rows_of(table, new_features(table, unused, categories, texts))
-    embedding = options.embedding(texts, encoder, cache, not quiet)
-    if test is None:
-        held = training.held_out(is_regression, test_size, seed)
-        training, testing = training.filter(~held), training.filter(held)
-    else:
-        test_table, schema = (
-            Table(test, spelling, [target], table.notes),
-            _schema_of(training.features),
+        is_upward = roles.positive is None or roles.positive != roles.classes[0]
+        plain_spelling = replace(spelling, header_row=1, columns=None, sheet=None)
+        recipe = Recipe(
+            model=model,
+            is_regression=roles.is_regression,
+            seed=seed,
+            verbose=not quiet,
+            protect=None if isinstance(uncertainty, str) else uncertainty,
+            trim=trim,
+            calibrate=calibrate or None,
+            perturb=perturb,
+            loss=loss,
+            l2=l2,
+            learner=learner,
+            solver=solver,
+            early_stopping=early_stopping or None,
+            rounds=rounds,
+            mixtures=mixtures and _mixtures(Table(mixtures, plain_spelling), training.sample),
+            directions=_directions(
+                table.names(increasing),
+                table.names(decreasing),
+                training.sample.features.columns,
+                1 if is_upward else -1,
+            ),
+            costs=options.read_costs(
+                false_positive_cost, false_negative_cost, roles.classes, roles.positive
+            ),
+            max_cost=max_cost,
+            environments=environments,
+            penalty=penalty,
+            text=roles.texts or None,
+            cluster=bool(scheduler or workers) or None,
         )
-        testing = rows_of(test_table, test_table.features_for(schema), classes)
-        _check_apart(training, testing)
-
-    upward = -1 if positive_label is not None and positive_label == classes[0] else 1
-    recipe = Recipe(
-        model=model,
-        is_regression=is_regression,
-        seed=seed,
-        verbose=not quiet,
-        protect=None if isinstance(uncertainty, str) else uncertainty,
-        trim=trim,
-        calibrate=calibrate or None,
-        perturb=perturb,
-        loss=loss,
-        l2=l2,
-        learner=learner,
-        solver=solver,
-        early_stopping=early_stopping or None,
-        rounds=rounds,
-        mixtures=None
-        if mixtures is None
-        else _mixtures(
-            Table(mixtures, replace(spelling, header_row=1, columns=None, sheet=None)), training
-        ),
-        directions=_directions(
-            table.names(increasing), table.names(decreasing), training.features.columns, upward
-        ),
-        costs=options.read_costs(
-            false_positive_cost,
-            false_negative_cost,
-            [] if is_regression else classes,
-            positive_label,
-        ),
-        max_cost=max_cost,
-        environments=environments,
-        penalty=penalty,
-        text=texts or None,
-    )
-    suspects = warn_of_suspects(training, is_regression, texts)
-    embedder = None if embedding is None else wo.torch.TextEmbedder(**embedding).fit()
-    training, testing = training.embedded(embedder), testing.embedded(embedder)
-    trained = recipe.train(training)
-    robust = trained.model
-    for part in filter(None, [robust, uncalibrated(robust), embedder]):
-        part.set_params(**{name: False for name in part.get_params() if name.endswith("verbose")})
-    result = audit_model(robust, testing, positive_label, trained.baseline)
+        embedding, embedder = options.embedding(roles.texts, encoder, cache, not quiet), None
+        suspects = warn_of_suspects(training.sample, roles.is_regression, roles.texts)
+        if embedding is not None:
+            embedder = wo.torch.TextEmbedder(**embedding).fit()
+            training, testing = training.embedded(embedder), testing.embedded(embedder)
+        trained = recipe.train(training)
+        robust = trained.model
+        for part in filter(None, [robust, uncalibrated(robust), embedder]):
+            part.set_params(
+                **{name: False for name in part.get_params() if name.endswith("verbose")}
+            )
+        result = audit_model(
+            robust, testing, roles.positive, trained.baseline, vectors=vector_columns(embedder)
+        )
     result.measurements.notes.extend(trained.notes)
     result.measurements.cautions.extend(suspects)
 
     figures = {caption: draw() for caption, draw in trained.figures.items() if report}
-    notes = {"positive_label": positive_label, **table.notes}
+    notes = {"positive_label": roles.positive, **table.notes}
     output.write_results(result, robust, report, out, figures, embedder, **notes)
     output.print_results(result, robust, as_json)
+
+
+def _check_other_files(data: Path, test: Path) -> None:
+    from worstoff.cli.output import are_one_file
+    from worstoff.cli.parquet_files import files_of
+
+    shared = {each.resolve() for each in files_of(data)} & {
+        each.resolve() for each in files_of(test)
+    }
+    if shared or are_one_file(test, data):
+        raise InputError("--test is the training file, or shares one. An audit needs new rows.")
 
 
 def _schema_of(features: Any) -> Any:
@@ -219,8 +231,8 @@ def _check_apart(training: "Rows", testing: "Rows") -> None:
     )
     if shared := trained & tested:
         warn(
-            f"{len(shared):,} values of {training.clusters.name!r} are in both files, so the audit "
-            f"may flatter both models."
+            f"At least {len(shared):,} values of {training.clusters.name!r} are in both files, so the "
+            f"audit may flatter both models."
         )
 
 

@@ -1,6 +1,6 @@
 """The audit of a worstoff model, which `fit` and `audit --model` share."""
 
-import re
+from collections.abc import Sequence
 from typing import Any
 
 from sklearn.base import is_classifier
@@ -12,46 +12,63 @@ from worstoff.report.wording import interval, number
 
 
 def audit_model(
-    model: Any, rows: Rows, positive: Any, baseline: Any = None, costs: Any = None, **options: Any
+    model: Any,
+    rows: Rows,
+    positive: Any,
+    baseline: Any = None,
+    costs: Any = None,
+    vectors: Sequence[str] = (),
+    **options: Any,
 ) -> wo.Audit:
-    """Audit the model's own decisions, with the focus on what it was trained to protect."""
-    outputs = outputs_of(model, rows.features, rows.own_groups)
-    is_own_baseline, model = baseline is model, uncalibrated(model)
+    """Audit the model's own decisions, with the focus on what it was trained to protect.
+
+    `vectors` are the features that a text was turned into.
+    """
+    whole, model = model, uncalibrated(model)
     costs = costs or getattr(model, "costs", None)
-    arguments = rows.context | _focus(model, rows, bool(costs)) | options
-    arguments["y_pred"], arguments["y_score"] = outputs
+    options = _focus(model, rows.sample, bool(costs)) | options
     if baseline is not None:
-        theirs = outputs if is_own_baseline else outputs_of(baseline, rows.features, None)
-        arguments["baseline_pred"], arguments["baseline_score"] = theirs
-        arguments["baseline_name"] = (
-            "plain LightGBM" if hasattr(model, "forest_") else "the same learner, trained plainly"
+        is_trees = hasattr(model, "forest_")
+        options["baseline_name"] = (
+            "plain LightGBM" if is_trees else "the same learner, trained plainly"
         )
     if is_classifier(model):
-        arguments |= {"labels": model.classes_, "pos_label": positive, "costs": costs}
-    result = wo.audit(
-        rows.target,
-        task="classification" if is_classifier(model) else "regression",
-        X=rows.features if "uncertainty" in arguments else _readable(rows.features),
-        **arguments,
-    )
-    if hasattr(model, "hierarchy_") and rows.own_groups is not None and rows.groups is not None:
-        result.measurements.notes.append(_shared_model(model, rows))
+        options |= {"labels": model.classes_, "pos_label": positive, "costs": costs}
+    # A slice on one coordinate of a text's vector would mean nothing to a reader.
+    hidden = [] if "uncertainty" in options else vectors
+
+    def outputs(some: Rows) -> dict[str, Any]:
+        ours = outputs_of(whole, some.features, some.own_groups)
+        found = {"y_pred": ours[0], "y_score": ours[1]}
+        if baseline is not None:
+            theirs = ours if baseline is whole else outputs_of(baseline, some.features, None)
+            found |= {"baseline_pred": theirs[0], "baseline_score": theirs[1]}
+        readable = some.features.drop(hidden)
+        return found | {"X": readable if readable.width else None}
+
+    result = rows.audit(outputs, task=_task(model), **options)
+    notes = result.measurements.notes
+    if (
+        hasattr(model, "hierarchy_")
+        and rows.sample.own_groups is not None
+        and rows.sample.groups is not None
+    ):
+        notes.append(_shared_model(model, rows))
     if isinstance(getattr(model, "perturbation", None), wo.Adversarial):
-        result.measurements.notes.append(_under_attack(model, baseline, rows))
-    if isinstance(model, wo.GameClassifier) and model.loss_ == "error" and not model.costs:
-        result.measurements.notes.extend(_vote_bounds(model, rows))
+        notes.append(_under_attack(model, baseline, rows))
+    is_voted = isinstance(model, wo.GameClassifier) and model.loss_ == "error" and not model.costs
+    if is_voted and isinstance(rows, Rows):  # The bounds need every row in one place.
+        notes.extend(_vote_bounds(model, rows))
     return result
 
 
-def _readable(features: Any) -> Any:
-    """A slice on one coordinate of a text's vector would mean nothing to a reader."""
-    others = features.drop(name for name in features.columns if re.search(r"\[\d+\]$", name))
-    return others if others.width else None
+def _task(model: Any) -> str:
+    return "classification" if is_classifier(model) else "regression"
 
 
 def _shared_model(fams: Any, rows: Rows) -> str:
-    found = wo.audit(
-        rows.target, fams.predict_proba(rows.features), labels=fams.classes_, **rows.context
+    found = rows.audit(
+        lambda some: {"y_score": fams.predict_proba(some.features)}, labels=fams.classes_
     )
     gap = f", a sufficiency gap of {found.sufficiency.estimate:.3f}" if found.sufficiency else ""
     return (
@@ -82,15 +99,11 @@ def _vote_bounds(game: wo.GameClassifier, rows: Rows) -> list[str]:
 
 def _under_attack(model: Any, baseline: Any, rows: Rows) -> str:
     def overall(each: Any) -> str:
-        attacked = each.predict_attacked(rows.features, rows.target, model.perturbation)
-        task = "classification" if is_classifier(model) else "regression"
-        found = wo.audit(
-            rows.target,
-            y_pred=attacked,
-            task=task,
-            labels=getattr(model, "classes_", None),
-            **rows.context,
-        ).measurements.groups
+        def attacked(some: Rows) -> dict[str, Any]:
+            return {"y_pred": each.predict_attacked(some.features, some.target, model.perturbation)}
+
+        labels = getattr(model, "classes_", None)
+        found = rows.audit(attacked, task=_task(model), labels=labels).measurements.groups
         metric, value = found.metric, found.overall
         return f"{metric.title} is {number(value.estimate, metric)} ({interval(value, metric)})"
 

@@ -1,12 +1,17 @@
 """The options that several commands share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from worstoff.cli.protect import CHOICES
-from worstoff.errors import InputError, check_number
+from worstoff.errors import InputError, check_number, require_extra
+
+if TYPE_CHECKING:
+    from worstoff.cli.table import Table
 
 
 def columns_option(text: str) -> Any:
@@ -26,7 +31,11 @@ def file_option(text: str) -> Any:
 
 
 Data = Annotated[
-    Path, Argument(help="A CSV, TSV, Excel, JSON Lines or Parquet file, or - for standard input.")
+    Path,
+    Argument(
+        help="A CSV, TSV, Excel, JSON Lines or Parquet file; a folder or quoted pattern of Parquet "
+        "files; or - for standard input."
+    ),
 ]
 Target = Annotated[str, column_option("What is predicted.")]
 GroupColumns = Annotated[
@@ -64,6 +73,29 @@ Quiet = Annotated[bool, Option("--quiet", help="Draw no progress bars.")]
 Cost = Annotated[float | None, number_option("The default is 1.")]
 Report = Annotated[Path | None, file_option("Write the HTML report here.")]
 Json = Annotated[bool, Option("--json", help="Print the results as JSON.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster, from Parquet files.")
+]
+Workers = Annotated[
+    int | None, Option(metavar="N", min=1, max=256, help="Or on a cluster of N processes here.")
+]
+
+
+@contextmanager
+def tables(scheduler: str | None, workers: int | None) -> Iterator["type[Table]"]:
+    """The kind of table to open: one in memory, or one on a cluster."""
+    if scheduler is None and workers is None:
+        from worstoff.cli.table import Table
+
+        yield Table
+        return
+    if scheduler is not None and workers is not None:
+        raise InputError("--workers starts a cluster and --scheduler joins one. Choose one.")
+    require_extra("distributed", "dask", "Working on a cluster")
+    from worstoff.cli.cluster import ClusterTable, connected
+
+    with connected(scheduler, workers):
+        yield ClusterTable
 
 
 def embedding(

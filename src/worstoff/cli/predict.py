@@ -15,7 +15,10 @@ def predict(
     model: Annotated[Path, Argument(help="A model file from `worstoff fit`.")],
     data: options.Data,
     out: Annotated[
-        Path | None, options.file_option("Write a .csv, .tsv, .jsonl, .xlsx or .parquet file.")
+        Path | None,
+        options.file_option(
+            "Write a .csv, .tsv, .jsonl, .xlsx or .parquet file; on a cluster, a folder."
+        ),
     ] = None,
     keep: Annotated[
         list[str] | None, options.columns_option("Columns to copy, such as an id.")
@@ -35,17 +38,22 @@ def predict(
     shared: options.Shared = False,
     encoder: options.Encoder = None,
     cache: options.Cache = None,
+    scheduler: options.Scheduler = None,
+    workers: options.Workers = None,
 ) -> None:
     """Write a prediction, and each class's probability, for every row in order."""
     import polars as pl
 
     from worstoff.cli.opened import Opened
     from worstoff.cli.output import check_outputs
+    from worstoff.cli.parquet_files import files_of
     from worstoff.cli.table import Table
-    from worstoff.cli.writing import check_format, write_table
+    from worstoff.cli.writing import check_format
     from worstoff.models.refitting import outputs_of
 
-    check_outputs([out], [model, data])
+    if scheduler or workers:
+        _check_for_cluster(out, draw)
+    check_outputs([out], [model, *files_of(data)])
     check_format(out)
     opened = Opened(model, encoder, cache)
     fitted, notes = opened.model, opened.notes
@@ -55,28 +63,40 @@ def predict(
         raise InputError(
             "--contributions needs a model from --model boosting or linear, without --calibrate."
         )
-    table = Table(data, spelling, opened.columns, notes)
-    if empty_rows := table.contents.empty_rows:
-        warn(
-            f"{table.path} has rows with no value at all ({empty_rows:,}). They get no prediction."
-        )
-    copied = {name: table.column(name) for name in table.names(keep)}
-    groups, features = opened.groups(table, shared), opened.features(table)
 
-    if draw is None:
-        predictions, probabilities = outputs_of(fitted, features, groups)
-    else:
-        predictions = fitted.predict_random(features, draw)
-        probabilities = fitted.predict_proba(features) if hasattr(fitted, "classes_") else None
-    columns = {"prediction": predictions.tolist() if predictions.dtype == object else predictions}
-    if probabilities is not None:
-        names = [f"probability_{label}" for label in fitted.classes_]
-        columns |= zip(names, probabilities.T, strict=True)
-    if contributions:
-        columns |= _contributions(fitted, features, predictions)
-    if clash := copied.keys() & columns.keys():
-        raise InputError(f"--keep {listed(clash)} has the name of a column that is written.")
-    write_table(pl.DataFrame(copied | columns), out)
+    def predictions_for(table: Table) -> pl.DataFrame:
+        copied = {name: table.column(name) for name in table.names(keep)}
+        groups, features = opened.groups(table, shared), opened.features(table)
+        if draw is None:
+            decided, probabilities = outputs_of(fitted, features, groups)
+        else:
+            decided = fitted.predict_random(features, draw)
+            probabilities = fitted.predict_proba(features) if hasattr(fitted, "classes_") else None
+        columns = {"prediction": decided.tolist() if decided.dtype == object else decided}
+        if probabilities is not None:
+            names = [f"probability_{label}" for label in fitted.classes_]
+            columns |= zip(names, probabilities.T, strict=True)
+        if contributions:
+            columns |= _contributions(fitted, features, decided)
+        if clash := copied.keys() & columns.keys():
+            raise InputError(f"--keep {listed(clash)} has the name of a column that is written.")
+        return pl.DataFrame(copied | columns)
+
+    with options.tables(scheduler, workers) as open_table:
+        table = open_table(data, spelling, opened.columns, notes)
+        if empty := table.contents.empty_rows:
+            warn(f"{table.path} has rows with no value at all ({empty:,}). They get no prediction.")
+        table.write(predictions_for, out)
+
+
+def _check_for_cluster(out: Path | None, draw: int | None) -> None:
+    if out is None or out.suffix not in ("", ".parquet") or out.exists():
+        raise InputError(
+            "On a cluster, predictions go to a new folder of Parquet files. Name one that does "
+            "not exist yet, as in --out predictions."
+        )
+    if draw is not None:
+        raise InputError("--draw needs the rows on one machine, not on a cluster.")
 
 
 def _contributions(model: Any, features: Any, predictions: Any) -> dict[str, Any]:

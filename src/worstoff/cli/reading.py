@@ -9,6 +9,7 @@ import polars as pl
 
 from worstoff.cli import formats
 from worstoff.cli.header import trimmed, under_header
+from worstoff.cli.parquet_files import is_many, open_files
 from worstoff.cli.spelling import Spelling
 from worstoff.errors import InputError
 
@@ -30,6 +31,19 @@ def read_table(
     path: Path, spelling: Spelling, usual: Spelling, expected: Sequence[str]
 ) -> Contents:
     """`usual` is how the training file was written. A row with the `expected` names is a header."""
+    if is_many(path):
+        found = Contents(pl.concat(file.read() for file in open_files(path)), is_text=False)
+    else:
+        found = _read_file(path, spelling, usual, expected)
+    _check_width(shown(path), found.frame.width)
+    if found.frame.is_empty():
+        raise InputError(f"{shown(path)} has no rows.")
+    return found
+
+
+def _read_file(
+    path: Path, spelling: Spelling, usual: Spelling, expected: Sequence[str]
+) -> Contents:
     content, path = formats.unpacked(path), shown(path)
     decimal = spelling.decimal or usual.decimal or "."
     if content.startswith(b"PAR1") or ".parquet" in map(str.lower, path.suffixes[-1:]):
@@ -51,9 +65,6 @@ def read_table(
             del text
             frame, empty_rows = under_header(path, cells, spelling, usual, expected)
             found = Contents(frame, separator=separator, empty_rows=empty_rows)
-    _check_width(path, found.frame.width)
-    if found.frame.is_empty():
-        raise InputError(f"{path} has no rows.")
     return found
 
 

@@ -11,7 +11,6 @@ from worstoff.cli.judging import uncalibrated
 from worstoff.cli.protect import parse_perturb
 from worstoff.cli.rows import Rows
 from worstoff.errors import InputError, check_number, silenced
-from worstoff.models.refitting import fit_on_rows
 from worstoff.report.wording import curve_choice
 from worstoff.tuning import plain_twin
 
@@ -25,6 +24,7 @@ _APPLIES_TO = {
     "mixtures": ["domain"],
     "directions": ["boosting"],
     "penalty": ["fams"],
+    "cluster": ["boosting", "linear"],
     # Not with trees: LightGBM and torch must not share a process.
     "text": ["fams", "net", "linear"],
     **{name: ["boosting", "linear", "game"] for name in ("loss", "costs")},
@@ -37,7 +37,8 @@ _CURVE = (
     "What robustness costs, in cross-validation on the training rows. A bar is the standard error "
     "of the gain over plain training."
 )
-_FLAGS = {"directions": "--increasing or --decreasing", "costs": "A cost"}
+_FLAGS = {"directions": "--increasing or --decreasing", "costs": "A cost", "cluster": "A cluster"}
+_ONE_MACHINE = "calibrate", "max_cost", "environments", "text"
 
 
 @dataclass(frozen=True)
@@ -73,12 +74,15 @@ class Recipe:
     environments: str | None
     penalty: float | None
     text: list[str] | None
+    cluster: bool | None
 
     def __post_init__(self) -> None:
         for name, models in _APPLIES_TO.items():
             if getattr(self, name) is not None and self.model not in models:
-                flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
-                raise InputError(f"{flag} needs --model {' or '.join(models)}.")
+                raise InputError(f"{_flag(name)} needs --model {' or '.join(models)}.")
+        for name in _ONE_MACHINE if self.cluster else ():
+            if getattr(self, name) is not None:
+                raise InputError(f"{_flag(name)} needs the rows on one machine, not on a cluster.")
         if self.mixtures is not None and self.rounds is not None:
             raise InputError("--mixtures has a row for each round, so leave --rounds out.")
         if self.trim is not None:
@@ -118,7 +122,7 @@ class Recipe:
             estimator = wo.GroupCalibratedClassifier(
                 estimator, random_state=self.seed, verbose=self.verbose
             )
-        model = _fitted(estimator, rows)
+        model = rows.fit(estimator)
         return Trained(model, self._baseline(uncalibrated(model), rows), notes, figures)
 
     def _estimator(self) -> Any:
@@ -180,7 +184,7 @@ class Recipe:
             raise InputError("--model fams needs --groups, such as the user or the site.")
         fams = wo.torch.FAMSClassifier(penalty=self.penalty or "auto", **self._network_options)
         plain = wo.torch.RobustNetClassifier(None, wo.Empirical(), **self._network_options)
-        return Trained(_fitted(fams, rows), self._as_baseline(plain, rows))
+        return Trained(rows.fit(fams), self._as_baseline(plain, rows))
 
     def _play_domains(self, rows: Rows) -> Trained:
         if rows.groups is None:
@@ -203,7 +207,7 @@ class Recipe:
         )
         return Trained(
             game.current_model(),
-            _fitted(plain, rows),
+            rows.fit(plain),
             [note],
             {"How the domain game went on the training rows.": partial(wo.plot_convergence, game)},
         )
@@ -222,8 +226,8 @@ class Recipe:
             print("The baseline:", file=sys.stderr)
         with silenced():
             # The audit says if it collapsed.
-            return _fitted(plain, rows)
+            return rows.fit(plain)
 
 
-def _fitted(estimator: Any, rows: Rows) -> Any:
-    return fit_on_rows(estimator, rows.features, rows.target, slice(None), rows.context)
+def _flag(name: str) -> str:
+    return _FLAGS.get(name, f"--{name.replace('_', '-')}")

@@ -1,21 +1,25 @@
 """A table file, with each column read for the part that it plays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from worstoff.cli import cells
-from worstoff.cli.reading import read_table, shown
+from worstoff.cli.reading import Contents, read_table, shown
 from worstoff.cli.spelling import Spelling
+from worstoff.cli.writing import write_table
 from worstoff.data.columns import finite_numbers, look, rows_error
 from worstoff.data.features import Schema
 from worstoff.data.labels import MOST_NUMERIC_CLASSES, classes_of, read_labels, with_classes
 from worstoff.errors import InputError, listed, suggestion, warn
+
+if TYPE_CHECKING:
+    from worstoff.cli.rows import Rows
 
 _NO_LABEL = ["?", "na", "n/a", "#n/a", "nan", "null"]
 
@@ -29,13 +33,14 @@ class Table:
         spelling: Spelling,
         expected: Sequence[str] = (),
         notes: dict[str, Any] | None = None,
+        contents: Contents | None = None,
     ) -> None:
         self.path, self.spelling, self.usual = (
             shown(path),
             spelling,
             Spelling.from_notes(notes or {}),
         )
-        self.contents = read_table(path, spelling, self.usual, expected)
+        self.contents = contents or read_table(path, spelling, self.usual, expected)
         self.frame, self.is_text = self.contents.frame, self.contents.is_text
         self.by_name = self.frame.to_dict()
         self.date_formats: list[str] = []
@@ -107,6 +112,10 @@ class Table:
         read_labels(column, self._describe(name))
         return column
 
+    def classes(self, name: str) -> list[Any]:
+        """The distinct labels, or for a quantity at least enough to tell that it is one."""
+        return classes_of(read_labels(self.labels(name)))
+
     def new_features(
         self,
         names: list[str],
@@ -126,7 +135,7 @@ class Table:
                     )
             if column.name in categories or column.dtype in (pl.String, pl.Categorical, pl.Enum):
                 text = column.cast(pl.String).str.strip_chars().replace("", None)
-                column = cells.with_one_spelling(text)
+                column = self.with_one_spelling(text)
             columns.append(column)
         return pl.DataFrame(columns)
 
@@ -144,6 +153,16 @@ class Table:
         )
         return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
+    def rows(self, read: "Callable[[Table], Rows]") -> "Rows":
+        """Commands reach the rows through this and `write`, which a cluster runs piece by piece."""
+        return read(self)
+
+    def write(self, make: "Callable[[Table], pl.DataFrame]", path: Path | None) -> None:
+        write_table(make(self), path)
+
+    def with_one_spelling(self, column: pl.Series) -> pl.Series:
+        return cells.with_one_spelling(column)
+
     def _as_classes(self, column: pl.Series, classes: Sequence[Any]) -> pl.Series:
         argument = self._describe(column.name)
         labels = read_labels(column, argument)
@@ -152,7 +171,7 @@ class Table:
         return pl.Series(column.name, classes).gather(codes)
 
     def _labels_from_text(self, column: pl.Series) -> pl.Series:
-        column = cells.with_one_spelling(column)
+        column = self.with_one_spelling(column)
         lower = column.str.to_lowercase()
         if self.is_text and lower.drop_nulls().is_in(["true", "false"]).all():
             return lower == "true"

@@ -8,6 +8,7 @@ from typing import Any
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 from dask.dataframe.dispatch import concat
 from dask.delayed import Delayed, delayed
 
@@ -17,7 +18,7 @@ from worstoff.errors import InputError
 from worstoff.models.refitting import take_rows
 
 Part = dict[str, Any]
-"""By argument, a partition's rows as pandas or NumPy holds them, or None."""
+"""By argument, a partition's rows as pandas, Polars or NumPy holds them, or None."""
 
 MOST_SHUFFLED_PARTS = 256
 
@@ -48,6 +49,10 @@ def joined(parts: Sequence[Any]) -> Any:
     filled = [part for part in parts if len(part)] or [first]
     if isinstance(first, np.ndarray):
         return np.concatenate(filled)
+    if not isinstance(first, pd.DataFrame | pd.Series):
+        import polars as pl
+
+        return pl.concat(filled, how="vertical")
     return concat(filled, ignore_order=True).reset_index(drop=True)
 
 
@@ -86,6 +91,8 @@ def _blocks(values: Any, argument: str) -> list[Any]:
     if isinstance(values, da.Array) and values.ndim in (1, 2):
         whole_rows = values.rechunk({1: -1}) if values.numblocks[1:] > (1,) else values
         return whole_rows.to_delayed(optimize_graph=False).ravel().tolist()
+    if isinstance(values, list) and values and isinstance(values[0], Delayed):
+        return values
     if isinstance(values, Mapping) and values:
         return _side_by_side({name: _blocks(each, argument) for name, each in values.items()})
     raise InputError(

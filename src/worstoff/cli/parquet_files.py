@@ -1,0 +1,121 @@
+"""A folder or a pattern of Parquet files, as one table."""
+
+import re
+from dataclasses import dataclass
+from itertools import chain, takewhile
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import polars as pl
+
+from worstoff.cli import cells, formats
+from worstoff.errors import InputError, listed
+
+_WILDCARD = re.compile(r"[*?[]")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class ParquetFile:
+    """`named` has the columns that its folders name, as in region=north. `schema` is for all."""
+
+    path: Path
+    n_rows: int
+    named: dict[str, Any]
+    schema: pl.Schema
+
+    def read(self, start: int = 0, length: int | None = None) -> pl.DataFrame:
+        rows = _scan(self.path).slice(start, length)
+        named = {name: pl.lit(value) for name, value in self.named.items()}
+        return _collected(self.path, rows.with_columns(**named).cast(self.schema))[
+            list(self.schema)
+        ]
+
+
+def is_many(path: Path) -> bool:
+    return path.is_dir() or (not path.exists() and bool(_WILDCARD.search(str(path))))
+
+
+def files_of(path: Path | None) -> list[Path]:
+    """In order, with part 2 before part 10. Names that begin with . or _ are writers' own notes."""
+    if path is None or not is_many(path):
+        return [] if path is None else [path]
+    root = _root(path)
+    matches = [root] if root == path else root.glob(str(path.relative_to(root)))
+    found = {
+        file
+        for match in matches
+        for file in [match, *match.rglob("*")]
+        if file.is_file()
+        and not any(part[0] in "._" and "=" not in part for part in file.relative_to(root).parts)
+    }
+    if not found:
+        raise InputError(f"There are no files in {path}.")
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda run: run[0].zfill(20), str(file)))
+
+
+def open_files(path: Path) -> list[ParquetFile]:
+    """Only each file's footer is read."""
+    files = files_of(path)
+    folders = (file.relative_to(_root(path)).parts[:-1] if is_many(path) else () for file in files)
+    pairs = [dict(_named_by(each) for each in parts if "=" in each) for parts in folders]
+    named = pl.DataFrame(
+        cells.as_names(pl.Series(name, [each.get(name) for each in pairs], pl.String))
+        for name in dict.fromkeys(chain(*pairs))
+    )
+    schema = _common_schema({file: _collected(file, _scan(file).head(0)) for file in files})
+    named = named.drop(list(schema), strict=False)
+    return [
+        ParquetFile(
+            file.resolve(),
+            _collected(file, _scan(file).select(pl.len())).item(),
+            named.row(index, named=True) if named.width else {},
+            pl.Schema({**schema, **named.schema}),
+        )
+        for index, file in enumerate(files)
+    ]
+
+
+def _root(path: Path) -> Path:
+    """The folder above any wildcards."""
+    fixed = takewhile(lambda part: not _WILDCARD.search(part), path.parts)
+    return path if path.is_dir() else Path(*fixed)
+
+
+def _named_by(folder: str) -> tuple[str, str | None]:
+    """Polars would take 01 and 1 for one value."""
+    name, value = map(unquote, folder.split("=", 1))
+    return name, None if value == _NO_VALUE else value
+
+
+def _common_schema(headers: dict[Path, pl.DataFrame]) -> pl.Schema:
+    """Integers may meet fractions, and a column may be empty in one file. Nothing else may vary."""
+    first, names = next((file, header.columns) for file, header in headers.items())
+    kinds: dict[str, tuple[Path, Any]] = {}
+    for file, header in headers.items():
+        if odd := sorted(set(names) ^ set(header.columns)):
+            raise InputError(f"Only one of {first} and {file} has the columns {listed(odd)}.")
+        for name, dtype in header.schema.items():
+            if dtype != pl.Null and _kind(kinds.setdefault(name, (file, dtype))[1]) != _kind(dtype):
+                raise InputError(
+                    f"Column {name!r} holds {kinds[name][1]} in {kinds[name][0]}, and {dtype} in "
+                    f"{file}. Give it one type."
+                )
+    return pl.concat(headers.values(), how="diagonal_relaxed").schema
+
+
+def _kind(dtype: pl.DataType) -> Any:
+    return "number" if dtype.is_numeric() else dtype.to_python()
+
+
+def _scan(file: Path) -> pl.LazyFrame:
+    rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+    # pandas and Dask save a frame's row numbers under these names. They are no feature.
+    rows = rows.drop(pl.selectors.starts_with("__index_level_", "__null_dask_index__"))
+    return rows.with_columns((pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String))
+
+
+def _collected(file: Path, rows: pl.LazyFrame) -> pl.DataFrame:
+    with formats._reading(file, "a readable Parquet file"):
+        return rows.collect()

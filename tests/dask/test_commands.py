@@ -1,0 +1,119 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+import worstoff as wo
+from worstoff.cli import main
+
+ROLES = ["--target", "outcome", "--groups", "region"]
+
+
+@pytest.fixture(scope="module")
+def folder(loans, tmp_path_factory):
+    """A folder for each region. In the south, labels and homes are spelt in capitals."""
+    root = tmp_path_factory.mktemp("loans")
+    table = loans.with_columns(person=pl.int_range(pl.len()) % 500)
+    for (region,), rows in table.group_by("region"):
+        if region == "south":
+            rows = rows.with_columns(pl.col("outcome", "home").str.to_uppercase())
+        (root / f"region={region}").mkdir()
+        for name, part in {"2": rows[:200], "9": rows[:0], "10": rows[200:]}.items():
+            part.drop("region").write_parquet(root / f"region={region}" / f"part-{name}.parquet")
+    (root / "_SUCCESS").touch()
+    return root
+
+
+@pytest.fixture
+def run(capsys):
+    def command(*arguments, code=0):
+        assert main([str(each) for each in arguments]) == code, capsys.readouterr().err
+        return capsys.readouterr()
+
+    return command
+
+
+@pytest.fixture
+def on_cluster(cluster):
+    return ["--scheduler", cluster.scheduler_address]
+
+
+def figures(printed):
+    metrics = json.loads(printed.out)["metrics"]
+    return {
+        (name, str(each["group"])): each["estimate"]
+        for name in ("error", "log_loss", "cell_error", "auc")
+        for each in metrics[name]["by_group"]
+    }
+
+
+def test_fit_audit_and_predict_give_what_one_machine_does(run, on_cluster, folder, loans, tmp_path):
+    loans.with_columns(person=0).write_parquet(test := tmp_path / "test.parquet")
+    fit = ["fit", folder, *ROLES, "--ignore", "person", "--model", "linear", "--test", test]
+    here = run(*fit, "--json", "--out", tmp_path / "here")
+    there = run(*fit, "--json", "--out", tmp_path / "there", *on_cluster)
+    assert figures(there) == pytest.approx(figures(here), abs=1e-3)
+    assert wo.load(tmp_path / "there").schema_ == wo.load(tmp_path / "here").schema_
+
+    audit = ["audit", folder, *ROLES, "--model", tmp_path / "there", "--json"]
+    assert figures(run(*audit, *on_cluster)) == pytest.approx(figures(run(*audit)), abs=2e-5)
+
+    predict = ["predict", tmp_path / "there", folder, "--keep", "person,region", "--out"]
+    run(*predict, tmp_path / "one.parquet")
+    run(*predict, tmp_path / "many", *on_cluster)
+    found, expected = (pl.read_parquet(tmp_path / each) for each in ("many", "one.parquet"))
+    assert found.select(pl.exclude(pl.Float64)).equals(expected.select(pl.exclude(pl.Float64)))
+    np.testing.assert_allclose(found["probability_repaid"], expected["probability_repaid"])
+    assert "does not exist yet" in run(*predict, tmp_path / "many", *on_cluster, code=1).err
+
+
+def test_another_models_scores_are_audited(run, on_cluster, folder):
+    audit = ["audit", folder / "*" / "part-*", *ROLES, "--score", "person", "--threshold", 250]
+    ours, theirs = (json.loads(run(*audit, "--json", *where).out) for where in (on_cluster, []))
+    assert ours["rows"] == 1500
+    assert ours["metrics"]["error"]["overall"] == pytest.approx(
+        theirs["metrics"]["error"]["overall"]
+    )
+
+
+def test_a_split_keeps_each_person_on_one_side(client, folder):
+    from worstoff.cli.cluster import ClusterTable
+    from worstoff.cli.rows import Rows
+    from worstoff.cli.spelling import Spelling
+
+    rows = ClusterTable(folder, Spelling()).rows(
+        lambda table: Rows(
+            table.frame, table.labels("outcome"), None, None, table.literal("person")
+        )
+    )
+    training, testing = (
+        [person for piece in client.compute(side.pieces, sync=True) for person in piece.clusters]
+        for side in rows.split(False, 0.25, 0)
+    )
+    assert len(training) + len(testing) == 1500
+    assert 0.18 < len(testing) / 1500 < 0.32
+    assert not set(training) & set(testing)
+
+
+def test_a_cluster_of_its_own_prints_nothing_but_the_result(folder, tmp_path):
+    options = ["--split-by", "person", "--rounds", "5", "--workers", "2", "--json", "--quiet"]
+    line = [sys.executable, "-m", "worstoff", "fit", folder, *ROLES, *options]
+    done = subprocess.run([*line, "--out", tmp_path / "model"], capture_output=True, text=True)
+    assert done.stderr == f"Wrote the model to {tmp_path / 'model'}.\n"
+    assert json.loads(done.stdout)["classes"] == ["default", "repaid"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--model", "game"], "A cluster needs --model boosting or linear"),
+        (["--calibrate"], "--calibrate needs the rows on one machine"),
+        (["--protect", "mmd:0.1"], "cannot be used on a cluster"),
+        (["--workers", 2], "Choose one"),
+    ],
+)
+def test_what_needs_one_machine_is_refused(run, on_cluster, folder, options, message):
+    assert message in run("fit", folder, *ROLES, *options, *on_cluster, code=1).err
