@@ -231,8 +231,8 @@ def _check_apart(training: "Rows", testing: "Rows") -> None:
     )
     if shared := trained & tested:
         warn(
-            f"At least {len(shared):,} values of {training.clusters.name!r} are in both files, so the "
-            f"audit may flatter both models."
+            f"At least {len(shared):,} values of {training.clusters.name!r} are in both files, "
+            f"so the audit may flatter both models."
         )
 
 
