@@ -144,11 +144,11 @@ class Hub:
 
 
 class Teammate(Peers):
-    """One worker's peers. `bytes_sent` counts what it has asked the hub to combine."""
+    """One worker's view of the others."""
 
     def __init__(self, job: str, hub: Any, rank: int, size: int) -> None:
         self.job, self.hub, self.rank, self.size = job, hub, rank, size
-        self.worker, self.bytes_sent = get_worker(), 0
+        self.worker = get_worker()
         self.links: list[int] = []
         self.links_lock = threading.Lock()
         self.stages: dict[str, tuple[int, int]] = {}
@@ -157,9 +157,7 @@ class Teammate(Peers):
     def combine(self, own: Any, merge: Callable[[list[Any]], T]) -> T:
         if self.size == 1 and self.job not in _stopped:
             return merge([own])
-        message = pickle.dumps((own, (merge, _caller())))
-        self.bytes_sent += len(message)
-        answer = self.hub.combine(self.rank, message)
+        answer = self.hub.combine(self.rank, pickle.dumps((own, (merge, _caller()))))
         while self.job not in _stopped:
             try:
                 return pickle.loads(answer.result(POLL_SECONDS))
