@@ -79,9 +79,10 @@ def test_calibration_is_saved_with_the_model_and_needs_the_groups(run, loans):
     )
     assert "corrected for each region" in Path("r.html").read_text("utf-8")
     audited = run("audit loans.csv --target outcome --groups home --model m --json").json
-    assert audited["metrics"]["log_loss"]["overall"] == pytest.approx(
-        fitted["metrics"]["log_loss"]["overall"], rel=1e-12
+    ours, theirs = (
+        each["metrics"]["log_loss"]["overall"]["estimate"] for each in (audited, fitted)
     )
+    assert ours == pytest.approx(theirs, rel=1e-12)
     written = pl.read_csv(io.StringIO(run("predict m loans.csv").out))["probability_default"]
     np.testing.assert_allclose(
         written, wo.load("m").predict_proba(loans, sensitive_features=loans["region"])[:, 0]

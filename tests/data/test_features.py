@@ -101,3 +101,22 @@ def test_an_exact_match_comes_before_a_loose_one():
     assert schema.encode(pd.DataFrame({"code": ["a", "A", " B"]}), "model").T.tolist() == [
         [1, 0, 2]
     ]
+
+
+@pytest.mark.parametrize("container", ["pandas", "polars", "objects"])
+@pytest.mark.parametrize("with_text", [False, True])
+def test_numbers_of_any_type_are_read_alike_one_by_one_or_in_bulk(container, with_text):
+    columns = {
+        "small": pl.Series([1, None, -3], dtype=pl.Int8),
+        "single": pl.Series([0.5, 2**24, None], dtype=pl.Float32),
+        "odd": pl.Series([2**24 + 1, 0, 1], dtype=pl.Int32),
+    }
+    expected = [[1, 0.5, 2**24 + 1], [np.nan, 2**24, 0], [-3, np.nan, 1]]
+    table = pl.DataFrame(columns | ({"text": ["a", "b", "a"]} if with_text else {}))
+    X = {"pandas": table.to_pandas(), "polars": table, "objects": np.array(table.rows(), object)}[
+        container
+    ]
+    schema, matrix = read_features(X)
+    np.testing.assert_array_equal(matrix[:, :3], expected)
+    reordered = X if container == "objects" else X[table.columns[::-1]]
+    np.testing.assert_array_equal(schema.encode(reordered, "the model"), matrix)

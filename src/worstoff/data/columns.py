@@ -5,6 +5,7 @@ import decimal
 import re
 import sys
 import unicodedata
+from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -35,12 +36,15 @@ def named_columns(table: Any, argument: str) -> dict[str, Column]:
     else:
         frame = nw.from_native(table, eager_only=True)
         pairs = [(column.name, as_column(column, argument)) for column in frame.iter_columns()]
-    columns = dict(pairs)
-    if len(columns) < len(pairs):
-        names = [name for name, _ in pairs]
-        repeated = [name for name in columns if names.count(name) > 1]
+    distinct_names([name for name, _ in pairs], argument)
+    return dict(pairs)
+
+
+def distinct_names(names: list[str], argument: str) -> list[str]:
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
         raise InputError(f"{argument} has several columns named {listed(repeated)}. Rename them.")
-    return columns
+    return names
 
 
 def require_columns(present: Container[str], names: Sequence[str]) -> None:
@@ -199,6 +203,16 @@ def sort_levels(levels: set[Any]) -> list[Any]:
     return ordered + [None] * (None in levels)
 
 
+def unboxed(column: Column) -> Column:
+    """Python's own numbers as floats, at once. Any other column is left as it is."""
+    if getattr(column.dtype, "type", None) is not np.object_ or not len(column):
+        return column
+    values = np.asarray(column)
+    is_number = type(values[0]) in (int, float) and values[0] == values[0]
+    is_plain = is_number and set(map(type, values)) <= {int, float, type(None)}
+    return values.astype(np.float64) if is_plain else column
+
+
 def has_numeric_type(column: Column) -> bool:
     if dependencies.is_polars_series(column):
         return bool(column.dtype.is_numeric() or column.dtype.to_python() is bool)
@@ -207,6 +221,7 @@ def has_numeric_type(column: Column) -> bool:
 
 def as_numbers(column: Column, argument: str) -> Floats:
     """The column as float64, with NaN where a value is missing."""
+    column = unboxed(column)
     if dependencies.is_polars_series(column) and has_numeric_type(column):
         return column.cast(float).to_numpy()
     if dependencies.is_pandas_series(column) and has_numeric_type(column):

@@ -10,7 +10,7 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from worstoff.arrays import Flags, Floats, Ints, as_dense
+from worstoff.arrays import Flags, Floats, Ints, as_dense, is_every_row
 from worstoff.data.ceilings import check_count
 from worstoff.data.columns import (
     NUMBER_TYPES,
@@ -21,11 +21,12 @@ from worstoff.data.columns import (
     has_numeric_type,
     is_frame,
     look,
-    named_columns,
     require_columns,
     shared_levels,
+    unboxed,
     whole_if_possible,
 )
+from worstoff.data.frames import Frame, array_frame, read_frame
 from worstoff.errors import InputError, listed, warn
 from worstoff.peers import ALONE, Peers
 
@@ -109,23 +110,30 @@ class Schema:
                     f"fitted, but has {shape}."
                 )
         table = _as_table(X)
-        if self.named and isinstance(table, dict):
-            require_columns(table, self.names)
-            columns = [table[name] for name in self.names]
+        positions = list(range(len(self.features)))
+        if self.named and isinstance(table, Frame):
+            if table.names != self.names:
+                position = {name: index for index, name in enumerate(table.names)}
+                require_columns(position, self.names)
+                positions = [position[name] for name in self.names]
         else:
-            width = len(table) if isinstance(table, dict) else table.shape[1]
+            width = len(table.names) if isinstance(table, Frame) else table.shape[1]
             if width != len(self.features):
                 raise InputError(
                     f"X has {width} features, but {model_name} is expecting "
                     f"{len(self.features)} features as input."
                 )
-            if _is_matrix(table) and all(feature.kind == "number" for feature in self.features):
+            if _is_matrix(table) and all(self._are_numbers):
                 return table
-            columns = list(table.values() if isinstance(table, dict) else as_dense(table).T)
-        matrix = np.empty((len(columns[0]), len(columns)), order="F")
-        for index, feature in enumerate(self.features):
-            matrix[:, index] = feature.encode(columns[index])
+        frame = table if isinstance(table, Frame) else array_frame(as_dense(table))
+        matrix, others = frame.start_matrix(positions, self._are_numbers)
+        for place in others:
+            matrix[:, place] = self.features[place].encode(frame.column(positions[place]))
         return matrix
+
+    @cached_property
+    def _are_numbers(self) -> list[bool]:
+        return [feature.kind == "number" for feature in self.features]
 
 
 class Encoded(NamedTuple):
@@ -135,7 +143,7 @@ class Encoded(NamedTuple):
     matrix: Any
 
     def take(self, rows: Ints | Flags | slice) -> "Encoded":
-        return self if isinstance(rows, slice) else Encoded(self.schema, self.matrix[rows])
+        return self if is_every_row(rows) else Encoded(self.schema, self.matrix[rows])
 
 
 def read_features(X: Any, min_category_rows: int = 1, peers: Peers = ALONE) -> Encoded:
@@ -147,21 +155,22 @@ def read_features(X: Any, min_category_rows: int = 1, peers: Peers = ALONE) -> E
     if isinstance(X, Encoded):
         return X
     table = _as_table(X)
-    named = isinstance(table, dict)
-    check_count("X", len(table) if named else table.shape[1], "columns")
-    names = list(table) if named else [f"x{index}" for index in range(table.shape[1])]
-    if not names:
+    named = isinstance(table, Frame)
+    width = len(table.names) if named else table.shape[1]
+    check_count("X", width, "columns")
+    if not width:
         raise InputError(
             f"X has 0 feature(s) (shape={np.shape(X)}) while a minimum of 1 is required."
         )
-    if _is_matrix(table):
-        return Encoded(Schema(tuple(Feature(name, "number") for name in names), named), table)
-    columns = table if named else dict(zip(names, table.T, strict=True))
-    matrix = np.empty((len(next(iter(columns.values()))), len(columns)), order="F")
-    features = []
-    for index, (name, column) in enumerate(columns.items()):
-        feature, matrix[:, index] = _read_column(name, column, min_category_rows, peers)
-        features.append(feature)
+    frame = table if named else array_frame(table)
+    features = [Feature(name, "number") for name in frame.names]
+    if not named and not peers.max(not _is_matrix(table)):
+        return Encoded(Schema(tuple(features), named), table)
+    # A column's type may differ from peer to peer, as where only one has a missing value.
+    matrix, others = frame.start_matrix(range(width), ~peers.max(~np.array(frame.plain)))
+    for at in others:
+        found = _read_column(frame.names[at], frame.column(at), min_category_rows, peers)
+        features[at], matrix[:, at] = found
     return Encoded(Schema(tuple(features), named), matrix)
 
 
@@ -184,9 +193,9 @@ def _flattened(X: Any) -> tuple[Floats, tuple[int, ...]]:
 
 
 def _as_table(X: Any) -> Any:
-    """Columns by name for a data frame, and otherwise a two-dimensional array."""
+    """A `Frame` for a data frame, and otherwise a two-dimensional array."""
     if is_frame(X):
-        return named_columns(X, "X")
+        return read_frame(X)
     array = sparse.csr_array(X) if sparse.issparse(X) else as_array(X)
     if array.ndim != 2:
         raise InputError(
@@ -199,12 +208,13 @@ def _as_table(X: Any) -> Any:
 
 
 def _is_matrix(table: Any) -> bool:
-    return not isinstance(table, dict) and table.dtype in (np.float32, np.float64)
+    return not isinstance(table, Frame) and table.dtype in (np.float32, np.float64)
 
 
 def _read_column(
     name: str, column: Column, min_category_rows: int, peers: Peers
 ) -> tuple[Feature, Floats]:
+    column = unboxed(column)
     argument, kind = f"Column {name!r}", _declared_kind(column)
     found = factorize(column, argument) if kind in (None, "category") else None
     if found is not None and (values := [level for level in found[1] if level is not None]):

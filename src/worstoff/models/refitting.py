@@ -12,12 +12,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from worstoff.arrays import Floats, Ints
+from worstoff.arrays import Floats, Ints, is_every_row
 from worstoff.data.features import Encoded
 
 
 def take_rows(values: Any, rows: Ints | slice) -> Any:
-    if isinstance(rows, slice):
+    if is_every_row(rows):
         return values
     if isinstance(values, Encoded):
         return values.take(rows)

@@ -1,0 +1,85 @@
+"""A table's columns, fetched only when asked for, and those of plain numbers many at a time.
+
+For one row of a wide table, fetching each column alone would cost more than the prediction.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from narwhals import dependencies
+
+from worstoff.arrays import Floats
+from worstoff.data.columns import Column, distinct_names, named_columns
+
+BLOCK_VALUES = 1_000_000
+"""The most that are copied at once, on their way into a matrix."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`column` and `block` take positions. A block is of columns that are `plain` numbers."""
+
+    names: list[str]
+    n_rows: int
+    column: Callable[[int], Column]
+    plain: list[bool]
+    block: Callable[[list[int]], Any] = list
+
+    def start_matrix(self, positions: Sequence[int], are_numbers: Any) -> tuple[Floats, list[int]]:
+        """A matrix for these columns with the plain numbers in it, and the places left to fill."""
+        is_plain = np.array(self.plain)[positions] & are_numbers
+        if is_plain.all():
+            return self.block(list(positions)).astype(np.float64, copy=False), []
+        matrix, filled = np.empty((self.n_rows, len(positions)), order="F"), is_plain.nonzero()[0]
+        width = BLOCK_VALUES // (self.n_rows + 1) + 1
+        for start in range(0, len(filled), width):
+            places = filled[start : start + width]
+            matrix[:, places] = self.block([positions[place] for place in places])
+        return matrix, np.flatnonzero(~is_plain).tolist()
+
+
+def read_frame(table: Any) -> Frame:
+    if dependencies.is_pandas_dataframe(table):
+        return _from_pandas(table)
+    if dependencies.is_polars_dataframe(table):
+        return _from_polars(table)
+    columns = named_columns(table, "X")
+    return Frame(
+        list(columns), len(table), list(columns.values()).__getitem__, [False] * len(columns)
+    )
+
+
+def array_frame(array: Any) -> Frame:
+    names = [f"x{index}" for index in range(array.shape[1])]
+    plain = [array.dtype.kind in "biuf"] * len(names)
+    return Frame(
+        names,
+        array.shape[0],
+        lambda position: array[:, position],
+        plain,
+        lambda some: array[:, some],
+    )
+
+
+def _from_pandas(table: Any) -> Frame:
+    def block(some: list[int]) -> Floats:
+        is_whole = some == list(range(len(labels)))
+        return (table if is_whole else table.take(some, axis=1)).to_numpy(np.float64)
+
+    labels = table.columns.tolist()
+    plain = [isinstance(each, np.dtype) and each.kind in "biuf" for each in table.dtypes.tolist()]
+    names = distinct_names(list(map(str, labels)), "X")
+    return Frame(names, len(table), lambda position: table.iloc[:, position], plain, block)
+
+
+def _from_polars(table: Any) -> Frame:
+    import polars as pl
+
+    # Any mixture of these becomes one type of NumPy's with nothing lost.
+    kinds = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8}
+    plain = [type(each) in kinds for each in table.dtypes]
+    return Frame(
+        table.columns, len(table), table.to_series, plain, lambda some: table[:, some].to_numpy()
+    )
