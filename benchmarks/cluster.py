@@ -57,6 +57,8 @@ def folders(bench):
 def plain_trees(rows):
     from lightgbm.dask import DaskLGBMClassifier
 
+    # Dask would merge small files differently for the features and the labels.
+    rows = rows[[*FEATURES, "y"]].persist()
     DaskLGBMClassifier(n_estimators=TREES, verbose=-1).fit(rows[FEATURES], rows["y"])
 
 
