@@ -4,6 +4,7 @@ The parameters form a matrix with a column per score: the coefficients, then the
 row. That last entry, unlike an intercept, does not move when a feature is far from zero.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,7 +50,9 @@ class Columns:
     def some(self, rows: Ints) -> Callable[[Floats], Floats]:
         """From weights on these rows to the sums of their centred products. A last column is 1."""
         part, varies = self.matrix[rows], np.append(self.deviations > 0, True)
-        if not sparse.issparse(part) or part.nnz > part.shape[0] * part.shape[1] / 40:
+        width = part.shape[1]
+        # A sparse row costs its entries squared. A dense one is quicker, but must be filled in.
+        if not sparse.issparse(part) or part.nnz > len(rows) * math.sqrt(width**2 / 450 + width):
             centred = np.column_stack([as_dense(part) - self.means, np.ones(len(rows))]) * varies
 
             def products(weights: Floats) -> Floats:
