@@ -8,6 +8,8 @@ import socket
 import subprocess
 import sys
 import tomllib
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -45,11 +47,16 @@ def run_apart(block, *launcher):
     subprocess.run([sys.executable, *launcher, "example.py"], check=True, timeout=180)
 
 
-class Reader:
+class Reader(ExitStack):
     """`names` is what the page's Python has defined, and `scripts` the same for each script."""
 
     def __init__(self, monkeypatch):
+        super().__init__()
         self.monkeypatch, self.names, self.scripts = monkeypatch, {}, {}
+
+    @cached_property
+    def cluster(self):
+        return self.enter_context(local_cluster(2, threads_per_worker=1))
 
     def follow(self, page):
         for language, block in blocks(page):
@@ -73,11 +80,9 @@ class Reader:
 
     def run_command(self, words):
         match [Path(words[0]).name.removesuffix("3"), *words[1:]]:
-            case ["worstoff", *arguments] if "--scheduler" in arguments:
-                with local_cluster(2, threads_per_worker=1) as cluster:
-                    arguments[arguments.index("--scheduler") + 1] = cluster.scheduler_address
-                    assert main(arguments) == 0, shlex.join(words)
             case ["worstoff", *arguments]:
+                if "--scheduler" in arguments:
+                    arguments[arguments.index("--scheduler") + 1] = self.cluster.scheduler_address
                 arguments += SHORTER_CONTEST if arguments[0] == "compare" else []
                 assert main(arguments) == 0, shlex.join(words)
             case ["python", script, *arguments] if script.startswith("examples/"):
@@ -145,8 +150,8 @@ def test_the_examples_run(page, stand_ins, tmp_path, monkeypatch):
     shutil.copytree(stand_ins, tmp_path, symlinks=True, dirs_exist_ok=True)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
-    reader = Reader(monkeypatch)
-    reader.follow(page)
+    with Reader(monkeypatch) as reader:
+        reader.follow(page)
     if check := CHECKS.get(name_of(page)):
         check(reader.scripts)
 
