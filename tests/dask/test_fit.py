@@ -9,6 +9,7 @@ from dask import delayed
 from sklearn.base import clone
 
 import worstoff as wo
+from worstoff.dask.parts import split
 
 FEATURES = ["u", "v", "kind", "day"]
 
@@ -203,3 +204,11 @@ def test_arguments_that_do_not_line_up_are_refused(client):
     ]:
         with pytest.raises(wo.InputError, match=message):
             wo.dask.fit(linear(), table[FEATURES], y)
+
+
+def test_a_shuffle_keeps_clusters_whole_and_spreads_rows_that_have_none(client):
+    table = partitioned(ROWS.assign(person=np.where(ROWS.index % 2, ROWS.index % 99, np.nan)))
+    parts = client.compute(split(y=table["v"], clusters=table["person"]), sync=True)
+    assert sorted(value for part in parts for value in part["y"]) == sorted(ROWS["v"])
+    assert sum(part["clusters"].nunique() for part in parts) == 99
+    assert max(len(part["y"]) for part in parts) < 0.3 * len(ROWS)

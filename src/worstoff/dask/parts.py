@@ -122,8 +122,11 @@ def _checked(part: Part) -> Part:
 def _by_cluster(part: Part, count: int) -> list[Part]:
     clusters = read_groups(part["clusters"], "clusters")
     # Python's own hash of text differs from process to process.
-    homes = np.array([zlib.crc32(repr(key).encode()) % count for key in clusters.keys], np.intp)
-    by_home = (np.flatnonzero(homes[clusters.codes] == home) for home in range(count))
+    homes = np.array([zlib.crc32(repr(key).encode()) for key in clusters.keys], np.int64)
+    # Rows with no cluster stand alone, and are spread evenly.
+    is_alone = np.array([None in key for key in clusters.keys], bool)[clusters.codes]
+    homes = np.where(is_alone, np.arange(len(is_alone)), homes[clusters.codes]) % count
+    by_home = (np.flatnonzero(homes == home) for home in range(count))
     return [
         {name: None if each is None else take_rows(each, rows) for name, each in part.items()}
         for rows in by_home
