@@ -58,7 +58,7 @@ def plain_trees(rows):
     from lightgbm.dask import DaskLGBMClassifier
 
     # Dask would merge small files differently for the features and the labels.
-    rows = rows[[*FEATURES, "y"]].persist()
+    rows = rows[[*FEATURES, "y"]].map_partitions(lambda part: part)
     DaskLGBMClassifier(n_estimators=TREES, verbose=-1).fit(rows[FEATURES], rows["y"])
 
 

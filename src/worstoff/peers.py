@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -60,6 +60,22 @@ class Peers:
 
 
 ALONE = Peers()
+
+
+class cached(Generic[T]):
+    """A cached property that may ask the peers.
+
+    Python 3.11's holds one lock for all instances, so two fits in one process would deadlock.
+    """
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: Any = None) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self.compute.__name__] = self.compute(instance)
+        return value
 
 
 def _add(values: list[Any]) -> Any:

@@ -69,3 +69,10 @@ def test_a_folder_needs_no_dask(tmp_path, loans):
     code = "import sys; from worstoff.cli import main; "
     code += f"sys.exit(main({line}) or 'dask' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def test_linked_folders_are_read_once(tmp_path):
+    write(tmp_path, {"table/2023/a": {"x": [1]}, "elsewhere/b": {"x": [2]}})
+    for name in "2024", "latest":
+        (tmp_path / "table" / name).symlink_to(tmp_path / "elsewhere")
+    assert Table(tmp_path / "table", Spelling()).frame["x"].to_list() == [1, 2]

@@ -117,3 +117,12 @@ def test_a_cluster_of_its_own_prints_nothing_but_the_result(folder, tmp_path):
 )
 def test_what_needs_one_machine_is_refused(run, on_cluster, folder, options, message):
     assert message in run("fit", folder, *ROLES, *options, *on_cluster, code=1).err
+
+
+def test_a_class_with_one_row_in_each_file_is_audited_too(run, on_cluster, loans, tmp_path):
+    for index, part in enumerate(loans[:600].iter_slices(20)):
+        rare = pl.when(pl.int_range(pl.len()) > 0).then("outcome").otherwise(pl.lit("fraud"))
+        part.with_columns(outcome=rare).write_parquet(tmp_path / f"{index}.parquet")
+    found = json.loads(run("fit", tmp_path, *ROLES, "--model", "linear", "--json", *on_cluster).out)
+    rows = {each["group"]: each["rows"] for each in found["metrics"]["class_error"]["by_group"]}
+    assert 2 < rows["fraud"] < 15

@@ -1,14 +1,18 @@
 from itertools import pairwise
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from dask import delayed
+from distributed import Client
+from scipy import sparse
 from sklearn.base import clone
 
 import worstoff as wo
+from worstoff.dask.local import local_cluster
 from worstoff.dask.parts import split
 
 FEATURES = ["u", "v", "kind", "day"]
@@ -76,7 +80,7 @@ LINEAR = [
     (linear(wo.ChiSquareBall(0.2)), "grade", {"target": "grade"}),
     (linear(wo.Groups(overlapping=True)), "group", {"groups": ["group", "side"]}),
     (linear(wo.Groups() & wo.CVaR(0.4), perturbation=wo.Adversarial(0.1)), "group", {}),
-    (linear(wo.Classes() | wo.KLBall(0.05)), "label", {}),
+    (linear(wo.Blend(wo.Classes() | wo.KLBall(0.05), 0.8)), "label", {}),
     (linear(wo.Empirical(), perturbation=wo.Wasserstein(0.05), costs={"no": 2}), "label", {}),
     (regressor(wo.CVaR(0.3)), "amount", {"target": "amount"}),
     (regressor(loss="huber"), "group", {"target": "amount"}),
@@ -212,3 +216,36 @@ def test_a_shuffle_keeps_clusters_whole_and_spreads_rows_that_have_none(client):
     assert sorted(value for part in parts for value in part["y"]) == sorted(ROWS["v"])
     assert sum(part["clusters"].nunique() for part in parts) == 99
     assert max(len(part["y"]) for part in parts) < 0.3 * len(ROWS)
+
+
+def test_features_and_labels_come_from_one_run_of_a_shuffle():
+    """A shuffle on disk orders each partition's rows by how its threads happened to run."""
+    rows = dd.from_pandas(ROWS.assign(key=ROWS.index % 50, twin=ROWS["v"]), npartitions=20)
+    keys = dd.from_pandas(pd.DataFrame({"key": range(50)}), npartitions=4)
+    merged = rows.merge(keys, on="key", shuffle_method="disk", broadcast=False)
+    parts = dask.compute(
+        *split(X=merged[["v"]], y=merged["twin"]), scheduler="threads", num_workers=4
+    )
+    assert all(part["X"]["v"].tolist() == part["y"].tolist() for part in parts)
+
+
+def test_only_the_columns_that_are_used_are_read(tmp_path):
+    ROWS.to_parquet(tmp_path / "rows.parquet")
+    (part,) = split(y=dd.read_parquet(tmp_path)["v"])
+    results = dask.get(dict(part.dask), list(part.dask))
+    assert {tuple(each) for each in results if isinstance(each, pd.DataFrame)} <= {("v",)}
+
+
+def test_sparse_blocks(client, rng):
+    X = sparse.random_array((400, 30), density=0.2, format="csr", rng=rng)
+    y, model = X @ rng.normal(size=30) > 0, wo.RobustLinearClassifier(l2=0.01)
+    blocks = da.from_array(X.toarray(), (100, 30)).map_blocks(sparse.csr_array)
+    ours = wo.dask.fit(model, blocks, da.from_array(y, 100))
+    np.testing.assert_allclose(ours.coef_, model.fit(X, y).coef_, atol=1e-3)
+
+
+def test_workers_may_share_a_process():
+    with local_cluster(2, processes=False, protocol="tcp://") as cluster, Client(cluster):
+        for model in linear(), booster(wo.Groups(), early_stopping=False, n_estimators=3):
+            ours, theirs = fit(wo.dask.fit, model, partitioned(ROWS)), fit(alone, model, ROWS)
+            assert np.abs(ours.predict_proba(ROWS) - theirs.predict_proba(ROWS)).mean() < 1e-3

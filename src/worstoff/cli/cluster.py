@@ -1,7 +1,7 @@
 """Parquet files that stay on a cluster, read by the same rules as one table in memory."""
 
 import os
-import sys
+import signal
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,6 +11,7 @@ from operator import call
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
 from dask.base import compute
 from dask.delayed import Delayed, delayed
@@ -27,10 +28,11 @@ from worstoff.cli.table import Table
 from worstoff.dask.local import local_cluster
 from worstoff.dask.parts import counted_from
 from worstoff.dask.sharding import ENOUGH_LABELS
+from worstoff.dask.team import wait_for_a_worker
 from worstoff.data.columns import look
 from worstoff.data.labels import classes_of, read_labels
 from worstoff.data.splits import splitting_rng
-from worstoff.errors import ClusterError, InputError, collected_warnings
+from worstoff.errors import ClusterError, InputError, collected_warnings, listed
 
 T = TypeVar("T")
 
@@ -50,16 +52,18 @@ def connected(scheduler: str | None, workers: int | None) -> Iterator[None]:
         except (OSError, ValueError) as error:
             raise ClusterError(f"No Dask scheduler answers at {scheduler}: {error}") from error
         if local:
-            client.run(_mute)
+            client.run(_detach)
+        wait_for_a_worker(client)
         try:
             yield
         except KilledWorker as error:
             raise ClusterError("Workers keep dying. They may have too little memory.") from error
 
 
-def _mute() -> None:
-    """LightGBM prints as it connects, which would land in the command's own output."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.__stdout__.fileno())  # type: ignore[union-attr]
+def _detach() -> None:
+    """Keep a worker from the command's terminal: LightGBM prints, and Ctrl-C must reach only us."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 class ClusterTable(Table):
@@ -156,14 +160,15 @@ class ClusterRows:
 
     def split(self, is_regression: bool, share: float, seed: int) -> list["ClusterRows"]:
         def side(rows: Rows, index: int, is_held: bool) -> Rows:
-            own = (seed + index) % 2**32
-            if rows.clusters is None:
-                return rows.filter(rows.some_held(is_regression, share, own) == is_held)
-            # A cluster may be in several pieces, so its name decides where it goes.
-            draws = rows.clusters.hash(seed).to_numpy() / 2**64
-            alone = rows.clusters.is_null().to_numpy()
-            draws[alone] = splitting_rng(own).random(alone.sum())
+            draws = np.random.default_rng([seed, index, 0x5711]).random(len(rows.target))
+            if rows.clusters is not None:
+                # A cluster may be in several pieces, so its name decides where it goes.
+                by_name = rows.clusters.hash(seed).to_numpy() / 2**64
+                draws = np.where(rows.clusters.is_null().to_numpy(), draws, by_name)
             return rows.filter((draws < share) == is_held)
+
+        def some_labels(rows: Rows) -> set[Any]:
+            return set(rows.target.head(1) if is_regression else rows.target.unique())
 
         sides = [
             ClusterRows(
@@ -172,7 +177,14 @@ class ClusterRows:
             )
             for is_held in (False, True)
         ]
-        check_any_held(len(sides[1].sample.target))
+        found = compute(*([delayed(some_labels)(piece) for piece in each.pieces] for each in sides))
+        trained, tested = (set[Any]().union(*each) for each in found)
+        check_any_held(len(tested))
+        if not is_regression and (lost := tested - trained):
+            raise InputError(
+                f"The label {listed(lost)} is so rare that all its rows fell among those to audit "
+                f"on. Leave them out, or choose another --seed."
+            )
         return sides
 
     def fit(self, estimator: Any) -> Any:

@@ -1,5 +1,6 @@
 """A folder or a pattern of Parquet files, as one table."""
 
+import glob
 import re
 from dataclasses import dataclass
 from itertools import chain, takewhile
@@ -42,17 +43,20 @@ def files_of(path: Path | None) -> list[Path]:
     if path is None or not is_many(path):
         return [] if path is None else [path]
     root = _root(path)
-    matches = [root] if root == path else root.glob(str(path.relative_to(root)))
-    found = {
-        file
-        for match in matches
-        for file in [match, *match.rglob("*")]
-        if file.is_file()
-        and not any(part[0] in "._" and "=" not in part for part in file.relative_to(root).parts)
-    }
+    pattern = glob.escape(str(path)) if root == path else str(path)
+    # Unlike pathlib's, this follows links to folders.
+    matches = (glob.glob(each, recursive=True) for each in (pattern, f"{pattern}/**"))  # noqa: PTH207
+    in_order = sorted(
+        chain(*matches), key=lambda name: re.sub(r"\d+", lambda run: run[0].zfill(20), name)
+    )
+    found: dict[Path, Path] = {}
+    for file in map(Path, in_order):
+        is_note = any(part[0] == "_" and "=" not in part for part in file.relative_to(root).parts)
+        if file.is_file() and not is_note:
+            found.setdefault(file.resolve(), file)
     if not found:
         raise InputError(f"There are no files in {path}.")
-    return sorted(found, key=lambda file: re.sub(r"\d+", lambda run: run[0].zfill(20), str(file)))
+    return list(found.values())
 
 
 def open_files(path: Path) -> list[ParquetFile]:
@@ -106,7 +110,9 @@ def _common_schema(headers: dict[Path, pl.DataFrame]) -> pl.Schema:
 
 
 def _kind(dtype: pl.DataType) -> Any:
-    return "number" if dtype.is_numeric() else dtype.to_python()
+    return (
+        "number" if dtype.is_numeric() else (dtype.to_python(), getattr(dtype, "time_zone", None))
+    )
 
 
 def _scan(file: Path) -> pl.LazyFrame:

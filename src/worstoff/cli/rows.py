@@ -64,18 +64,15 @@ class Rows:
         return [self.filter(~held), self.filter(held)]
 
     def held_out(self, is_regression: bool, share: float, seed: int) -> Flags:
-        held = self.some_held(is_regression, share, seed)
-        check_any_held(held.sum())
-        return held
-
-    def some_held(self, is_regression: bool, share: float, seed: int) -> Flags:
         sample, _ = read_sample(
             len(self.target),
             sensitive_features=self.groups,
             clusters=self.clusters,
             labels=None if is_regression else read_labels(self.target),
         )
-        return hold_out(sample, share, splitting_rng(seed))
+        held = hold_out(sample, share, splitting_rng(seed))
+        check_any_held(held.sum())
+        return held
 
     def fit(self, estimator: Any) -> Any:
         return fit_on_rows(estimator, self.features, self.target, slice(None), self.context)

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from worstoff.dask.parts import Part, count_rows, counted_from, joined, split
-from worstoff.dask.team import run_in_step, workers_of
+from worstoff.dask.team import run_in_step, wait_for_a_worker, workers_of
 from worstoff.data.columns import as_column, as_numbers
 from worstoff.data.partition import Partition, read_groups
 from worstoff.data.sample import Sample
@@ -73,13 +73,12 @@ def fit(
     _check_estimator(estimator, clusters)
     context = {"sensitive_features": sensitive_features, "sample_weight": sample_weight}
     context |= {} if clusters is None else {"clusters": clusters}
-    client = current_client()
+    wait_for_a_worker(client := _current_client())
     parts = client.compute(split(X=X, y=y, **context))
     rows, units = np.array(client.gather(client.map(_size, parts)), dtype=np.int64).T
     if not rows.sum():
         raise InputError("There are no rows. Pass at least one.")
 
-    client.wait_for_workers(1, timeout=60)
     workers = sorted(workers_of(client))
     ranks = _ranks(rows, units, len(workers))
     shares = {
@@ -93,7 +92,7 @@ def fit(
         return run_in_step(client, partial(_fit_share, estimator), shares, progress)
 
 
-def current_client() -> Client:
+def _current_client() -> Client:
     try:
         return get_client()
     except ValueError:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from dask.dataframe.dispatch import concat
 from dask.delayed import Delayed, delayed
+from scipy import sparse
 
 from worstoff.data.columns import RowsError, check_aligned
 from worstoff.data.partition import read_groups
@@ -46,9 +47,11 @@ def joined(parts: Sequence[Any]) -> Any:
     if isinstance(first, Mapping):
         return {name: joined([part[name] for part in parts]) for name in first}
     # The types of an empty partition's columns are only a guess.
-    filled = [part for part in parts if len(part)] or [first]
+    filled = [part for part in parts if part.shape[0]] or [first]
     if isinstance(first, np.ndarray):
         return np.concatenate(filled)
+    if sparse.issparse(first):
+        return sparse.vstack(filled, "csr")
     if not isinstance(first, pd.DataFrame | pd.Series):
         import polars as pl
 
@@ -59,7 +62,7 @@ def joined(parts: Sequence[Any]) -> Any:
 def count_rows(part: Any) -> int:
     if isinstance(part, Mapping):
         return count_rows(next(each for each in part.values() if each is not None))
-    return len(part)
+    return part.shape[0]
 
 
 @contextmanager
@@ -86,8 +89,7 @@ def _chunked_alike(arguments: dict[str, Any]) -> dict[str, Any]:
 def _blocks(values: Any, argument: str) -> list[Any]:
     # Optimised one by one, two collections could have their small partitions merged differently.
     if isinstance(values, dd.DataFrame | dd.Series):
-        projected: Any = values
-        return projected.simplify().to_delayed(optimize_graph=False)
+        return _with_fewer_columns(values).to_delayed(optimize_graph=False)
     if isinstance(values, da.Array) and values.ndim in (1, 2):
         whole_rows = values.rechunk({1: -1}) if values.numblocks[1:] > (1,) else values
         return whole_rows.to_delayed(optimize_graph=False).ravel().tolist()
@@ -99,6 +101,15 @@ def _blocks(values: Any, argument: str) -> list[Any]:
         f"{argument} must be a Dask data frame, series or array with a row for each case, but got "
         f"a {type(values).__name__}. Use dask.dataframe.from_pandas or dask.array.from_array."
     )
+
+
+def _with_fewer_columns(frame: Any) -> Any:
+    """Read only the columns that are used, if rows never move between partitions.
+
+    Otherwise X and y would each get a shuffle of their own, which may order the rows differently.
+    """
+    kinds = ({kind.__name__ for kind in type(step).__mro__} for step in frame.expr.walk())
+    return frame.simplify() if all("Blockwise" in each for each in kinds) else frame
 
 
 def _side_by_side(blocks: dict[str, list[Any]]) -> list[Part]:

@@ -24,7 +24,7 @@ POLL_SECONDS = 0.25
 MOST_PAUSED_SECONDS = 30
 """A worker that is short of memory starts no task, and the others would wait for it for ever."""
 
-_running: dict[str, "Teammate"] = {}
+_running: dict[tuple[str, int], "Teammate"] = {}
 _stopped: set[str] = set()
 
 
@@ -56,6 +56,13 @@ def run_in_step(
     for message in dict.fromkeys(each for _, messages in results for each in messages):
         warn(message)
     return results[0][0]
+
+
+def wait_for_a_worker(client: Client) -> None:
+    try:
+        client.wait_for_workers(1, timeout=MOST_PAUSED_SECONDS)
+    except TimeoutError:
+        raise ClusterError("The Dask cluster has no workers. Start some, and try again.") from None
 
 
 def workers_of(client: Client) -> dict[str, Any]:
@@ -104,7 +111,7 @@ def _work(
 ) -> tuple[T | None, list[str]]:
     # A task that waits for others must not hold a thread that they, or their inputs, may need.
     secede()
-    mate = _running[job] = Teammate(job, hub, rank, size)
+    mate = _running[job, rank] = Teammate(job, hub, rank, size)
     try:
         mate.gather(None)
         mate.tell_client()  # That all have begun.
@@ -112,13 +119,14 @@ def _work(
             result = work(mate, mate.report, share)
         return None if rank else result, messages
     finally:
-        del _running[job]
+        del _running[job, rank]
 
 
 def _stop(job: str) -> None:
     _stopped.add(job)
-    if mate := _running.get(job):
-        mate.cut_links()
+    for mate in list(_running.values()):
+        if mate.job == job:
+            mate.cut_links()
 
 
 class Hub:

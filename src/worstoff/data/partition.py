@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from worstoff.data.columns import (
     whole_if_possible,
 )
 from worstoff.errors import InputError
-from worstoff.peers import ALONE, Peers
+from worstoff.peers import ALONE, Peers, cached
 
 
 class Level(NamedTuple):
@@ -45,7 +45,7 @@ class Partition:
     def __len__(self) -> int:
         return len(self.keys)
 
-    @cached_property
+    @cached
     def counts(self) -> Ints:
         return self.peers.sum(np.bincount(self.codes, minlength=len(self)))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from worstoff.data.columns import finite_numbers
 from worstoff.data.features import Encoded
 from worstoff.data.partition import Partition, read_groups
 from worstoff.errors import InputError, listed, warn
-from worstoff.peers import ALONE, Peers
+from worstoff.peers import ALONE, Peers, cached
 
 DIGEST_ROWS = 100_000
 
@@ -47,7 +46,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self.mass)
 
-    @cached_property
+    @cached
     def total_rows(self) -> int:
         """With those of any peers."""
         return int(self.peers.sum(len(self)))

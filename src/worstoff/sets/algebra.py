@@ -180,8 +180,12 @@ class Blend(UncertaintySet):
         self.strength = strength
 
     def bind(self, sample: Sample) -> Region:
+        return self.around(check_set(self.uncertainty).bind(sample), sample)
+
+    def around(self, region: Region, sample: Sample) -> Region:
+        """From the inner set's region."""
         check_number("strength", self.strength, 0, 1)
-        return _BlendedRegion(check_set(self.uncertainty).bind(sample), sample.mass, self.strength)
+        return _BlendedRegion(region, Empirical().bind(sample), self.strength)
 
     def cells(self, sample: Sample) -> Partition | None:
         return check_set(self.uncertainty).cells(sample)
@@ -190,10 +194,11 @@ class Blend(UncertaintySet):
 @dataclass(frozen=True)
 class _BlendedRegion:
     region: Region
-    mass: Floats
+    plain: Region
     strength: float
 
     def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:
         worst = self.region.respond(losses, temperature=temperature)
-        risk = self.strength * worst.risk + (1 - self.strength) * float(self.mass @ losses)
-        return Response(risk, self.strength * worst.weights + (1 - self.strength) * self.mass)
+        mean = self.plain.respond(losses)
+        risk = self.strength * worst.risk + (1 - self.strength) * mean.risk
+        return Response(risk, self.strength * worst.weights + (1 - self.strength) * mean.weights)

@@ -1,13 +1,13 @@
 """Mixtures of groups, of classes, or of the cells where they cross."""
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import Any
 
 from worstoff.arrays import Floats
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.errors import InputError
+from worstoff.peers import cached
 from worstoff.sets.base import Region, Response, UncertaintySet
 from worstoff.sets.capped import CappedRegion
 from worstoff.sets.overlap import OverlapRegion
@@ -106,7 +106,7 @@ class CellRegion:
         self.cells, self.mass, self.between = cells, mass, between
         self.share_of_cell = mass / cells.sums(mass)[cells.codes]
 
-    @cached_property
+    @cached
     def averager(self) -> Any:
         return self.cells.averager(self.mass)
 

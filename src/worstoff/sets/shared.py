@@ -14,7 +14,7 @@ from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.errors import InputError
 from worstoff.peers import ALONE
-from worstoff.sets.algebra import Union, WorseRegion
+from worstoff.sets.algebra import Blend, Union, WorseRegion
 from worstoff.sets.base import Empirical, Region, Response, UncertaintySet
 from worstoff.sets.groups import CellRegion
 
@@ -31,9 +31,11 @@ def bind_shared(uncertainty: UncertaintySet, sample: Sample, precision: float = 
         return LevelRegion(uncertainty, sample, precision)
     if isinstance(uncertainty, Union):
         return WorseRegion([bind_shared(part, sample, precision) for part in uncertainty.parts])
+    if isinstance(uncertainty, Blend):
+        return uncertainty.around(bind_shared(uncertainty.uncertainty, sample, precision), sample)
     raise InputError(
-        f"{uncertainty!r} cannot be used on a cluster, because its worst case needs every row in "
-        f"one place. Choose sets of groups or classes, CVaR, or a divergence ball."
+        f"{uncertainty!r} cannot be used on a cluster, which has only a summary of the "
+        f"rows. Choose sets of groups or classes, CVaR, or a divergence ball."
     )
 
 

@@ -10,7 +10,7 @@ from worstoff.arrays import Floats, Ints, as_dense
 from worstoff.data.sample import Sample
 from worstoff.models.linear.objective import Evaluation, Objective
 from worstoff.optimize import Operator, inverse_of
-from worstoff.peers import ALONE, Peers
+from worstoff.peers import ALONE, Peers, cached
 from worstoff.sets import Region
 from worstoff.sets.capped import stiffness
 from worstoff.sets.groups import CellRegion
@@ -155,7 +155,7 @@ class Curvature:
     def _draws(self) -> Floats:
         return self.rng.random(len(self.columns.mass))
 
-    @cached_property
+    @cached
     def _leverage(self) -> Floats:
         """High for a row with a rare category or a far-out number, which a sample must not miss."""
         deviations = self.columns.deviations

@@ -17,7 +17,7 @@ from worstoff.arrays import Floats, Ints, as_dense
 from worstoff.models.linear.row_losses import RowLoss, RowTerms
 from worstoff.models.linear.smoothing import Rounded, dual_norm, maximum
 from worstoff.optimize import Point
-from worstoff.peers import ALONE, Peers
+from worstoff.peers import ALONE, Peers, cached
 from worstoff.sets import Region
 from worstoff.sets.perturbations import Adversarial, Perturbation
 
@@ -72,7 +72,7 @@ class Columns:
 
         return sparse_products
 
-    @cached_property
+    @cached
     def deviations(self) -> Floats:
         """Standard deviations, which are 0 where a column varies only by rounding."""
         deviations = np.sqrt(self.peers.sum(self.squares(self.mass, 0)))
@@ -165,7 +165,7 @@ class Objective:
             pushes,
         )
 
-    @cached_property
+    @cached
     def _highest_cost(self) -> float:
         return 1.0 if self.costs is None else self.columns.peers.max(self.costs.max())
 
