@@ -296,16 +296,20 @@ def audit(
     n_rows, table = len(truth.values), None if X is None else cache(partial(read_table, X))
     sample, kept = read_sample(n_rows, labels=truth.labels, table=table, **context)
     shard = Shard(sample, read_models(truth, outputs, threshold, kept), positions_of(n_rows)[kept])
-    notes = notes_on_reading(n_rows - len(shard), truth, y_pred, threshold)
+    notes = notes_on_reading(n_rows - len(shard), truth, outputs, threshold)
     return Audit(run_on(shard, measure(shard, len(shard), request, notes)))
 
 
-def notes_on_reading(n_weightless: int, truth: Truth, y_pred: Any, threshold: float) -> list[str]:
+def notes_on_reading(
+    n_weightless: int, truth: Truth, outputs: dict[str, Any], threshold: float
+) -> list[str]:
     notes = []
     if n_weightless:
         notes.append(f"{n_weightless:,} rows have a weight of zero, and are left out.")
-    if y_pred is None and truth.positive is not None:
-        notes.append(f"A score of {threshold:g} or more counts as a positive decision.")
+    for prefix, whose in ("y", "A"), ("baseline", "For the baseline, a"):
+        is_cut = outputs[f"{prefix}_pred"] is None and outputs[f"{prefix}_score"] is not None
+        if is_cut and truth.positive is not None:
+            notes.append(f"{whose} score of {threshold:g} or more counts as a positive decision.")
     return notes
 
 

@@ -181,3 +181,10 @@ def test_groups_in_a_dictionary_must_be_aligned_too():
     groups = {"g": pd.Series(["a", "b"], index=[1, 0])}
     with pytest.raises(wo.InputError, match="pandas index"):
         wo.audit(pd.Series([0, 1]), y_pred=[0, 0], sensitive_features=groups)
+
+
+def test_a_threshold_that_only_the_baseline_gets_is_stated():
+    found = wo.audit([0, 1, 1, 0], y_pred=[0, 1, 0, 0], baseline_score=[0.1, 0.6, 0.3, 0.4])
+    assert found.to_dict()["notes"] == [
+        "For the baseline, a score of 0.5 or more counts as a positive decision."
+    ]

@@ -66,7 +66,7 @@ def audit(y_true: Any, y_score: Any = None, **options: Any) -> Audit:
         truth, survey.read_groups(), schema, sum(survey.weights.values()), threshold
     )
     has_baseline = columns["baseline_score"] is not None or columns["baseline_pred"] is not None
-    notes = notes_on_reading(survey.n_rows - survey.n_kept, truth, columns["y_pred"], threshold)
+    notes = notes_on_reading(survey.n_rows - survey.n_kept, truth, columns, threshold)
 
     shards = persist(*_on_each(reader.read, parts))
     del parts  # The cluster may now forget them.

@@ -71,8 +71,8 @@ def break_down(
     sign = metric.direction or 1
     ranked = Ranked(means.take(among).times(sign), miss)
     found.estimate[among], found.shrunk[among] = means.mean[among], sign * ranked.shrunk
-    found.low[among], found.high[among] = sign * np.array(ranked.own[::sign])
-    found.joint_low[among], found.joint_high[among] = sign * np.array(ranked.joint[::sign])
+    found.low[among], found.high[among] = sign * np.array(ranked.own[::sign]) + 0.0
+    found.joint_low[among], found.joint_high[among] = sign * np.array(ranked.joint[::sign]) + 0.0
     if metric.can_flag:
         suspects = np.flatnonzero(ranked.joint[0] > sign * overall.estimate)
         strict = ranked.badness.take(suspects).bounds(flag_level / len(among))[0]
@@ -107,7 +107,7 @@ class Ranked:
         return WorstGroup(
             public_key(keys[among[first]]),
             float(sign * np.clip(self.shrunk[first], low, high)),
-            float(min(sign * low, sign * high)),
+            float(min(sign * low, sign * high)) + 0.0,  # Not -0.
             float(max(sign * low, sign * high)),
             observed=float(sign * self.badness.mean[first]),
             rows=int(rows[among[first]]),
