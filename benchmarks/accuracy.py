@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean
+from sklearn.model_selection import GroupKFold
 
 import worstoff as wo
 from benchmarks.baselines import early_stopped
@@ -42,9 +43,9 @@ def robust(uncertainty, train, seed):
     return model.fit(train.X, train.y, sensitive_features=train.groups, clusters=train.clusters)
 
 
-def over_splits(bench, name, group, measure):
+def over_splits(bench, name, group, measure, splits=20):
     table = load(bench.data, name, group)
-    seeds = range(bench.size(20, quick=2))
+    seeds = range(bench.size(splits, quick=2))
     return pd.DataFrame([measure(*table.split(TEST_SHARE, seed), seed) for seed in seeds])
 
 
@@ -87,6 +88,38 @@ def cells(bench):
             "worstoff": ratio("worstoff", other, target),
             "limit": ratio("limit", other),
         }
+
+
+def threshold(bench):
+    """The worst cell's test error, beside plain LightGBM with one threshold tuned for it."""
+
+    def measure(train, test, seed):
+        scores = np.empty(len(train.y))
+        folds = GroupKFold(3, shuffle=True, random_state=seed)
+        units = np.arange(len(scores)) if train.clusters is None else train.clusters
+        for some, held in folds.split(scores, groups=units):
+            scores[held] = early_stopped(train.take(some), seed).predict_proba(train.take(held).X)[
+                :, 1
+            ]
+        cuts, cells = np.quantile(scores, np.linspace(0.005, 0.995, 199)), train.cells
+        sizes = np.bincount(cells)
+        ranked = sizes >= FEWEST_TEST_ROWS * (1 - TEST_SHARE) / TEST_SHARE
+        cut = min(
+            cuts,
+            key=lambda at: max(
+                np.bincount(cells, (scores > at) != train.y)[ranked] / sizes[ranked]
+            ),
+        )
+        decided = {
+            "threshold": early_stopped(train, seed).predict_proba(test.X)[:, 1] > cut,
+            "worstoff": robust(wo.Groups(by_label=True), train, seed).predict(test.X),
+        }
+        return {name: worst_part(each != test.y, test.cells) for name, each in decided.items()}
+
+    for name, group in bench.size(FEW_GROUPS, quick=FEW_GROUPS[1:3]):
+        runs = over_splits(bench, name, group, measure, 10)
+        runs["difference"] = runs["worstoff"] - runs["threshold"]
+        yield {"Table": f"{name} ({group})"} | {column: mean(runs[column]) for column in runs}
 
 
 def classes(bench):
@@ -141,4 +174,4 @@ def tails(bench):
         yield {"Table": name} | {code(each): change(name, group, each) for each in sets}
 
 
-PARTS = [cells, classes, groups, tails]
+PARTS = [cells, threshold, classes, groups, tails]

@@ -340,3 +340,14 @@ def test_a_forest_member_forgets_its_rows_weights(rng):
         return len(pickle.dumps(game.fit(X, X[:, 0] > 0).estimators_))
 
     assert size(5000) < 1.1 * size(100)
+
+
+def test_lightgbm_is_kept_from_polars_text_which_would_end_the_interpreter(loans):
+    from lightgbm import LGBMClassifier
+
+    for model in (
+        wo.GameClassifier(LGBMClassifier()),
+        wo.GroupCalibratedClassifier(LGBMClassifier()),
+    ):
+        with pytest.raises(wo.InputError, match="Polars column of text"):
+            model.fit(loans["debt", "home"], loans["outcome"], sensitive_features=loans["region"])

@@ -21,6 +21,9 @@ from worstoff.errors import InputError, listed, suggestion
 # A table has little prose to go by. Given every encoding, a lone "ü" can be taken for Chinese.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251"]
 
+ROW_NUMBERS = pl.selectors.starts_with("__index_level_", "__null_dask_index__")
+"""In Parquet, pandas and Dask save a frame's index under these names. They are no feature."""
+
 _DIALECT = "comment='', null_padding=true, max_line_size=16000000"
 
 
@@ -29,7 +32,7 @@ def unpacked(path: Path) -> bytes:
     from xopen import xopen
 
     content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-    with _reading(path, "a whole compressed file"):
+    with reading_as(path, "a whole compressed file"):
         if path.suffix.lower() != ".zip":
             with xopen(io.BytesIO(content), "rb", threads=0) as stream:
                 return stream.read()
@@ -48,10 +51,8 @@ def is_workbook(content: bytes) -> bool:
 
 
 def parquet_table(path: Path, content: bytes) -> pl.DataFrame:
-    with _reading(path, "a readable Parquet file"):
-        frame = pl.read_parquet(content)
-    # pandas saves a filtered frame's row numbers under this name. They are no feature.
-    return frame.select(column for column in frame if not column.name.startswith("__index_level_"))
+    with reading_as(path, "a readable Parquet file"):
+        return pl.read_parquet(content).drop(ROW_NUMBERS)
 
 
 def decoded(path: Path, content: bytes, encoding: str | None) -> str:
@@ -82,7 +83,7 @@ def csv_cells(
     what = "a regular table" + (
         " (for stray quotation marks, set --no-quotes)" if quote and quote in text else ""
     )
-    with _as_file(text) as (database, copy), _reading(path, what, copy):
+    with _as_file(text) as (database, copy), reading_as(path, what, copy):
         given = [copy, separator] if separator else [copy]
         ((mark, found),) = database.execute(
             f"SELECT Delimiter, Columns FROM {sniff}", given
@@ -120,7 +121,7 @@ def workbook_cells(
 ) -> pl.DataFrame:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-    with _reading(path, "a readable workbook"):
+    with reading_as(path, "a readable workbook"):
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(
@@ -167,7 +168,7 @@ def json_table(path: Path, text: str, decimal: str) -> pl.DataFrame:
     if not all(isinstance(record, dict) for record in records):
         raise InputError(f"{path} must hold an object for each row.")
     names = dict.fromkeys(name for record in records for name in record)
-    with _reading(path, "readable JSON"):
+    with reading_as(path, "readable JSON"):
         return pl.DataFrame(
             {name: [_as_text(record.get(name), decimal) for record in records] for name in names}
         )
@@ -201,7 +202,7 @@ def _as_file(text: str) -> Iterator[tuple[Any, str]]:
 
 
 @contextmanager
-def _reading(path: Path, what: str, copy: str | None = None) -> Iterator[None]:
+def reading_as(path: Path, what: str, copy: str | None = None) -> Iterator[None]:
     """Each library has errors of its own for a damaged file, and some panic."""
     try:
         yield

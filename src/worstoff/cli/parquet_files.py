@@ -116,12 +116,10 @@ def _kind(dtype: pl.DataType) -> Any:
 
 
 def _scan(file: Path) -> pl.LazyFrame:
-    rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
-    # pandas and Dask save a frame's row numbers under these names. They are no feature.
-    rows = rows.drop(pl.selectors.starts_with("__index_level_", "__null_dask_index__"))
+    rows = pl.scan_parquet(file, glob=False, hive_partitioning=False).drop(formats.ROW_NUMBERS)
     return rows.with_columns((pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String))
 
 
 def _collected(file: Path, rows: pl.LazyFrame) -> pl.DataFrame:
-    with formats._reading(file, "a readable Parquet file"):
+    with formats.reading_as(file, "a readable Parquet file"):
         return rows.collect()

@@ -51,6 +51,12 @@ def read_frame(table: Any) -> Frame:
     )
 
 
+def has_polars_text(table: Any) -> bool:
+    return dependencies.is_polars_dataframe(table) and any(
+        each.to_python() is str for each in table.dtypes
+    )
+
+
 def array_frame(array: Any) -> Frame:
     names = [f"x{index}" for index in range(array.shape[1])]
     plain = [array.dtype.kind in "biuf"] * len(names)

@@ -14,6 +14,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from worstoff.arrays import Floats, Ints, is_every_row
 from worstoff.data.features import Encoded
+from worstoff.data.frames import has_polars_text
+from worstoff.errors import InputError
+from worstoff.models.boosting.classifier import RobustBoostingClassifier
 
 
 def take_rows(values: Any, rows: Ints | slice) -> Any:
@@ -45,6 +48,11 @@ def fit_on_rows(
         for name, value in context.items()
         if value is not None and has_fit_parameter(final, name)
     }
+    if type(model).__module__.startswith("lightgbm") and has_polars_text(X):
+        raise InputError(
+            "LightGBM would end the interpreter on a Polars column of text. Turn such columns into "
+            "numbers, or use RobustBoostingClassifier(Empirical()) or its regressor as the learner."
+        )
     if quietly and getattr(final, "verbose", None) is True:
         final.set_params(verbose=False)
     with sklearn.config_context(enable_metadata_routing=False):
@@ -63,6 +71,8 @@ def outputs_of(model: Any, X: Any, sensitive_features: Any) -> tuple[Any, Floats
         return outputs_of(
             model[-1], model[:-1].transform(X) if len(model) > 1 else X, sensitive_features
         )
+    if isinstance(model, RobustBoostingClassifier):
+        return model._outputs(X)
     asks = "sensitive_features" in inspect.signature(model.predict).parameters
     groups = {"sensitive_features": sensitive_features} if asks else {}
     has_odds = hasattr(model, "predict_proba")

@@ -50,6 +50,14 @@ class RobustBoostingClassifier(ScoringClassifier, RobustBoosting):
         scores = self.probability_forest_.scores(features, thread_count(self.n_jobs))
         return losses.probabilities(scores)
 
+    def _outputs(self, X: Any) -> tuple[Any, Floats]:
+        """`predict` and `predict_proba`. Where they share their trees, those are walked once."""
+        features, threads = self._encode(X), thread_count(self.n_jobs)
+        deciding = estimating = self.forest_.scores(features, threads)
+        if self.probability_forest_ is not self.forest_:
+            estimating = self.probability_forest_.scores(features, threads)
+        return self.classes_[losses.decisions(deciding)], losses.probabilities(estimating)
+
     def _problem(self, task: Task, loss_name: str) -> Problem:
         assert task.classes is not None
         loss = losses.log_loss(len(task.classes))
