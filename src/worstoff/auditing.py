@@ -6,10 +6,9 @@ from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from worstoff.data.columns import check_aligned
-from worstoff.data.features import Encoded, read_features
-from worstoff.data.outcomes import Truth, read_models, read_truth
+from worstoff.data.outcomes import read_models, read_truth
 from worstoff.data.sample import public_key, read_sample
-from worstoff.errors import InputError, silenced, suggestion
+from worstoff.errors import InputError, suggestion
 from worstoff.files import PathLike, replacing
 from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.estimates import Comparison, Estimate, Verdict, WorstGroup
@@ -18,12 +17,11 @@ from worstoff.measure.limits import Limit
 from worstoff.measure.measurements import Measurements
 from worstoff.measure.measuring import measure
 from worstoff.measure.parity import Disparity
-from worstoff.measure.request import read_request
+from worstoff.measure.request import notes_on_reading, read_request, read_table
 from worstoff.measure.shards import Shard, positions_of, run_on
 from worstoff.measure.slices import Slice
 from worstoff.measure.sufficiency import SufficiencyGap
 from worstoff.measure.tail import TailCurve
-from worstoff.models.base import MIN_CATEGORY_ROWS
 from worstoff.sets.base import UncertaintySet
 
 if TYPE_CHECKING:
@@ -298,22 +296,3 @@ def audit(
     shard = Shard(sample, read_models(truth, outputs, threshold, kept), positions_of(n_rows)[kept])
     notes = notes_on_reading(n_rows - len(shard), truth, outputs, threshold)
     return Audit(run_on(shard, measure(shard, len(shard), request, notes)))
-
-
-def notes_on_reading(
-    n_weightless: int, truth: Truth, outputs: dict[str, Any], threshold: float
-) -> list[str]:
-    notes = []
-    if n_weightless:
-        notes.append(f"{n_weightless:,} rows have a weight of zero, and are left out.")
-    for prefix, whose in ("y", "A"), ("baseline", "For the baseline, a"):
-        is_cut = outputs[f"{prefix}_pred"] is None and outputs[f"{prefix}_score"] is not None
-        if is_cut and truth.positive is not None:
-            notes.append(f"{whose} score of {threshold:g} or more counts as a positive decision.")
-    return notes
-
-
-def read_table(X: Any) -> Encoded:
-    """A rare category is never named in a slice, and a column of no use does no harm here."""
-    with silenced():
-        return read_features(X, MIN_CATEGORY_ROWS)

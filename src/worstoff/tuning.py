@@ -13,7 +13,7 @@ from worstoff.data.partition import read_groups
 from worstoff.data.sample import Sample
 from worstoff.data.splits import assign_folds, splitting_rng
 from worstoff.errors import InputError, check_number, listed, suggestion
-from worstoff.measure.curve import Curve
+from worstoff.measure.tradeoff import Curve
 from worstoff.measure.trial import Trial
 from worstoff.models.task import Task, read_task
 from worstoff.progress import progress_bars

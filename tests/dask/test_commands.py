@@ -80,7 +80,7 @@ def test_another_models_scores_are_audited(run, on_cluster, folder):
 
 
 def test_a_split_keeps_each_person_on_one_side(client, folder):
-    from worstoff.cli.cluster import ClusterTable
+    from worstoff.cli.cluster.table import ClusterTable
     from worstoff.cli.rows import Rows
     from worstoff.cli.spelling import Spelling
 

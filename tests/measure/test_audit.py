@@ -188,3 +188,19 @@ def test_a_threshold_that_only_the_baseline_gets_is_stated():
     assert found.to_dict()["notes"] == [
         "For the baseline, a score of 0.5 or more counts as a positive decision."
     ]
+
+
+def test_a_class_that_is_missed_whole_has_a_high_lower_bound_at_any_cost(rng):
+    y, groups = (rng.random(3000) < 0.1) * 1, rng.integers(2, size=3000)
+    limit = {"limits": "cell_cost<=1", "limit_rule": "proven"}
+    found = wo.audit(
+        y,
+        y_pred=0 * y,
+        baseline_pred=y,
+        sensitive_features=groups,
+        costs={1: 3},
+        focus="cell_cost",
+        **limit,
+    )
+    assert found.worst_group().low > 2.8
+    assert (found.verdict, found.passed) == ("worse", False)

@@ -220,3 +220,13 @@ def test_idle_columns_do_not_dilute_an_overlapping_gap(rng):
     assert result.sufficiency.estimate == pytest.approx(0.1, abs=0.015)
     assert (result.passed, result.worst_group("own_gap").group.column) == (False, "group 3")
     assert "group 3: 1" in result.to_html()
+
+
+def test_groups_of_one_row_are_not_accused():
+    for seed in range(16):
+        rng = np.random.default_rng(seed)
+        scores = rng.random(1000)
+        gap = wo.sufficiency_gap(
+            rng.random(1000) < scores, scores, sensitive_features=range(1000), n_permutations=99
+        )
+        assert gap.p_value > 0.05

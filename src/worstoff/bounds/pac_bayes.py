@@ -12,10 +12,9 @@ from worstoff.data.columns import as_column, check_aligned, finite_numbers
 from worstoff.data.labels import classes_of, read_labels, with_classes
 from worstoff.data.partition import read_groups
 from worstoff.data.sample import public_key
-from worstoff.data.splits import splitting_rng
+from worstoff.data.splits import splitting_rng, take_rows
 from worstoff.errors import InputError, check_choice, check_number, listed
 from worstoff.losses import SMALLEST_PROBABILITY
-from worstoff.models.refitting import take_rows
 
 GRID = 2.0 ** (np.arange(64) / 2)
 """The values of k, times the largest loss. It must not depend on the data."""

@@ -92,7 +92,8 @@ def tables(scheduler: str | None, workers: int | None) -> Iterator["type[Table]"
     if scheduler is not None and workers is not None:
         raise InputError("--workers starts a cluster and --scheduler joins one. Choose one.")
     require_extra("distributed", "dask", "Working on a cluster")
-    from worstoff.cli.cluster import ClusterTable, connected
+    from worstoff.cli.cluster.connection import connected
+    from worstoff.cli.cluster.table import ClusterTable
 
     with connected(scheduler, workers):
         yield ClusterTable

@@ -1,10 +1,8 @@
 """`audit` on a cluster: each partition becomes a shard, and only summaries leave it."""
 
 import inspect
-import operator
-import uuid
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import accumulate
@@ -15,14 +13,14 @@ from dask.base import compute, persist
 from dask.delayed import Delayed, delayed
 
 from worstoff import auditing
-from worstoff.auditing import Audit, notes_on_reading, read_table
-from worstoff.dask.parts import count_rows, joined, split
+from worstoff.auditing import Audit
+from worstoff.dask.parts import count_rows, joined, on_each, split
 from worstoff.dask.sharding import Rows, ShardReader, Survey
 from worstoff.data.features import Schema
 from worstoff.errors import InputError
 from worstoff.measure import census
 from worstoff.measure.measuring import measure
-from worstoff.measure.request import read_request
+from worstoff.measure.request import notes_on_reading, read_request, read_table
 from worstoff.measure.risk import needs_every_row
 from worstoff.measure.shards import Summarise, merged, run
 from worstoff.sets.base import check_set
@@ -68,7 +66,7 @@ def audit(y_true: Any, y_score: Any = None, **options: Any) -> Audit:
     has_baseline = columns["baseline_score"] is not None or columns["baseline_pred"] is not None
     notes = notes_on_reading(survey.n_rows - survey.n_kept, truth, columns, threshold)
 
-    shards = persist(*_on_each(reader.read, parts))
+    shards = persist(*on_each(reader.read, parts))
     del parts  # The cluster may now forget them.
     steps = measure(reader.outline(has_baseline), survey.n_kept, request, notes)
     return Audit(run(steps, partial(_pass_over, shards)))
@@ -119,13 +117,7 @@ def _learn_schema(parts: list[Delayed], n_rows: int) -> Schema:
 
 def _pass_over(shards: Sequence[Delayed], summarise: Summarise) -> Any:
     # What a shard caches must go with its copy: Dask could not count or spill it.
-    return _total(_on_each(lambda shard: summarise(replace(shard)) if shard else None, shards))
-
-
-def _on_each(function: Callable[[Any], Any], items: Sequence[Delayed]) -> list[Delayed]:
-    """The function is a node of its own, so that it is sent to each worker only once."""
-    shared = delayed(partial(function), name=f"function-{uuid.uuid4().hex}", traverse=False)
-    return [delayed(operator.call)(shared, item) for item in items]
+    return _total(on_each(lambda shard: summarise(replace(shard)) if shard else None, shards))
 
 
 def _total(summaries: list[Delayed]) -> Any:

@@ -13,8 +13,8 @@ from worstoff.dask.team import run_in_step, wait_for_a_worker, workers_of
 from worstoff.data.columns import as_column, as_numbers
 from worstoff.data.partition import Partition, read_groups
 from worstoff.data.sample import Sample
+from worstoff.data.splits import take_rows
 from worstoff.errors import InputError
-from worstoff.models.refitting import take_rows
 from worstoff.peers import Peers
 from worstoff.progress import Progress, progress_bars
 from worstoff.sets.base import check_set

@@ -1,8 +1,11 @@
 """Dask collections as parts: for each partition, the arguments that one machine would take."""
 
+import operator
+import uuid
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import dask.array as da
@@ -15,8 +18,8 @@ from scipy import sparse
 
 from worstoff.data.columns import RowsError, check_aligned
 from worstoff.data.partition import read_groups
+from worstoff.data.splits import take_rows
 from worstoff.errors import InputError
-from worstoff.models.refitting import take_rows
 
 Part = dict[str, Any]
 """By argument, a partition's rows as pandas, Polars or NumPy holds them, or None."""
@@ -57,6 +60,12 @@ def joined(parts: Sequence[Any]) -> Any:
 
         return pl.concat(filled, how="vertical")
     return concat(filled, ignore_order=True).reset_index(drop=True)
+
+
+def on_each(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Delayed]:
+    """The function is a node of its own, so that it is sent to each worker only once."""
+    shared = delayed(partial(function), name=f"function-{uuid.uuid4().hex}", traverse=False)
+    return [delayed(operator.call)(shared, item) for item in items]
 
 
 def count_rows(part: Any) -> int:

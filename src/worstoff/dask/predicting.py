@@ -1,14 +1,14 @@
 """Prediction, partition by partition."""
 
+from functools import partial
 from typing import Any
 
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from dask.delayed import delayed
 
-from worstoff.dask.parts import Part, count_rows, split
+from worstoff.dask.parts import Part, count_rows, on_each, split
 
 
 def predict(model: Any, X: Any, *, sensitive_features: Any = None) -> Any:
@@ -54,9 +54,8 @@ def predict_proba(model: Any, X: Any, *, sensitive_features: Any = None) -> Any:
 
 
 def _by_partition(model: Any, method: str, empty: Any, X: Any, groups: Any) -> Any:
-    sent_once = delayed(model, traverse=False)
     parts = split(X=X, sensitive_features=groups)
-    outputs = [delayed(_outputs)(sent_once, method, empty, part) for part in parts]
+    outputs = on_each(partial(_outputs, model, method, empty), parts)
     if isinstance(X, dd.DataFrame):
         meta = _like(X._meta, empty, model)
         return dd.from_delayed(outputs, meta, X.divisions, verify_meta=False)

@@ -14,19 +14,18 @@ from dask.sizeof import sizeof
 
 from worstoff.arrays import Floats, Ints
 from worstoff.dask.parts import Part, count_rows, counted_from
-from worstoff.data.ceilings import check_count
+from worstoff.data.ceilings import MOST_CLASSES, check_count
 from worstoff.data.columns import finite_numbers
 from worstoff.data.features import Encoded, Schema
 from worstoff.data.labels import classes_of, read_labels, with_classes
 from worstoff.data.outcomes import FIRST_ROWS, Outcomes, Truth, read_models, read_truth
 from worstoff.data.partition import Partition, read_groups
 from worstoff.data.sample import Sample, read_sample
+from worstoff.data.splits import take_rows
 from worstoff.errors import silenced
-from worstoff.measure.shards import Shard, draws_at, merged, positions_of
-from worstoff.models.refitting import take_rows
+from worstoff.measure.shards import SAMPLED_ROWS, Shard, draws_at, merged, positions_of
 
-ENOUGH_LABELS = 1_001
-"""More than there may be classes."""
+ENOUGH_LABELS = MOST_CLASSES + 1
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,9 @@ class Rows:
         )
 
     def draw_features(self, share: float) -> Any:
-        return take_rows(self.part["X"], np.flatnonzero(draws_at(self.positions, seed=1) < share))
+        return take_rows(
+            self.part["X"], np.flatnonzero(draws_at(self.positions, SAMPLED_ROWS) < share)
+        )
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,12 @@
 
 from worstoff.errors import InputError
 
+MOST_CLASSES = 1_000
 _CEILINGS = {
-    "classes": (1_000, "Check that it is the right column, and not an identifier or a quantity."),
+    "classes": (
+        MOST_CLASSES,
+        "Check that it is the right column, and not an identifier or a quantity.",
+    ),
     "groups": (1_000_000, "Check that no group column is an identifier or a quantity."),
     "distinct values": (
         1_000_000,

@@ -1,11 +1,13 @@
 """Random divisions of the rows that keep each cluster whole and spread each cell evenly."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
+from sklearn.utils import _safe_indexing, check_random_state
 
-from worstoff.arrays import Flags, Floats, Ints
+from worstoff.arrays import Flags, Floats, Ints, is_every_row
+from worstoff.data.features import Encoded
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 
@@ -18,6 +20,16 @@ def draw_seed(random_state: Any) -> int:
 def splitting_rng(seed: int = 0) -> np.random.Generator:
     """Not `default_rng(seed)`: rows that were simulated from that would be split by a feature."""
     return np.random.default_rng([seed, 0x5711])
+
+
+def take_rows(values: Any, rows: Ints | slice) -> Any:
+    if is_every_row(rows):
+        return values
+    if isinstance(values, Encoded):
+        return values.take(rows)
+    if isinstance(values, Mapping):
+        return {name: take_rows(column, rows) for name, column in values.items()}
+    return _safe_indexing(values if hasattr(values, "__getitem__") else np.asarray(values), rows)
 
 
 def hold_out(sample: Sample, share: float, rng: np.random.Generator) -> Flags:

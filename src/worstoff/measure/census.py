@@ -9,7 +9,7 @@ from worstoff.arrays import Floats, Ints
 from worstoff.data.outcomes import Outcomes
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
-from worstoff.measure.shards import Shard, Steps, in_table_order
+from worstoff.measure.shards import SAMPLED_ROWS, Shard, Steps, in_table_order
 from worstoff.stats.summaries import Span
 
 MOST_DRAWN_ROWS = 200_000
@@ -98,7 +98,7 @@ def _outputs(outcomes: Outcomes) -> Outputs:
 
 
 def _draw(share: float, width: int | None, shard: Shard) -> tuple[Any, ...]:
-    rows, sample = np.flatnonzero(shard.row_draws(seed=1) < share), shard.sample
+    rows, sample = np.flatnonzero(shard.row_draws(SAMPLED_ROWS) < share), shard.sample
     columns: list[Any] = [shard.positions, shard.positions, sample.mass]
     columns += [each and each.codes for each in (sample.groups, sample.labels)]
     for each in shard.models:

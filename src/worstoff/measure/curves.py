@@ -105,7 +105,9 @@ class GroupCurves:
         shuffled = shuffled_totals(table, sums.cards, n_permutations, rng, variances)
         statistics = np.concatenate([*map(self._statistics, chain([observed[None]], shuffled))])
         centre, spread = statistics.mean(axis=0), statistics.std(axis=0)
-        standard = (statistics - centre) / np.maximum(spread, 1e-6 * (1 + centre))
+        # Cards are rounded, which would stand out where deals hardly differ, as in groups of one.
+        rounding = np.append(np.full(len(centre) - 1, 1e-3), 0.03) * centre + 1e-6
+        standard = (statistics - centre) / np.maximum(spread, rounding)
         # Plain shifts are the commonest fault, so they get a head start.
         best = (standard - 0.3 * np.sqrt(np.arange(standard.shape[1]))).max(axis=1)
         return float(np.mean(best >= best[0] - 1e-4))

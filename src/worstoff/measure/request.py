@@ -1,15 +1,17 @@
-"""What the user asked of an audit, checked."""
+"""What the user asked of an audit, checked, and how its arguments were read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from worstoff.data.features import Encoded, read_features
 from worstoff.data.labels import classes_of, read_costs
 from worstoff.data.outcomes import Truth
-from worstoff.errors import InputError, check_choice, check_number, suggestion
+from worstoff.errors import InputError, check_choice, check_number, silenced, suggestion
 from worstoff.measure.custom import custom_metrics
 from worstoff.measure.limits import RULES
 from worstoff.measure.metrics import Metric, metrics_for
+from worstoff.models.base import MIN_CATEGORY_ROWS
 from worstoff.sets.base import UncertaintySet, check_set
 from worstoff.sets.groups import CellSet
 
@@ -90,3 +92,22 @@ def _check_risk(uncertainty: UncertaintySet, metric: Metric) -> None:
             f"Under {uncertainty!r}, {metric.name!r} only rises and falls with its overall value. "
             f"Leave uncertainty out, or choose a focus such as 'log_loss'."
         )
+
+
+def notes_on_reading(
+    n_weightless: int, truth: Truth, outputs: dict[str, Any], threshold: float
+) -> list[str]:
+    notes = []
+    if n_weightless:
+        notes.append(f"{n_weightless:,} rows have a weight of zero, and are left out.")
+    for prefix, whose in ("y", "A"), ("baseline", "For the baseline, a"):
+        is_cut = outputs[f"{prefix}_pred"] is None and outputs[f"{prefix}_score"] is not None
+        if is_cut and truth.positive is not None:
+            notes.append(f"{whose} score of {threshold:g} or more counts as a positive decision.")
+    return notes
+
+
+def read_table(X: Any) -> Encoded:
+    """A rare category is never named in a slice, and a column of no use does no harm here."""
+    with silenced():
+        return read_features(X, MIN_CATEGORY_ROWS)

@@ -13,13 +13,13 @@ from worstoff.measure.census import Census
 from worstoff.measure.estimates import Change, Estimate, change
 from worstoff.measure.metrics import Metric
 from worstoff.measure.score_table import bins_of, quantile_edges
-from worstoff.measure.shards import Shard, Steps, together
+from worstoff.measure.shards import JACKKNIFE_BLOCKS, Shard, Steps, together
 from worstoff.sets import UncertaintySet
 from worstoff.sets.algebra import Blend, Intersection, Union
 from worstoff.sets.base import Empirical
 from worstoff.sets.groups import Classes, Groups
 from worstoff.sets.trimmed import Trimmed
-from worstoff.stats.jackknife import BLOCKS, jackknife_error
+from worstoff.stats.jackknife import BLOCKS, error_of
 from worstoff.stats.summaries import Tally
 
 FEW_CLUSTERS = 10_000
@@ -68,9 +68,9 @@ def _deal_blocks(census: Census) -> Steps[Callable[[Shard], Ints]]:
     """Clusters go to blocks by lot. Where there are few, the lots are cut into equal blocks."""
     edges: Floats = np.arange(1, BLOCKS) / BLOCKS
     if (census.n_clusters or census.n_rows) <= FEW_CLUSTERS:
-        lots = yield lambda shard: [np.unique(shard.cluster_draws(seed=2))]
+        lots = yield lambda shard: [np.unique(shard.cluster_draws(JACKKNIFE_BLOCKS))]
         edges = quantile_edges(np.concatenate(lots), BLOCKS)
-    return lambda shard: bins_of(shard.cluster_draws(seed=2), edges)
+    return lambda shard: bins_of(shard.cluster_draws(JACKKNIFE_BLOCKS), edges)
 
 
 def _risks(
@@ -141,6 +141,5 @@ def _estimate(risks: Floats, miss: float) -> Estimate:
 
 def _with_margin(risks: Floats, miss: float) -> tuple[float, float]:
     whole, *left_out = risks.tolist()
-    blocks = Sample(np.ones(len(left_out) or 1))
-    error, freedom = jackknife_error(lambda kept: left_out[kept.argmin()], blocks)
+    error, freedom = error_of(left_out)
     return whole, float(stdtrit(max(freedom, 1), 1 - miss)) * error

@@ -19,6 +19,8 @@ from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 
 ROWS_AT_ONCE, ROWS_PER_GROUP = 2**16, 32
+SLICE_HALVES, SAMPLED_ROWS, JACKKNIFE_BLOCKS = range(3)
+"""The seeds of the random draws, which must not depend on each other."""
 
 Found = TypeVar("Found")
 Summarise = Callable[["Shard"], Any]

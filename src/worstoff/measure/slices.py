@@ -13,7 +13,7 @@ from worstoff.data.partition import Partition
 from worstoff.measure.census import Census
 from worstoff.measure.estimates import Estimate
 from worstoff.measure.metrics import Metric
-from worstoff.measure.shards import Shard, Steps, in_table_order
+from worstoff.measure.shards import SLICE_HALVES, Shard, Steps, in_table_order
 from worstoff.measure.slice_search import Condition, SliceSearch
 from worstoff.stats.means import Moments, Units
 from worstoff.stats.summaries import Span
@@ -114,7 +114,7 @@ def _targets(metric: Metric, has_residuals: bool, shard: Shard) -> dict[Kind, Fl
 
 
 def _is_searched(share: float, shard: Shard) -> Flags:
-    return shard.cluster_draws(seed=0) < share
+    return shard.cluster_draws(SLICE_HALVES) < share
 
 
 def _searched_rows(targets: Targets, share: float, shard: Shard) -> list[tuple[Any, ...]]:

@@ -10,12 +10,13 @@ from sklearn.utils import indexable
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.sample import Sample
+from worstoff.data.splits import take_rows
 from worstoff.errors import InputError, silenced
 from worstoff.losses import AbsoluteError, Loss, SquaredError, log_loss
-from worstoff.measure.curve import Candidate, Curve
+from worstoff.measure.tradeoff import Candidate, Curve
 from worstoff.models.games.members import Scoring
 from worstoff.models.judge import judge_for
-from worstoff.models.refitting import fit_on_rows, probabilities_of, take_rows
+from worstoff.models.refitting import fit_on_rows, probabilities_of
 from worstoff.models.task import Task
 from worstoff.progress import Progress
 from worstoff.sets import UncertaintySet

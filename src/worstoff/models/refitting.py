@@ -1,7 +1,7 @@
 """Fitting and asking any estimator, on rows as the user passed them."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,24 +9,13 @@ import sklearn
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from worstoff.arrays import Floats, Ints, is_every_row
-from worstoff.data.features import Encoded
+from worstoff.arrays import Floats, Ints
 from worstoff.data.frames import has_polars_text
+from worstoff.data.splits import take_rows
 from worstoff.errors import InputError
 from worstoff.models.boosting.classifier import RobustBoostingClassifier
-
-
-def take_rows(values: Any, rows: Ints | slice) -> Any:
-    if is_every_row(rows):
-        return values
-    if isinstance(values, Encoded):
-        return values.take(rows)
-    if isinstance(values, Mapping):
-        return {name: take_rows(column, rows) for name, column in values.items()}
-    return _safe_indexing(values if hasattr(values, "__getitem__") else np.asarray(values), rows)
 
 
 def final_step(estimator: Any) -> tuple[str, Any]:

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from worstoff.arrays import Floats
 from worstoff.errors import InputError, printable
 from worstoff.measure.attack_curve import AttackCurve
-from worstoff.measure.curve import Curve
+from worstoff.measure.tradeoff import Curve
 from worstoff.report.plots import (
     BASELINE_COLOUR,
     MODEL_COLOUR,

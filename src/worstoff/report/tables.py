@@ -7,11 +7,11 @@ import numpy as np
 from worstoff.errors import printable
 from worstoff.measure.attack_curve import AttackCurve
 from worstoff.measure.breakdown import Breakdown
-from worstoff.measure.curve import Curve
 from worstoff.measure.estimates import Change, Estimate
 from worstoff.measure.measurements import Measurements
 from worstoff.measure.metrics import Metric
 from worstoff.measure.parity import Disparity
+from worstoff.measure.tradeoff import Curve
 from worstoff.report.wording import (
     capitalised,
     counted,

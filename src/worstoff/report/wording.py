@@ -6,9 +6,9 @@ from typing import Any
 from worstoff.data.partition import Level
 from worstoff.errors import printable
 from worstoff.measure.breakdown import Breakdown
-from worstoff.measure.curve import Candidate, Curve
 from worstoff.measure.estimates import Estimate, WorstGroup
 from worstoff.measure.metrics import Metric
+from worstoff.measure.tradeoff import Candidate, Curve
 
 NO_INTERVAL = "too few rows for an interval"
 

@@ -1,6 +1,6 @@
 """The standard error of any statistic, from leaving out one block of rows at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -22,7 +22,10 @@ def jackknife_error(
     unstratified = Sample(sample.mass, clusters=sample.clusters)
     blocks = assign_folds(unstratified, most_blocks, splitting_rng())
     n_blocks = int(sample.peers.max(blocks.max())) + 1
-    if n_blocks < 2:
-        return np.inf, 0
-    values = [statistic(blocks != block) for block in range(n_blocks)]
-    return float(np.sqrt((n_blocks - 1) * np.var(values))), n_blocks - 1
+    return error_of([statistic(blocks != block) for block in range(n_blocks) if n_blocks > 1])
+
+
+def error_of(left_out: Sequence[float]) -> tuple[float, int]:
+    """The same, from the statistic's value with each block left out."""
+    freedom = len(left_out) - 1
+    return (float(np.sqrt(freedom * np.var(left_out))), freedom) if freedom > 0 else (np.inf, 0)

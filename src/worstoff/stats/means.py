@@ -61,7 +61,8 @@ def _lower_bound(mean: Floats, variance: Floats, size: Floats, miss: float) -> F
     """For values from 0 to 1, with the imagined row at 0."""
     with np.errstate(divide="ignore", invalid="ignore"):
         # Unequal weights can leave more variance than `size` rows within the limits could have.
-        size = np.where(variance > 0, np.minimum(size, mean * (1 - mean) / variance), size)
+        varies = variance > 1e-24  # Equal values leave rounding.
+        size = np.where(varies, np.minimum(size, mean * (1 - mean) / variance), size)
         centre = size * mean / (size + 1)
         spread = size * (size * variance + mean**2) / (size + 1) - centre**2
         strength = centre * (1 - centre) * (size + 2) / spread - 1

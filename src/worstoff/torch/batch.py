@@ -61,8 +61,8 @@ def read_global_batch(losses: Any, sample_weight: Any, context: Context, ranks: 
     try:
         own = read_batch(losses, sample_weight, context)
         sent = _as_arrays(own)
-    except InputError as error:
-        sent = error
+    except Exception as error:
+        sent = InputError(str(error))
     parts = []
     for rank, part in enumerate(ranks.gather(sent)):
         if isinstance(part, InputError):

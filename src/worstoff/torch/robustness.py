@@ -11,9 +11,9 @@ from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.columns import check_aligned, finite_numbers
 from worstoff.data.labels import class_array, classes_of, read_labels
 from worstoff.data.sample import read_sample
+from worstoff.data.splits import take_rows
 from worstoff.errors import InputError
 from worstoff.measure.attack_curve import AttackCurve, measure_attack_curve
-from worstoff.models.refitting import take_rows
 from worstoff.progress import progress_bars
 from worstoff.sets.perturbations import Adversarial
 from worstoff.torch.attacks import THOROUGH, attack

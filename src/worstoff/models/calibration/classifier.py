@@ -13,12 +13,12 @@ from sklearn.utils import indexable
 from worstoff.arrays import Floats, Ints
 from worstoff.data.columns import as_column, check_aligned, column_names
 from worstoff.data.features import read_features
-from worstoff.data.splits import assign_folds, draw_seed
+from worstoff.data.splits import assign_folds, draw_seed, take_rows
 from worstoff.errors import InputError, check_number, silenced
 from worstoff.models.boosting.classifier import RobustBoostingClassifier
 from worstoff.models.calibration.calibrator import GroupCalibrator
 from worstoff.models.group_aware import GroupAwareClassifier
-from worstoff.models.refitting import fit_on_rows, probabilities_of, take_rows
+from worstoff.models.refitting import fit_on_rows, probabilities_of
 from worstoff.models.task import Task, read_task
 from worstoff.models.wrapper import Wrapper
 from worstoff.progress import progress_bars

@@ -12,7 +12,7 @@ from worstoff.data.columns import check_aligned, column_names, finite_numbers
 from worstoff.data.features import Encoded
 from worstoff.data.labels import read_labels, with_classes
 from worstoff.data.sample import Sample, public_key, read_sample
-from worstoff.data.splits import draw_seed
+from worstoff.data.splits import draw_seed, take_rows
 from worstoff.errors import InputError, check_choice, check_number, warn
 from worstoff.game.certificate import Certificate
 from worstoff.game.corrective import FullyCorrective
@@ -22,7 +22,6 @@ from worstoff.models.collapse import vote_is_worse
 from worstoff.models.games.learner import chosen_learner, learners_table
 from worstoff.models.games.members import Scoring
 from worstoff.models.games.training import Rules, play_game
-from worstoff.models.refitting import take_rows
 from worstoff.models.task import Task, read_task
 from worstoff.models.wrapper import Wrapper
 from worstoff.progress import progress_bars

@@ -15,12 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 from worstoff.arrays import Floats
 from worstoff.data.columns import column_names, finite_numbers, is_frame
 from worstoff.data.sample import public_key
-from worstoff.data.splits import draw_seed
+from worstoff.data.splits import draw_seed, take_rows
 from worstoff.errors import InputError, check_number, suggestion
 from worstoff.models.base import TableEstimator
 from worstoff.models.games.learner import Learner, chosen_learner, learners_table
 from worstoff.models.games.members import Scoring
-from worstoff.models.refitting import take_rows
 from worstoff.models.task import read_task
 from worstoff.models.wrapper import Wrapper
 from worstoff.progress import progress_bars

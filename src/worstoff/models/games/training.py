@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from worstoff.arrays import Floats, Ints
-from worstoff.data.splits import hold_out
+from worstoff.data.splits import hold_out, take_rows
 from worstoff.errors import InputError
 from worstoff.game.certificate import Certificate
 from worstoff.game.loop import rounds
@@ -15,7 +15,6 @@ from worstoff.game.play import Arena, Solver
 from worstoff.models.games.learner import Learner
 from worstoff.models.games.members import Scoring
 from worstoff.models.judge import judge_for
-from worstoff.models.refitting import take_rows
 from worstoff.models.task import Task
 from worstoff.progress import Progress
 

@@ -1,0 +1,1 @@
+"""The commands on a Dask cluster. Only `--scheduler` and `--workers` load this."""
