@@ -101,6 +101,7 @@ def audit(
         table = open_table(data, spelling, [target], notes)
         classes = classes if opened else table.classes(target)
         rows = table.rows(rows_of)
+        table.close()
         label = find_label(positive, classes) if positive else notes.get("positive_label")
         costs = options.read_costs(false_positive_cost, false_negative_cost, classes, label)
         if opened is None:

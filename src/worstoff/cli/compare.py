@@ -67,6 +67,7 @@ def compare(
     if len(roles.classes) < 2:
         raise InputError(f"compare needs a target with two or more classes, and {target!r} is not.")
     rows, texts = roles.training_rows(table), roles.texts
+    table.close()
     suspects = warn_of_suspects(rows, False, texts)
     contest = hold_contest(
         rows,

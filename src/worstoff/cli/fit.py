@@ -147,6 +147,7 @@ def fit(
             testing = test_table.rows(
                 partial(roles.later_rows, _schema_of(training.sample.features))
             )
+            test_table.close()
             _check_apart(training.sample, testing.sample)
 
         is_upward = roles.positive is None or roles.positive != roles.classes[0]
@@ -182,6 +183,8 @@ def fit(
             text=roles.texts or None,
             cluster=bool(scheduler or workers) or None,
         )
+        notes = {"positive_label": roles.positive, **table.notes}
+        table.close()
         embedding, embedder = options.embedding(roles.texts, encoder, cache, not quiet), None
         suspects = warn_of_suspects(training.sample, roles.is_regression, roles.texts)
         if embedding is not None:
@@ -200,7 +203,6 @@ def fit(
     result.measurements.cautions.extend(suspects)
 
     figures = {caption: draw() for caption, draw in trained.figures.items() if report}
-    notes = {"positive_label": roles.positive, **table.notes}
     output.write_results(result, robust, report, out, figures, embedder, **notes)
     output.print_results(result, robust, as_json)
 

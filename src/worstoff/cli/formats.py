@@ -11,7 +11,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -70,8 +70,17 @@ def decoded(path: Path, content: bytes, encoding: str | None) -> str:
         raise InputError(f"{path} cannot be read as text ({error}). Set --encoding.") from error
 
 
+class TextFile(NamedTuple):
+    """Text where DuckDB can read it, so that its owner need not keep it in memory."""
+
+    database: Any
+    name: str
+    n_breaks: int
+    has_quotes: bool
+
+
 def csv_cells(
-    path: Path, text: str, separator: str | None, no_quotes: bool
+    path: Path, text: TextFile, separator: str | None, no_quotes: bool
 ) -> tuple[pl.DataFrame, str]:
     """Every row, the header and any titles too, and the separator."""
     quote = "" if no_quotes else '"'
@@ -80,17 +89,18 @@ def csv_cells(
     # Short rows are padded with nulls and empty cells stay empty, so the two can be told apart.
     options += ", auto_detect=false, nullstr=chr(1), parallel=false"
     read = f"read_csv(?, delim=?, columns=?, {options})"
+    database, copy, may_quote = text.database, text.name, text.has_quotes and not no_quotes
     what = "a regular table" + (
-        " (for stray quotation marks, set --no-quotes)" if quote and quote in text else ""
+        " (for stray quotation marks, set --no-quotes)" if may_quote else ""
     )
-    with _as_file(text) as (database, copy), reading_as(path, what, copy):
+    with reading_as(path, what, copy):
         given = [copy, separator] if separator else [copy]
         ((mark, found),) = database.execute(
             f"SELECT Delimiter, Columns FROM {sniff}", given
         ).fetchall()
         columns = {column["name"]: "VARCHAR" for column in found}
         cells = pl.DataFrame(database.sql(f"FROM {read}", params=[copy, mark, columns]))
-    if quote in text and text.count("\n") > len(cells) and cells.width > 1:
+    if may_quote and text.n_breaks > len(cells) and cells.width > 1:
         _check_no_rows_swallowed(path, cells, mark)
     return cells, mark
 
@@ -111,9 +121,9 @@ def starts_with_header(cells: pl.DataFrame) -> bool:
     """Not if the first row has a number or a date wherever the others do."""
     options = f"""delim=',', quote='"', skip=0, {_DIALECT}"""
     options += ", auto_type_candidates=['DOUBLE', 'DATE', 'VARCHAR']"
-    with _as_file(cells.write_csv(include_header=False)) as (database, copy):
+    with as_file(cells.write_csv(include_header=False)) as text:
         query = f"SELECT HasHeader FROM sniff_csv(?, {options})"
-        return bool(database.execute(query, [copy]).fetchall()[0][0])
+        return bool(text.database.execute(query, [text.name]).fetchall()[0][0])
 
 
 def workbook_cells(
@@ -186,7 +196,7 @@ def _as_text(value: Any, decimal: str) -> str:
 
 
 @contextmanager
-def _as_file(text: str) -> Iterator[tuple[Any, str]]:
+def as_file(text: str) -> Iterator[TextFile]:
     import duckdb
 
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
@@ -195,10 +205,11 @@ def _as_file(text: str) -> Iterator[tuple[Any, str]]:
         lines = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
         with copy.open("w", encoding="utf-8", newline="") as file:
             print(lines, file=file)
-        del lines
+        found = TextFile(database, str(copy), text.count("\n"), '"' in text)
+        del text, lines
         # Text then reaches Polars in its own layout, with no second copy.
         database.execute("SET produce_arrow_string_view = true; SET arrow_output_version = '1.4'")
-        yield database, str(copy)
+        yield found
 
 
 @contextmanager

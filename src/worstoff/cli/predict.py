@@ -67,6 +67,7 @@ def predict(
     def predictions_for(table: Table) -> pl.DataFrame:
         copied = {name: table.column(name) for name in table.names(keep)}
         groups, features = opened.groups(table, shared), opened.features(table)
+        table.close()
         if draw is None:
             decided, probabilities = outputs_of(fitted, features, groups)
         else:

@@ -61,8 +61,11 @@ def _read_file(
             # Counted first, so that a row that is far too wide never reaches the sniffer.
             first_line = re.split("[\r\n]", text[: 10**7], maxsplit=1)[0]
             _check_width(path, max(map(first_line.count, spelling.separator or ",;\t|")))
-            cells, separator = formats.csv_cells(path, text, spelling.separator, spelling.no_quotes)
-            del text
+            with formats.as_file(text) as copy:
+                del text
+                cells, separator = formats.csv_cells(
+                    path, copy, spelling.separator, spelling.no_quotes
+                )
             frame, empty_rows = under_header(path, cells, spelling, usual, expected)
             found = Contents(frame, separator=separator, empty_rows=empty_rows)
     return found

@@ -160,6 +160,10 @@ class Table:
     def write(self, make: "Callable[[Table], pl.DataFrame]", path: Path | None) -> None:
         write_table(make(self), path)
 
+    def close(self) -> None:
+        """Free the cells. As text they take several times the memory of what was read from them."""
+        del self.frame, self.by_name, self.contents
+
     def with_one_spelling(self, column: pl.Series) -> pl.Series:
         return cells.with_one_spelling(column)
 
