@@ -15,6 +15,7 @@ from worstoff.cli.spelling import Spelling
 from worstoff.errors import InputError, check_number, listed, silenced, warn
 
 if TYPE_CHECKING:
+    from worstoff.cli.roles import Roles
     from worstoff.cli.rows import Rows
     from worstoff.cli.table import Table
 
@@ -138,19 +139,20 @@ def fit(
             task=task,
         )
         uncertainty = parse_protect(protect, bool(roles.groups), roles.is_regression)
-        training = table.rows(roles.training_rows)
+        directions = _directions(table.names(increasing), table.names(decreasing), roles)
+        training, notes = table.rows(roles.training_rows), table.notes
+        table.close()
         if test is None:
             training, testing = training.split(roles.is_regression, test_size, seed)
         else:
             _check_other_files(data, test)
-            test_table = open_table(test, spelling, [target], table.notes)
+            test_table = open_table(test, spelling, [target], notes)
             testing = test_table.rows(
                 partial(roles.later_rows, _schema_of(training.sample.features))
             )
             test_table.close()
             _check_apart(training.sample, testing.sample)
 
-        is_upward = roles.positive is None or roles.positive != roles.classes[0]
         plain_spelling = replace(spelling, header_row=1, columns=None, sheet=None)
         recipe = Recipe(
             model=model,
@@ -168,12 +170,7 @@ def fit(
             early_stopping=early_stopping or None,
             rounds=rounds,
             mixtures=mixtures and _mixtures(Table(mixtures, plain_spelling), training.sample),
-            directions=_directions(
-                table.names(increasing),
-                table.names(decreasing),
-                training.sample.features.columns,
-                1 if is_upward else -1,
-            ),
+            directions=directions,
             costs=options.read_costs(
                 false_positive_cost, false_negative_cost, roles.classes, roles.positive
             ),
@@ -183,8 +180,6 @@ def fit(
             text=roles.texts or None,
             cluster=bool(scheduler or workers) or None,
         )
-        notes = {"positive_label": roles.positive, **table.notes}
-        table.close()
         embedding, embedder = options.embedding(roles.texts, encoder, cache, not quiet), None
         suspects = warn_of_suspects(training.sample, roles.is_regression, roles.texts)
         if embedding is not None:
@@ -203,7 +198,9 @@ def fit(
     result.measurements.cautions.extend(suspects)
 
     figures = {caption: draw() for caption, draw in trained.figures.items() if report}
-    output.write_results(result, robust, report, out, figures, embedder, **notes)
+    output.write_results(
+        result, robust, report, out, figures, embedder, positive_label=roles.positive, **notes
+    )
     output.print_results(result, robust, as_json)
 
 
@@ -239,15 +236,16 @@ def _check_apart(training: "Rows", testing: "Rows") -> None:
 
 
 def _directions(
-    increasing: list[str], decreasing: list[str], features: list[str], upward: int
+    increasing: list[str], decreasing: list[str], roles: "Roles"
 ) -> dict[str, int] | None:
     for name in increasing + decreasing:
-        if name not in features:
+        if name not in roles.features:
             raise InputError(
                 f"{name!r} is not a feature, so it cannot be --increasing or --decreasing."
             )
     if both := set(increasing) & set(decreasing):
         raise InputError(f"{listed(both)} cannot be both --increasing and --decreasing.")
+    upward = -1 if roles.classes and roles.positive == roles.classes[0] else 1
     return dict.fromkeys(increasing, upward) | dict.fromkeys(decreasing, -upward) or None
 
 
