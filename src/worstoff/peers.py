@@ -34,6 +34,10 @@ class Peers:
     def max(self, own: Any) -> Any:
         return self.combine(own, _greatest)
 
+    def rows_before(self, own: int) -> int:
+        """Where this process's rows begin in the whole table, given how many it has."""
+        return sum(self.gather(own)[: self.rank])
+
     def span(self, values: Any) -> tuple[float, float]:
         """The least and the greatest of every process's values."""
         own = [-float(values.min()), float(values.max())] if len(values) else [-np.inf] * 2

@@ -141,7 +141,7 @@ def _ranks(rows: np.ndarray, units: np.ndarray, n_workers: int) -> np.ndarray:
 def _fit_share(estimator: Any, peers: Peers, progress: Progress, share: Part) -> Any:
     model, own = clone(estimator), estimator.get_params()
     threads = {"n_jobs": get_worker().state.nthreads} if own.get("n_jobs", 1) is None else {}
-    before = sum(peers.gather(count_rows(share))[: peers.rank])
+    before = peers.rows_before(count_rows(share))
     with counted_from(None if "clusters" in share else before):
         model.set_params(**threads).fit_among(peers, progress, **share)
     return model.set_params(**dict.fromkeys(threads))

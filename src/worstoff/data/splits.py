@@ -17,9 +17,9 @@ def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**30))
 
 
-def splitting_rng(seed: int = 0) -> np.random.Generator:
+def splitting_rng(seed: int = 0, *piece: int) -> np.random.Generator:
     """Not `default_rng(seed)`: rows that were simulated from that would be split by a feature."""
-    return np.random.default_rng([seed, 0x5711])
+    return np.random.default_rng([seed, *piece, 0x5711])
 
 
 def take_rows(values: Any, rows: Ints | slice) -> Any:

@@ -40,7 +40,7 @@ def fit_rescaling(
     """
     peers, rng = sample.peers, splitting_rng()
     # So a cluster draws the rows that one machine would.
-    rng.bit_generator.advance(sum(peers.gather(len(sample))[: peers.rank]))  # type: ignore[attr-defined]
+    rng.bit_generator.advance(peers.rows_before(len(sample)))  # type: ignore[attr-defined]
     some = rng.random(len(scores)) * sample.total_rows < ENOUGH_ROWS
     scores, targets = scores[some], targets[some]
     region = bind_shared(uncertainty, sample.take(some))

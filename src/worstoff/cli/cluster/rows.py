@@ -15,6 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 import worstoff as wo
 from worstoff.cli.rows import Rows, check_any_held
 from worstoff.dask.parts import on_each
+from worstoff.data.splits import splitting_rng
 from worstoff.errors import InputError, collected_warnings, listed
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ class ClusterRows:
 
     def split(self, is_regression: bool, share: float, seed: int) -> list["ClusterRows"]:
         def side(rows: Rows, index: int, is_held: bool) -> Rows:
-            draws = np.random.default_rng([seed, index, 0x5711]).random(len(rows.target))
+            draws = splitting_rng(seed, index).random(len(rows.target))
             if rows.clusters is not None:
                 # A cluster may be in several pieces, so its name decides where it goes.
                 by_name = rows.clusters.hash(seed).to_numpy() / 2**64
