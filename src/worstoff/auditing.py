@@ -17,7 +17,7 @@ from worstoff.measure.limits import Limit
 from worstoff.measure.measurements import Measurements
 from worstoff.measure.measuring import measure
 from worstoff.measure.parity import Disparity
-from worstoff.measure.request import notes_on_reading, read_request, read_table
+from worstoff.measure.request import read_request, read_table
 from worstoff.measure.shards import Shard, positions_of, run_on
 from worstoff.measure.slices import Slice
 from worstoff.measure.sufficiency import SufficiencyGap
@@ -54,7 +54,11 @@ class Audit:
 
     @property
     def verdict(self) -> Verdict | None:
-        """How the worst off fare against the baseline, on the focus metric. None without one."""
+        """How the worst off fare against the baseline, on the focus metric. None without one.
+
+        It is "better", "worse" or "no detectable difference". Where a group that is too small to
+        compare points the other way, it is "better in the larger groups", or "worse" in them.
+        """
         headline = self.measurements.headline
         return headline.verdict if headline else None
 
@@ -78,7 +82,10 @@ class Audit:
 
     @property
     def parity(self) -> dict[str, Disparity]:
-        """For two classes: "demographic_parity_difference", "equalized_odds_ratio" and so on."""
+        """For two classes: "demographic_parity_difference", "equalized_odds_ratio" and so on.
+
+        Ratios are of the favourable decision's rates, or if none was named of the positive one's.
+        """
         return self.measurements.parity
 
     @property
@@ -189,8 +196,10 @@ def audit(
     baseline_score: Any = None,
     baseline_pred: Any = None,
     baseline_name: str | None = None,
-    threshold: float = 0.5,
+    threshold: float | None = None,
     pos_label: Any = None,
+    favorable_label: Any = None,
+    score_label: Any = None,
     labels: Any = None,
     task: str = "auto",
     focus: str | None = None,
@@ -224,10 +233,17 @@ def audit(
         Another model's outputs for the same rows, to compare with.
     baseline_name : str, optional
         What the report calls that model.
-    threshold : float, default 0.5
-        Where there are no decisions, a score of at least this is a positive one.
+    threshold : float, optional
+        Where there are no decisions, a score of at least this is a positive one. By default 0.5.
+        Of two logits the higher decides, and a threshold is on their difference.
     pos_label : optional
         The positive one of two classes. By default, the later in sorted order.
+    favorable_label : optional
+        The decision that is good for the person, such as "approved". Parity ratios compare its
+        rates. Without it, a limit on a ratio must hold for both decisions.
+    score_label : optional
+        The label that higher scores point to, and that `threshold` decides for, in the model and
+        the baseline. By default the positive one, unless the scores clearly run the other way.
     labels : list, optional
         Every class, in the order of the scores' columns. Needed if `y_true` lacks one.
     task : {"auto", "classification", "regression"}
@@ -252,7 +268,7 @@ def audit(
         Such as "error<=0.2", for the worst group; "overall_error<=0.1"; "sufficiency_gap<=0.02"; or
         "demographic_parity_ratio>=0.8". `passed` says whether all are kept.
     limit_rule : {"estimate", "proven", "possible"}
-        A limit fails if the estimate, the whole interval, or any of the interval is beyond it.
+        A limit fails if the figure, its whole interval, or any of its interval is beyond it.
     confidence : float, default 0.95
 
     Examples
@@ -282,6 +298,8 @@ def audit(
         truth,
         baseline_name=baseline_name,
         threshold=threshold,
+        favorable_label=favorable_label,
+        score_label=score_label,
         focus=focus,
         uncertainty=uncertainty,
         costs=costs,
@@ -293,6 +311,6 @@ def audit(
     )
     n_rows, table = len(truth.values), None if X is None else cache(partial(read_table, X))
     sample, kept = read_sample(n_rows, labels=truth.labels, table=table, **context)
-    shard = Shard(sample, read_models(truth, outputs, threshold, kept), positions_of(n_rows)[kept])
-    notes = notes_on_reading(n_rows - len(shard), truth, outputs, threshold)
-    return Audit(run_on(shard, measure(shard, len(shard), request, notes)))
+    models = read_models(truth, outputs, request.cutoff, kept)
+    shard = Shard(sample, models, positions_of(n_rows)[kept])
+    return Audit(run_on(shard, measure(shard, len(shard), request, n_rows - len(shard))))

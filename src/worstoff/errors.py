@@ -21,6 +21,10 @@ class InputError(WorstoffError, ValueError):
     """An argument or a table cannot be used. The message names the cause and the remedy."""
 
 
+class BackwardScoreError(InputError):
+    """A score is clearly higher for the other label, and nobody has said which it points to."""
+
+
 class ModelFileError(WorstoffError, ValueError):
     """A model cannot be saved, or a file does not hold a model that this release can open."""
 

@@ -20,7 +20,7 @@ from worstoff.data.features import Schema
 from worstoff.errors import InputError
 from worstoff.measure import census
 from worstoff.measure.measuring import measure
-from worstoff.measure.request import notes_on_reading, read_request, read_table
+from worstoff.measure.request import read_request, read_table
 from worstoff.measure.risk import needs_every_row
 from worstoff.measure.shards import Summarise, merged, run
 from worstoff.sets.base import check_set
@@ -58,17 +58,18 @@ def audit(y_true: Any, y_score: Any = None, **options: Any) -> Audit:
     parts = _numbered(columns)
     survey: Survey = _total([delayed(Survey.of)(part, task != "regression") for part in parts])
     truth = survey.read_truth(task, classes, pos_label)
-    request, threshold = read_request(truth, **options), options["threshold"]
+    request = read_request(truth, **options)
     schema = None if columns["X"] is None else _learn_schema(parts, survey.n_rows)
     reader = ShardReader(
-        truth, survey.read_groups(), schema, sum(survey.weights.values()), threshold
+        truth, survey.read_groups(), schema, sum(survey.weights.values()), request.cutoff
     )
     has_baseline = columns["baseline_score"] is not None or columns["baseline_pred"] is not None
-    notes = notes_on_reading(survey.n_rows - survey.n_kept, truth, columns, threshold)
 
     shards = persist(*on_each(reader.read, parts))
     del parts  # The cluster may now forget them.
-    steps = measure(reader.outline(has_baseline), survey.n_kept, request, notes)
+    steps = measure(
+        reader.outline(has_baseline), survey.n_kept, request, survey.n_rows - survey.n_kept
+    )
     return Audit(run(steps, partial(_pass_over, shards)))
 
 

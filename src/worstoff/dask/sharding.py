@@ -18,7 +18,7 @@ from worstoff.data.ceilings import MOST_CLASSES, check_count
 from worstoff.data.columns import finite_numbers
 from worstoff.data.features import Encoded, Schema
 from worstoff.data.labels import classes_of, read_labels, with_classes
-from worstoff.data.outcomes import FIRST_ROWS, Outcomes, Truth, read_models, read_truth
+from worstoff.data.outcomes import FIRST_ROWS, Cutoff, Outcomes, Truth, read_models, read_truth
 from worstoff.data.partition import Partition, read_groups
 from worstoff.data.sample import Sample, read_sample
 from worstoff.data.splits import take_rows
@@ -157,7 +157,7 @@ class ShardReader:
     groups: Partition | None
     schema: Schema | None
     total_weight: float
-    threshold: float
+    cutoff: Cutoff
 
     def read(self, rows: Rows) -> Shard:
         """It is empty if every weight is zero."""
@@ -165,7 +165,7 @@ class ShardReader:
         kept: Ints | slice = slice(None) if weights.all() else np.flatnonzero(weights)
         with counted_from(rows.start), silenced():
             truth = self._truth(part["y_true"])
-            models = read_models(truth, part, self.threshold, kept)
+            models = read_models(truth, part, self.cutoff, kept)
             own = read_sample(
                 len(weights),
                 sensitive_features=part["sensitive_features"],

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,9 @@ from worstoff.errors import InputError, check_choice, listed, suggestion
 
 TASKS = ("auto", "classification", "regression")
 FIRST_ROWS = 2_000
+USUAL_THRESHOLD = 0.5
+
+Decider = Literal["predictions", "threshold", "highest score"]
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,14 @@ class Truth:
 
 
 @dataclass(frozen=True)
+class Cutoff:
+    """A score of at least `threshold` decides for the class at `label`. None is the default."""
+
+    threshold: float | None = None
+    label: int | None = None
+
+
+@dataclass(frozen=True)
 class Outcomes:
     """One model's outputs. `scores` has a column for each class, or the positive one's alone."""
 
@@ -46,12 +57,21 @@ class Outcomes:
     positive: int | None = None
     scores: Floats | None = None
     are_probabilities: bool = False
+    decided_by: Decider = "predictions"
 
     def take(self, rows: Ints | slice) -> "Outcomes":
         scores = None if self.scores is None else self.scores[rows]
         return replace(
             self, actual=self.actual[rows], predicted=self.predicted[rows], scores=scores
         )
+
+    def with_other_labels(self) -> "Outcomes":
+        """Had each row the other label, or beyond two one that the model did not expect."""
+        if self.positive is not None:
+            return replace(self, actual=1 - self.actual)
+        if self.scores is None:
+            return replace(self, actual=(self.predicted == 0).astype(self.actual.dtype))
+        return replace(self, actual=self.scores.argmin(axis=1))
 
     def same_scores(self, other: "Outcomes") -> bool:
         if self.scores is None and other.scores is None:
@@ -86,25 +106,25 @@ def read_truth(
     classes = [plain_value(label) for label in classes]
     check_count("y_true", len(classes), "classes")
     labels = with_classes(labels, classes, "y_true")
-    return Truth(labels.codes, labels, _positive(classes, plain_value(pos_label)))
+    return Truth(labels.codes, labels, _positive(classes, pos_label))
 
 
 def read_models(
-    truth: Truth, outputs: Mapping[str, Any], threshold: float, kept: Ints | slice
+    truth: Truth, outputs: Mapping[str, Any], cutoff: Cutoff, kept: Ints | slice
 ) -> list[Outcomes]:
     """The model's outcomes, and the baseline's if it has any. `outputs` are by argument."""
     given = {
         name: (outputs[f"{name}_score"], outputs[f"{name}_pred"]) for name in ("y", "baseline")
     }
     return [
-        read_outcomes(truth, score, pred, threshold, name, kept)
+        read_outcomes(truth, score, pred, cutoff, name, kept)
         for name, (score, pred) in given.items()
         if name == "y" or score is not None or pred is not None
     ]
 
 
 def read_outcomes(
-    truth: Truth, y_score: Any, y_pred: Any, threshold: float, prefix: str, kept: Ints | slice
+    truth: Truth, y_score: Any, y_pred: Any, cutoff: Cutoff, prefix: str, kept: Ints | slice
 ) -> Outcomes:
     """The outputs for the `kept` rows. `prefix` is how the arguments' names begin."""
     score_name, pred_name = f"{prefix}_score", f"{prefix}_pred"
@@ -116,17 +136,17 @@ def read_outcomes(
 
     classes = classes_of(truth.labels)
     scores, are_probabilities = None, False
+    decided_by: Decider = "predictions"
     if y_score is not None:
         scores = _read_scores(y_score, classes, score_name)[kept]
         are_probabilities = _are_probabilities(scores)
-        if scores.ndim == 2 and truth.positive is not None:
-            scores = scores[:, truth.positive]
+        if truth.positive is None:
+            predicted, decided_by = scores.argmax(axis=1), "highest score"
+        else:
+            scores, predicted, decided_by = _cut(scores, are_probabilities, truth.positive, cutoff)
     if y_pred is not None:
         predicted = with_classes(read_labels(y_pred, pred_name), classes, pred_name).codes[kept]
-    elif truth.positive is None:
-        predicted = np.argmax(np.asarray(scores), axis=1)
-    else:
-        predicted = np.where(np.asarray(scores) >= threshold, truth.positive, 1 - truth.positive)
+        decided_by = "predictions"
     narrow = np.min_scalar_type(-len(classes))
     return Outcomes(
         truth.values[kept].astype(narrow),
@@ -134,7 +154,26 @@ def read_outcomes(
         truth.positive,
         scores,
         are_probabilities,
+        decided_by,
     )
+
+
+def _cut(
+    scores: Floats, are_probabilities: bool, positive: int, cutoff: Cutoff
+) -> tuple[Floats, Ints, Decider]:
+    """For two classes: a score that rises with the positive one, and the decisions."""
+    label = positive if cutoff.label is None else cutoff.label
+    threshold = USUAL_THRESHOLD if cutoff.threshold is None else cutoff.threshold
+    decided_by: Decider = "threshold"
+    if scores.ndim == 2 and are_probabilities:
+        scores = scores[:, label]
+    elif scores.ndim == 2:
+        # Logits mean nothing but for their difference.
+        scores = scores[:, label] - scores[:, 1 - label]
+        if cutoff.threshold is None:
+            threshold, decided_by = 0.0, "highest score"
+    predicted = np.where(scores >= threshold, label, 1 - label)
+    return scores if label == positive else 1 - scores, predicted, decided_by
 
 
 def read_probabilities(y_score: Any, classes: list[Any]) -> Floats:
@@ -190,15 +229,21 @@ def _all_classes(seen: list[Any], predicted: list[Any], pos_label: Any) -> list[
 
 
 def _positive(classes: list[Any], pos_label: Any) -> int | None:
-    if pos_label is None:
-        return classes.index(sort_levels(set(classes))[1]) if len(classes) == 2 else None
+    if pos_label is None and len(classes) == 2:
+        return classes.index(sort_levels(set(classes))[1])
+    return one_of_two(classes, pos_label, "positive label")
+
+
+def one_of_two(classes: list[Any], label: Any, role: str) -> int | None:
+    """The position of the label that plays this role, if one is named."""
+    if (label := plain_value(label)) is None:
+        return None
     if len(classes) != 2:
-        raise InputError(f"A positive label needs two classes, but there are {listed(classes)}.")
-    if pos_label not in classes:
-        raise InputError(
-            f"The positive label {pos_label!r} is not a class. {suggestion(pos_label, classes)}"
-        )
-    return classes.index(pos_label)
+        found = f"there are {listed(classes)}" if classes else "this is a regression"
+        raise InputError(f"A {role} needs two classes, but {found}.")
+    if label not in classes:
+        raise InputError(f"The {role} {label!r} is not a class. {suggestion(label, classes)}")
+    return classes.index(label)
 
 
 def _read_scores(y_score: Any, classes: list[Any], argument: str) -> Floats:

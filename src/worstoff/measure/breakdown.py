@@ -11,12 +11,15 @@ from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.sample import public_key
 from worstoff.measure.divisions import Division
 from worstoff.measure.estimates import Estimate, GroupEstimate, WorstGroup
+from worstoff.measure.limits import Figure
 from worstoff.measure.metrics import Metric
 from worstoff.measure.readings import Readings
 from worstoff.stats.means import Means
 from worstoff.stats.pooling import shrink
 
 PER_PART = "estimate", "low", "high", "shrunk", "joint_low", "joint_high"
+FEW_GROUPS = 20
+"""Among so few, a limit goes by what was observed."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,32 @@ class Breakdown:
         arrays = vars(self) | {"reason": np.where(self.rows, np.array(None), self.reason)}
         return {field.name: arrays[field.name] for field in fields(GroupEstimate)}
 
+    @property
+    def judged(self) -> Floats:
+        """The values that a limit goes by."""
+        keys = [self.keys[part] for part in self.ranking]
+        n_groups = len({key[:-1] for key in keys} if self.metric.by == "cell" else keys)
+        figures = self.estimate, self.shrunk, self.low, self.high
+        return judged_values(*figures, self.rows, n_groups if n_groups > 1 else len(keys))
+
+    def judged_worst(self) -> Figure:
+        """The worst of those, with the interval of the truly worst part."""
+        group, judged, observed, worst = None, math.nan, math.nan, self.worst
+        if len(among := self.ranking):
+            sign, values = self.metric.direction, self.judged[among]
+            first = (sign * values).argmax()
+            group, judged = public_key(self.keys[among[first]]), float(values[first])
+            observed = float(sign * np.max(sign * self.estimate[among]))
+        return Figure(
+            name=self.metric.name,
+            estimate=judged,
+            low=worst.low,
+            high=worst.high,
+            observed=observed,
+            reason=worst.reason,
+            group=group,
+        )
+
     def estimates(self) -> list[GroupEstimate]:
         return list(map(GroupEstimate, *(each.tolist() for each in self.columns.values())))
 
@@ -55,6 +84,17 @@ class Breakdown:
         figures: dict[str, Any] = {name: float(getattr(self, name)[part]) for name in PER_PART}
         reason = None if self.rows[part] else self.reason
         return GroupEstimate(**figures, reason=reason, flagged=bool(self.flagged[part]))
+
+
+def judged_values(
+    observed: Floats, shrunk: Floats, low: Floats, high: Floats, rows: Ints, n_groups: int
+) -> Floats:
+    """What a limit goes by. Pooling must not excuse a group, nor luck condemn one of very many.
+
+    So a small group among many gets its shrunk value, as far as its own interval allows.
+    """
+    is_small = (rows * FEW_GROUPS <= rows.sum()) & (n_groups > FEW_GROUPS)
+    return np.where(is_small, np.clip(shrunk, low, high), observed)
 
 
 def break_down(

@@ -1,13 +1,12 @@
 """The first pass of an audit: what all the rows are like, and a bounded number of them."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from worstoff.arrays import Floats, Ints
-from worstoff.data.outcomes import Outcomes
-from worstoff.data.partition import Partition
+from worstoff.data.outcomes import Decider, Outcomes
 from worstoff.data.sample import Sample
 from worstoff.measure.shards import SAMPLED_ROWS, Shard, Steps, in_table_order
 from worstoff.stats.summaries import Span
@@ -18,12 +17,12 @@ MOST_DRAWN_ROWS = 200_000
 
 @dataclass(frozen=True)
 class Outputs:
-    """Of one model. `score_sums` and `class_sizes` are for the negative, then the positive rows."""
+    """Of one model."""
 
+    n_rows: int
     predictions: Span
     improbable_shards: int
-    score_sums: Floats
-    class_sizes: Ints
+    decided_by: Counter[Decider]
 
     def __add__(self, other: "Outputs") -> "Outputs":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
@@ -89,12 +88,9 @@ def _described(shard: Shard) -> tuple[Any, ...]:
 
 
 def _outputs(outcomes: Outcomes) -> Outputs:
-    sums: Floats = np.zeros(2)
-    sizes: Ints = np.zeros(2, dtype=np.intp)
-    if outcomes.scores is not None and outcomes.scores.ndim == 1:
-        sides = Partition((outcomes.actual == outcomes.positive).astype(np.intp), [(), ()], ())
-        sums, sizes = sides.sums(outcomes.scores), sides.counts
-    return Outputs(Span.of(outcomes.predicted), int(not outcomes.are_probabilities), sums, sizes)
+    improbable, decided_by = int(not outcomes.are_probabilities), Counter([outcomes.decided_by])
+    predictions = Span.of(outcomes.predicted)
+    return Outputs(len(outcomes.actual), predictions, improbable, decided_by)
 
 
 def _draw(share: float, width: int | None, shard: Shard) -> tuple[Any, ...]:

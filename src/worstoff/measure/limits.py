@@ -8,26 +8,66 @@ from typing import Any
 from worstoff.errors import InputError, suggestion
 
 RULES = {
-    "estimate": "the estimate is beyond it",
+    "estimate": "its figure is beyond it",
     "proven": "the whole interval is beyond it",
     "possible": "any of the interval is beyond it",
 }
+ROUNDING = 1e-12
+"""A ratio of exactly four fifths must not fail for how floats divide."""
 
 
-@dataclass(frozen=True)
-class Limit:
-    """A limit as it was stated, and the figure that it is about. An undefined figure fails."""
+@dataclass(frozen=True, kw_only=True)
+class Figure:
+    """What a limit is judged on. It is NaN if `reason` is set.
 
-    text: str
-    passed: bool
+    Attributes
+    ----------
+    name : str
+    estimate : float
+        The figure that is judged.
+    low, high : float
+    observed : float
+        The same with no allowance for chance. They differ only among over 20 groups.
+    group : value or tuple
+        For a worst group's figure, that group.
+    decision : label or None
+        For a parity ratio, the decision whose rates it compares.
+    """
+
+    name: str
     estimate: float
     low: float
     high: float
+    observed: float
     reason: str | None
+    group: Any = None
+    decision: Any = None
 
 
-def check_limit(text: str, figures: dict[str, tuple[Any, int, bool]], rule: str) -> Limit:
-    """`figures` has, by name, an estimate, the way it gets worse or 0, and if it is a share."""
+@dataclass(frozen=True, kw_only=True)
+class Limit(Figure):
+    """A limit as it was stated, and its figure. An undefined figure fails.
+
+    It is `settled` if the whole interval lies on one side of it.
+    """
+
+    text: str
+    passed: bool
+    settled: bool
+
+
+@dataclass(frozen=True)
+class Limitable:
+    """All of `figures` must keep a limit. `direction` is the way they get worse, or 0."""
+
+    figures: list[Figure]
+    direction: int
+    is_share: bool
+    is_of_decisions: bool
+
+
+def parse_limit(text: str, limitable: dict[str, Limitable]) -> tuple[Limitable, int, float]:
+    """What it is about, 1 for a ceiling or -1 for a floor, and the bound."""
     found = re.fullmatch(r"\s*(.+?)\s*(<=|>=)\s*([-+]?[\d.]+(?:e[-+]?\d+)?)\s*(%?)\s*", str(text))
     try:
         name, relation, number, percent = found.groups() if found else ()
@@ -37,15 +77,33 @@ def check_limit(text: str, figures: dict[str, tuple[Any, int, bool]], rule: str)
             f"The limit {text!r} cannot be read. Write a name, <= or >=, and a number, as in "
             f"error<=0.2."
         ) from None
-    if name not in figures:
-        raise InputError(f"This audit has no figure {name!r} to limit. {suggestion(name, figures)}")
-    (figure, direction, is_share), sign = figures[name], 1 if relation == "<=" else -1
-    if direction == -sign:
-        wanted = "<=" if direction > 0 else ">="
+    if name not in limitable:
+        hint = suggestion(name, limitable)
+        raise InputError(f"This audit has no figure {name!r} to limit. {hint}")
+    subject, sign = limitable[name], 1 if relation == "<=" else -1
+    if subject.direction == -sign:
+        wanted = "<=" if subject.direction > 0 else ">="
         raise InputError(f"{name!r} gets worse the other way, so its limit needs {wanted}.")
-    if is_share and not 0 <= bound <= 1:
+    if subject.is_share and not 0 <= bound <= 1:
         raise InputError(f"{name!r} is a share, so write its limit as 0.2 or 20%.")
-    best, worst = sorted([sign * figure.low, sign * figure.high])
-    judged = {"estimate": sign * figure.estimate, "proven": best, "possible": worst}[rule]
-    passed = not math.isnan(figure.estimate) and judged <= sign * bound
-    return Limit(text.strip(), passed, figure.estimate, figure.low, figure.high, figure.reason)
+    return subject, sign, bound
+
+
+def check_limit(text: str, limitable: dict[str, Limitable], rule: str) -> Limit:
+    """It reports the figure that comes closest to breaking the limit, or goes furthest beyond."""
+    subject, sign, bound = parse_limit(text, limitable)
+    most = sign * bound + ROUNDING * abs(bound)
+
+    def ends(figure: Figure) -> list[float]:
+        return sorted([sign * figure.low, sign * figure.high])
+
+    def badness(figure: Figure) -> float:
+        best, worst = ends(figure)
+        judged = {"estimate": sign * figure.estimate, "proven": best, "possible": worst}[rule]
+        return math.inf if math.isnan(figure.estimate) or math.isnan(judged) else judged
+
+    figure = max(subject.figures, key=badness)
+    is_settled = ends(figure)[0] > most or all(ends(each)[1] <= most for each in subject.figures)
+    return Limit(
+        **vars(figure), text=text.strip(), passed=badness(figure) <= most, settled=is_settled
+    )

@@ -1,6 +1,6 @@
 """Everything that an audit finds, computed once so that it can be rendered in many ways."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,8 @@ import numpy as np
 from worstoff.arrays import Ints
 from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.calibration import Calibration
-from worstoff.measure.estimates import Change, Comparison
-from worstoff.measure.limits import Limit
+from worstoff.measure.estimates import Change, Comparison, Estimate
+from worstoff.measure.limits import Figure, Limit, Limitable
 from worstoff.measure.parity import Disparity
 from worstoff.measure.risk import SetRisk
 from worstoff.measure.slices import Slices
@@ -21,7 +21,8 @@ class Measurements:
     """Summaries only: no row is kept. The dictionaries are by metric name.
 
     `focus` is the metric that the verdict is about. `baseline` and `comparisons` are empty if
-    there is no baseline.
+    there is no baseline. `parities` are by decision: the favourable one, or else the positive one
+    and then the other. `runs_backward` says that a probability seems to be the other label's.
     """
 
     n_rows: int
@@ -31,6 +32,7 @@ class Measurements:
     confidence: float
     classes: list[Any] | None
     positive_label: Any
+    favorable_label: Any
     focus: str
     model: dict[str, Breakdown]
     baseline: dict[str, Breakdown]
@@ -39,14 +41,15 @@ class Measurements:
     comparisons: dict[str, Comparison]
     calibration: Calibration
     baseline_calibration: Calibration | None
-    parity: dict[str, Disparity]
-    baseline_parity: dict[str, Disparity]
+    parities: dict[Any, dict[str, Disparity]]
+    baseline_parities: dict[Any, dict[str, Disparity]]
     tail: TailCurve
     baseline_tail: TailCurve | None
     slices: Slices | None
     risk: SetRisk | None
     limits: list[Limit]
     limit_rule: str
+    runs_backward: bool
     notes: list[str]
     cautions: list[str] = field(default_factory=list)
     """Reasons to doubt the rest, which a report gives first."""
@@ -57,19 +60,38 @@ class Measurements:
         return next(iter(self.model.values()))
 
     @property
-    def figures(self) -> dict[str, tuple[Any, int, bool]]:
-        """What a limit can name, as `check_limit` takes it."""
-        figures: dict[str, tuple[Any, int, bool]] = {}
+    def limitable(self) -> dict[str, Limitable]:
+        """What a limit can name."""
+        found: dict[str, Limitable] = {}
         for name, each in self.model.items():
-            is_share = each.metric.is_rate or name == "auc"
-            figures[f"overall_{name}"] = each.overall, 0, is_share
-            if each.metric.direction:
-                figures[name] = each.worst, each.metric.direction, is_share
+            metric = each.metric
+            kind = metric.is_rate or name == "auc", self.classes is not None and not metric.needs
+            overall = f"overall_{name}"
+            found[overall] = Limitable([_figure(overall, each.overall)], 0, *kind)
+            if metric.direction:
+                found[name] = Limitable([each.judged_worst()], metric.direction, *kind)
             if name == "own_gap":
-                figures["sufficiency_gap"] = each.overall, 1, is_share
-        for name, disparity in self.parity.items():
-            figures[name] = disparity, -1 if name.endswith("ratio") else 1, True
-        return figures | ({"risk": (self.risk.estimate, 1, False)} if self.risk else {})
+                gap = _figure("sufficiency_gap", each.overall)
+                found[gap.name] = Limitable([gap], 1, *kind)
+        for name in self.parity:
+            is_ratio = name.endswith("ratio")
+            figures = [
+                replace(
+                    _figure(name, parity[name], parity[name].judged, parity[name].observed),
+                    decision=decision if is_ratio else None,
+                )
+                for decision, parity in self.parities.items()
+            ]
+            found[name] = Limitable(figures, -1 if is_ratio else 1, True, True)
+        if risk := self.risk:
+            figure = _figure("risk", risk.estimate, risk.judged, risk.observed)
+            is_of_decisions = found[f"overall_{self.focus}"].is_of_decisions
+            found["risk"] = Limitable([figure], 1, False, is_of_decisions)
+        return found
+
+    @property
+    def parity(self) -> dict[str, Disparity]:
+        return next(iter(self.parities.values()), {})
 
     @property
     def flagged(self) -> bool:
@@ -96,3 +118,16 @@ class Measurements:
         if self.risk:
             return self.risk.change
         return self.comparisons[self.focus].worst if self.focus in self.comparisons else None
+
+
+def _figure(
+    name: str, found: Estimate | Disparity, judged: float | None = None, raw: float | None = None
+) -> Figure:
+    return Figure(
+        name=name,
+        estimate=found.estimate if judged is None else judged,
+        low=found.low,
+        high=found.high,
+        observed=found.estimate if raw is None else raw,
+        reason=found.reason,
+    )

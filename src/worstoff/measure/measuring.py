@@ -6,11 +6,12 @@ from worstoff.data.labels import classes_of
 from worstoff.errors import InputError
 from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.calibration import MOST_CLASSES
-from worstoff.measure.census import Census, Outputs, take_census
+from worstoff.measure.census import Census, take_census
 from worstoff.measure.grouping import SHARES_OF_DOUBT, by_group
-from worstoff.measure.limits import check_limit
+from worstoff.measure.limits import check_limit, parse_limit
 from worstoff.measure.measurements import Measurements
 from worstoff.measure.metrics import Metric
+from worstoff.measure.misreading import check_reading, check_threshold
 from worstoff.measure.parity import Disparity, disparities
 from worstoff.measure.request import Request
 from worstoff.measure.risk import measure_risk
@@ -19,8 +20,10 @@ from worstoff.measure.slices import Slices, find_slices
 from worstoff.measure.tail import TailCurve, tail_curve
 
 
-def measure(outline: Shard, n_rows: int, request: Request, notes: list[str]) -> Steps[Measurements]:
-    """`outline` has every row, or else none. `n_rows` is over all shards."""
+def measure(
+    outline: Shard, n_rows: int, request: Request, n_weightless: int
+) -> Steps[Measurements]:
+    """`outline` has every row, or else none. `n_rows` are those with a weight, in all shards."""
     miss, metrics, uncertainty = (1 - request.confidence) / 2, request.metrics, request.uncertainty
     labels, positive = outline.sample.labels, outline.models[0].positive
     census = yield from take_census(outline, n_rows, MOST_CLASSES)
@@ -38,8 +41,10 @@ def measure(outline: Shard, n_rows: int, request: Request, notes: list[str]) -> 
         measure_risk(census, uncertainty, focused, miss) if uncertainty else None,
     )
     classes = None if labels is None else classes_of(labels)
-    for outputs, whose in zip(census.outputs, ("model", "baseline"), strict=False):
-        notes = notes + (_oddities(outputs, classes, whose) if n_rows > 1 else [])
+    notes, cautions = check_reading(census, grouped, request.cutoff)
+    if n_weightless:
+        notes.insert(0, f"{n_weightless:,} rows have a weight of zero, and are left out.")
+    favorable = request.favorable
     measured = Measurements(
         n_rows=n_rows,
         n_clusters=census.n_clusters,
@@ -48,6 +53,7 @@ def measure(outline: Shard, n_rows: int, request: Request, notes: list[str]) -> 
         confidence=request.confidence,
         classes=classes,
         positive_label=None if classes is None or positive is None else classes[positive],
+        favorable_label=None if classes is None or favorable is None else classes[favorable],
         focus=focused.name,
         model=grouped.model,
         baseline=grouped.baseline,
@@ -56,25 +62,36 @@ def measure(outline: Shard, n_rows: int, request: Request, notes: list[str]) -> 
         comparisons=grouped.comparisons,
         calibration=grouped.calibration,
         baseline_calibration=grouped.baseline_calibration,
-        parity=_parity(grouped.model),
-        baseline_parity=_parity(grouped.baseline),
+        parities=_parities(grouped.model, classes, positive, favorable),
+        baseline_parities=_parities(grouped.baseline, classes, positive, favorable),
         tail=tail,
         baseline_tail=tail if census.same_outputs else their_tail,
         slices=slices,
         risk=risk,
         limits=[],
         limit_rule=request.limit_rule,
+        runs_backward=bool(cautions),
         notes=notes,
+        cautions=cautions,
     )
-    measured.limits.extend(
-        check_limit(each, measured.figures, request.limit_rule) for each in request.limits
-    )
+    limitable = measured.limitable if request.limits else {}
+    for text in request.limits:
+        if parse_limit(text, limitable)[0].is_of_decisions:
+            check_threshold(census.outputs[0], request.cutoff)
+        measured.limits.append(check_limit(text, limitable, request.limit_rule))
     return measured
 
 
-def _parity(breakdowns: dict[str, Breakdown]) -> dict[str, Disparity]:
-    rates = breakdowns.get("selection_rate")
-    return disparities(breakdowns) if rates and len(rates.keys) > 1 else {}
+def _parities(
+    breakdowns: dict[str, Breakdown],
+    classes: list[Any] | None,
+    positive: int | None,
+    favorable: int | None,
+) -> dict[Any, dict[str, Disparity]]:
+    if classes is None or positive is None:
+        return {}
+    decisions = [positive, 1 - positive] if favorable is None else [favorable]
+    return {classes[each]: disparities(breakdowns, each == positive) for each in decisions}
 
 
 def _tail(census: Census, metrics: dict[str, Metric], model: int, miss: float) -> Steps[TailCurve]:
@@ -95,20 +112,3 @@ def _slices(
     metric = focused if is_plain else next(iter(metrics.values()))
     level = SHARES_OF_DOUBT["slices"] * 2 * miss
     return find_slices(census, outline.sample.table().schema, metric, level)
-
-
-def _oddities(outputs: Outputs, classes: list[Any] | None, whose: str) -> list[str]:
-    """Signs that the model has collapsed, or that its scores were misread."""
-    notes = []
-    if outputs.predictions.is_point:
-        only = outputs.predictions.least
-        value = f"{only:.4g}" if classes is None else repr(classes[int(only)])
-        notes.append(f"The {whose} predicts {value} for every row.")
-    if outputs.class_sizes.all():
-        negative, positive = outputs.score_sums / outputs.class_sizes
-        if positive < negative - 1e-9:
-            notes.append(
-                f"The {whose}'s scores are lower for the positive label than for the other. "
-                f"Check which label they score."
-            )
-    return notes

@@ -6,7 +6,7 @@ from typing import Any
 
 from worstoff.data.features import Encoded, read_features
 from worstoff.data.labels import classes_of, read_costs
-from worstoff.data.outcomes import Truth
+from worstoff.data.outcomes import Cutoff, Truth, one_of_two
 from worstoff.errors import InputError, check_choice, check_number, silenced, suggestion
 from worstoff.measure.custom import custom_metrics
 from worstoff.measure.limits import RULES
@@ -20,6 +20,8 @@ from worstoff.sets.groups import CellSet
 class Request:
     metrics: dict[str, Metric]
     focus: Metric
+    cutoff: Cutoff
+    favorable: int | None
     baseline_name: str | None
     uncertainty: UncertaintySet | None
     overlapping: bool
@@ -32,7 +34,9 @@ def read_request(
     truth: Truth,
     *,
     baseline_name: str | None,
-    threshold: float,
+    threshold: float | None,
+    favorable_label: Any,
+    score_label: Any,
     focus: str | None,
     uncertainty: UncertaintySet | None,
     costs: Any,
@@ -43,7 +47,8 @@ def read_request(
     confidence: float,
 ) -> Request:
     """From the arguments of `audit`."""
-    check_number("threshold", threshold)
+    if threshold is not None:
+        check_number("threshold", threshold)
     check_number("confidence", confidence, 0.5, 0.9999)
     check_choice("limit_rule", limit_rule, RULES)
     by_name = _metrics(truth, costs, metrics)
@@ -57,9 +62,12 @@ def read_request(
     if uncertainty is not None:
         _check_risk(uncertainty, by_name[focus])
     limits = [limits] if isinstance(limits, str) else list(limits)
+    classes = [] if truth.labels is None else classes_of(truth.labels)
     return Request(
         by_name,
         by_name[focus],
+        Cutoff(threshold, one_of_two(classes, score_label, "score label")),
+        one_of_two(classes, favorable_label, "favourable label"),
         baseline_name,
         uncertainty,
         overlapping,
@@ -92,19 +100,6 @@ def _check_risk(uncertainty: UncertaintySet, metric: Metric) -> None:
             f"Under {uncertainty!r}, {metric.name!r} only rises and falls with its overall value. "
             f"Leave uncertainty out, or choose a focus such as 'log_loss'."
         )
-
-
-def notes_on_reading(
-    n_weightless: int, truth: Truth, outputs: dict[str, Any], threshold: float
-) -> list[str]:
-    notes = []
-    if n_weightless:
-        notes.append(f"{n_weightless:,} rows have a weight of zero, and are left out.")
-    for prefix, whose in ("y", "A"), ("baseline", "For the baseline, a"):
-        is_cut = outputs[f"{prefix}_pred"] is None and outputs[f"{prefix}_score"] is not None
-        if is_cut and truth.positive is not None:
-            notes.append(f"{whose} score of {threshold:g} or more counts as a positive decision.")
-    return notes
 
 
 def read_table(X: Any) -> Encoded:

@@ -35,6 +35,12 @@ class SetRisk:
     estimate: Estimate
     change: Change | None
 
+    @property
+    def judged(self) -> float:
+        return self.estimate.estimate
+
+    observed = judged
+
 
 def needs_every_row(uncertainty: UncertaintySet) -> bool:
     """Whether the set may see more of a row than its group, its class and its loss."""

@@ -7,7 +7,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from worstoff.data.columns import check_aligned, is_frame, select_columns
-from worstoff.data.outcomes import read_outcomes, read_truth
+from worstoff.data.outcomes import Cutoff, read_outcomes, read_truth
 from worstoff.errors import InputError, suggestion
 from worstoff.measure.metrics import metrics_for
 from worstoff.models.refitting import outputs_of
@@ -63,7 +63,7 @@ class RobustScorer:
             y, scores, predicted, task, classes if scores is not None else None, None
         )
         outcomes, metrics = (
-            read_outcomes(truth, scores, predicted, 0.5, "y", slice(None)),
+            read_outcomes(truth, scores, predicted, Cutoff(), "y", slice(None)),
             metrics_for(truth, None),
         )
         if loss not in metrics or metrics[loss].obstacle(outcomes):

@@ -10,7 +10,7 @@ import numpy as np
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.columns import check_aligned
-from worstoff.data.outcomes import read_outcomes, read_truth
+from worstoff.data.outcomes import Cutoff, read_outcomes, read_truth
 from worstoff.data.partition import Partition
 from worstoff.data.sample import public_key, read_sample
 from worstoff.errors import InputError, check_number
@@ -264,7 +264,7 @@ def sufficiency_gap(
     sample, kept = read_sample(len(truth.values), **context)
     if sample.groups is None:
         raise InputError("The sufficiency gap needs each row's group. Pass sensitive_features.")
-    outcomes = read_outcomes(truth, y_score, None, 0.5, "y", kept)
+    outcomes = read_outcomes(truth, y_score, None, Cutoff(), "y", kept)
     shard = Shard(sample, [outcomes], positions_of(len(truth.values))[kept])
     census = run_on(shard, take_census(shard, len(shard), math.inf))
     groups = run_on(shard, divide("group", shard))

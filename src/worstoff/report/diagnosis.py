@@ -1,36 +1,22 @@
-"""Findings beyond the focus: flagged groups, the meaning of scores, parity, slices and limits."""
-
-import math
+"""Findings beyond the focus: flagged groups, the meaning of scores, parity and slices."""
 
 import numpy as np
 
 from worstoff.errors import printable
-from worstoff.measure.limits import Limit
 from worstoff.measure.measurements import Measurements
 from worstoff.measure.slices import Slice
+from worstoff.report.limits import rates_apart
 from worstoff.report.wording import (
-    NO_INTERVAL,
     Finding,
     counted,
     interval,
     number,
     points,
     short_name,
+    value_name,
 )
 
 MOST_NAMED = 3
-
-
-def limit_findings(measured: Measurements) -> list[Finding]:
-    def told(limit: Limit) -> Finding:
-        span = f"{limit.low:.4g} to {limit.high:.4g}"
-        found = f"The figure is {limit.estimate:.4g} ({NO_INTERVAL if 'inf' in span else span})."
-        if math.isnan(limit.estimate):
-            found = f"The figure is undefined, because {limit.reason}."
-        lead = "Limit kept" if limit.passed else "Limit exceeded"
-        return lead, printable(f"{limit.text}. {found}")
-
-    return [told(each) for each in sorted(measured.limits, key=lambda each: each.passed)]
 
 
 def diagnosis(measured: Measurements) -> list[Finding]:
@@ -94,17 +80,18 @@ def _parity(measured: Measurements) -> list[Finding]:
     difference = measured.parity.get("demographic_parity_difference")
     if difference is None or not difference.low > 0:
         return []
-    rates, ratio = measured.model["selection_rate"], measured.parity["demographic_parity_ratio"]
-    ends = (
-        f"{number(rates.shrunk[part], rates.metric)} for {short_name(rates.keys[part])}"
-        for part in rates.ranking[[0, -1]]
-    )
+    (decision, parity), *others = measured.parities.items()
+    ratio = parity["demographic_parity_ratio"]
     text = (
-        f"The share predicted positive runs from {' to '.join(ends)}: a ratio of "
-        f"{ratio.estimate:.2f} ({ratio.low:.2f} to {ratio.high:.2f}). The groups' true rates may "
-        f"differ too."
+        f"{rates_apart(measured, decision)}: a ratio of {ratio.judged:.2f} "
+        f"({ratio.low:.2f} to {ratio.high:.2f})."
     )
-    return [("Decisions differ by group", text)]
+    if f"{ratio.observed:.2f}" != f"{ratio.judged:.2f}":
+        text = f"The observed ratio is {ratio.observed:.2f}. Allowing for chance, t{text[1:]}"
+    for other, theirs in others:
+        figure = theirs["demographic_parity_ratio"].judged
+        text += f" For {value_name(other)} the ratio is {figure:.2f}."
+    return [("Decisions differ by group", f"{text} The groups' true rates may differ too.")]
 
 
 def _slices(measured: Measurements) -> list[Finding]:

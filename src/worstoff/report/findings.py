@@ -7,7 +7,8 @@ from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.estimates import Change, WorstGroup
 from worstoff.measure.measurements import Measurements
 from worstoff.measure.metrics import Metric
-from worstoff.report.diagnosis import diagnosis, limit_findings
+from worstoff.report.diagnosis import diagnosis
+from worstoff.report.limits import limit_findings
 from worstoff.report.model import account_of
 from worstoff.report.wording import (
     Finding,
@@ -37,6 +38,8 @@ def scope(measured: Measurements) -> str:
     text += "."
     if measured.positive_label is not None:
         text += f" The positive label is {value_name(measured.positive_label)}."
+    if measured.favorable_label is not None:
+        text += f" The favourable decision is {value_name(measured.favorable_label)}."
     if any(each.metric.by == "cell" for each in leading_breakdowns(measured)):
         text += " A cell is the rows of one group that have one true label."
     if measured.baseline and measured.baseline_name:

@@ -22,6 +22,7 @@ from worstoff.report.wording import (
     short_name,
     signed,
     signed_interval,
+    value_name,
 )
 
 MOST_COLUMNS = 6
@@ -90,23 +91,29 @@ def parity_table(measured: Measurements) -> Table:
         if found.reason:
             return Entry("undefined", found.reason)
         scale, form = (1, "{:.2f}") if name.endswith("ratio") else (100, "{:.1f}")
-        estimate, low, high = (
-            form.format(scale * each) for each in (found.estimate, found.low, found.high)
+        observed, pooled, low, high = (
+            form.format(scale * each)
+            for each in (found.observed, found.estimate, found.low, found.high)
         )
-        return Entry(estimate, f"{low} to {high}")
+        aside = "" if pooled == observed else f"{pooled} allowing for chance; "
+        return Entry(observed, f"{aside}{low} to {high}")
 
-    columns = {"Model": measured.parity}
+    columns = {"Model": measured.parities}
     if measured.rival("selection_rate"):
-        columns = {"Baseline": measured.baseline_parity} | columns
-    rows = [
-        [Entry(capitalised(name.replace("_", " ").replace("equalized", "equalised")))]
-        + [entry(name, each[name]) for each in columns.values()]
-        for name in measured.parity
-    ]
+        columns = {"Baseline": measured.baseline_parities} | columns
+    rows = []
+    for name in measured.parity:
+        title = capitalised(name.replace("_", " ").replace("equalized", "equalised"))
+        is_ratio = name.endswith("ratio")  # A difference is the same for either decision.
+        for decision in list(measured.parities)[: None if is_ratio else 1]:
+            heading = f"{title}, of {value_name(decision)}" if is_ratio else title
+            entries = (entry(name, each[decision][name]) for each in columns.values())
+            rows.append([Entry(heading), *entries])
     footnote = (
-        "Demographic parity compares the groups' shares of positive decisions, and equalised odds "
-        "their true-positive or false-positive rates, whichever lie further apart. A difference is "
-        "the highest less the lowest, in percentage points; a ratio is the lowest over the highest."
+        "The figures are as observed. Demographic parity compares the groups' shares of a "
+        "decision, and equalised odds those shares among positive or among negative rows, "
+        "whichever lie further apart. A difference is the highest less the lowest, in percentage "
+        "points; a ratio is the lowest over the highest."
     )
     return Table("Parity between the groups", ["Measure", *columns], rows, footnote)
 

@@ -1,6 +1,8 @@
 """How numbers and users' names are written."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from worstoff.data.partition import Level
@@ -9,8 +11,6 @@ from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.estimates import Estimate, WorstGroup
 from worstoff.measure.metrics import Metric
 from worstoff.measure.tradeoff import Candidate, Curve
-
-NO_INTERVAL = "too few rows for an interval"
 
 Finding = tuple[str, str]
 """A few words that lead, and the sentences that follow."""
@@ -58,14 +58,22 @@ def signed(value: float, metric: Metric) -> str:
     return f"{value:+,.0f}" if 100 <= abs(value) < 1e12 else f"{value:+.3g}"
 
 
+def span(low: float, high: float, written: Callable[[float], str]) -> str:
+    if math.isinf(low) and math.isinf(high):
+        return "the rows support no interval"
+    if math.isinf(high):
+        return f"at least {written(low)}, with no upper bound"
+    if math.isinf(low):
+        return f"at most {written(high)}, with no lower bound"
+    return f"{written(low)} to {written(high)}"
+
+
 def interval(estimate: Estimate | WorstGroup, metric: Metric) -> str:
-    if math.isinf(estimate.low) and math.isinf(estimate.high):
-        return NO_INTERVAL
-    return f"{number(estimate.low, metric)} to {number(estimate.high, metric)}"
+    return span(estimate.low, estimate.high, partial(number, metric=metric))
 
 
 def signed_interval(difference: Estimate, metric: Metric) -> str:
-    return f"{signed(difference.low, metric)} to {signed(difference.high, metric)}"
+    return span(difference.low, difference.high, partial(signed, metric=metric))
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,0 +1,60 @@
+"""Each stated limit as a finding: its figure, whose it is, and how sure."""
+
+import math
+from typing import Any
+
+from worstoff.errors import printable
+from worstoff.measure.limits import Limit
+from worstoff.measure.measurements import Measurements
+from worstoff.report.wording import Finding, full_name, number, short_name, span, value_name
+
+
+def limit_findings(measured: Measurements) -> list[Finding]:
+    """Those exceeded first."""
+    return [
+        ("Limit kept" if each.passed else "Limit exceeded", " ".join(_told(measured, each)))
+        for each in sorted(measured.limits, key=lambda each: each.passed)
+    ]
+
+
+def rates_apart(measured: Measurements, decision: Any) -> str:
+    """The lowest and the highest group's share of a decision."""
+    rates = measured.model["selection_rate"]
+    shares = rates.judged if decision == measured.positive_label else 1 - rates.judged
+    order = rates.ranking[shares[rates.ranking].argsort()]
+    low, high = (
+        f"{number(shares[part], rates.metric)} for {short_name(rates.keys[part])}"
+        for part in order[[0, -1]]
+    )
+    return f"The share predicted {value_name(decision)} runs from {low} to {high}"
+
+
+def _told(measured: Measurements, limit: Limit) -> list[str]:
+    told = [f"{printable(limit.text)}.", _figure(measured, limit)]
+    is_defined = not math.isnan(limit.estimate)
+    if is_defined and limit.name == "demographic_parity_ratio":
+        told.append(f"{rates_apart(measured, limit.decision)}.")
+    if limit.decision is not None and measured.favorable_label is None:
+        told.append(
+            f"No favourable label was named, so the limit must hold for both decisions. This is "
+            f"the worse, {value_name(limit.decision)}."
+        )
+    if is_defined and not limit.settled:
+        told.append("The interval spans the limit, so more rows could change this result.")
+    return told
+
+
+def _figure(measured: Measurements, limit: Limit) -> str:
+    if math.isnan(limit.estimate):
+        return f"The figure is undefined, because {limit.reason}."
+    judged, observed = f"{limit.estimate:.4g}", f"{limit.observed:.4g}"
+    ends = span(limit.low, limit.high, "{:.4g}".format)
+    whose = ""
+    if limit.name in measured.model and measured.model[limit.name].names:
+        whose = f", for {full_name(limit.group, measured.model[limit.name])}"
+    if judged == observed:
+        return f"The figure is {judged} ({ends}){whose}."
+    return (
+        f"The observed figure is {observed}. Allowing for chance among so many groups it is "
+        f"{judged} ({ends}){whose}, and that is judged."
+    )
