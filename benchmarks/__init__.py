@@ -32,6 +32,7 @@ MODULES = [
     "games",
     "shift",
     "auditing",
+    "validity",
     "calibration",
     "networks",
     "fams",

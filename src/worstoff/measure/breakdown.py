@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.sample import public_key
-from worstoff.measure.divisions import Division
+from worstoff.measure.divisions import By, Division
 from worstoff.measure.estimates import Estimate, GroupEstimate, WorstGroup
+from worstoff.measure.flags import flag_groups
 from worstoff.measure.limits import Figure
 from worstoff.measure.metrics import Metric
 from worstoff.measure.readings import Readings
 from worstoff.stats.means import Means
-from worstoff.stats.pooling import shrink
+from worstoff.stats.pooling import shrink_within
 
 PER_PART = "estimate", "low", "high", "shrunk", "joint_low", "joint_high"
 FEW_GROUPS = 20
@@ -44,6 +45,7 @@ class Breakdown:
     overall: Estimate
     worst: WorstGroup
     reason: str
+    is_too_rough_to_flag: bool
 
     @property
     def columns(self) -> dict[str, NDArray[Any]]:
@@ -98,7 +100,12 @@ def judged_values(
 
 
 def break_down(
-    metric: Metric, readings: Readings, parts: Division, miss: float, flag_level: float
+    metric: Metric,
+    readings: Readings,
+    parts: Division,
+    has_clusters: bool,
+    miss: float,
+    flag_level: float,
 ) -> Breakdown:
     """Where no part is worse than the rest, a flag has a chance of at most `flag_level`."""
     means, overall, rows = readings.by_part, readings.overall(miss), readings.rows
@@ -109,17 +116,27 @@ def break_down(
         return found
 
     sign = metric.direction or 1
-    ranked = Ranked(means.take(among).times(sign), miss)
+    ranked = Ranked(means.take(among).times(sign), miss, families(metric.by, parts.keys, among))
     found.estimate[among], found.shrunk[among] = means.mean[among], sign * ranked.shrunk
     found.low[among], found.high[among] = sign * np.array(ranked.own[::sign]) + 0.0
     found.joint_low[among], found.joint_high[among] = sign * np.array(ranked.joint[::sign]) + 0.0
     if metric.can_flag:
-        suspects = np.flatnonzero(ranked.joint[0] > sign * overall.estimate)
-        strict = ranked.badness.take(suspects).bounds(flag_level / len(among))[0]
-        found.flagged[among[suspects]] = strict > sign * overall.estimate
+        flags = flag_groups(readings, among, sign, ranked.own[0], has_clusters, flag_level)
+        found.flagged[among] = False if flags is None else flags
+        found = replace(found, is_too_rough_to_flag=flags is None)
     worst = ranked.worst(parts.keys, rows, among, sign)
     worst = replace(worst, stands_out=worst.stands_out or bool(found.flagged.any()))
     return replace(found, worst=worst, ranking=among[ranked.order])
+
+
+def families(by: By, keys: list[tuple[Any, ...]], among: Ints) -> list[Ints]:
+    """Positions in `among` of the parts that may be pooled: of cells, those with one label."""
+    if by != "cell":
+        return [np.arange(len(among))]
+    members: dict[Any, list[int]] = {}
+    for at, part in enumerate(among.tolist()):
+        members.setdefault(keys[part][-1], []).append(at)
+    return [np.array(each) for each in members.values()]
 
 
 class Ranked:
@@ -129,10 +146,10 @@ class Ranked:
     (Bonferroni), and below its own part's upper bound, which needs no such correction.
     """
 
-    def __init__(self, badness: Means, miss: float) -> None:
+    def __init__(self, badness: Means, miss: float, families: list[Ints]) -> None:
         self.badness, self.own = badness, badness.bounds(miss)
         self.joint = badness.bounds(miss / len(badness.mean))
-        pooled = shrink(badness)
+        pooled = shrink_within(badness, families)
         # Corrections well within the noise would only make the figures differ from the table's.
         if (np.square(pooled - badness.mean) <= 0.1 * badness.variance).all():
             pooled = badness.mean
@@ -168,4 +185,5 @@ def undefined(metric: Metric, parts: Division, reason: str) -> Breakdown:
         overall=Estimate.undefined(reason),
         worst=WorstGroup(None, math.nan, math.nan, math.nan, math.nan, 0, False, reason),
         reason=reason,
+        is_too_rough_to_flag=False,
     )

@@ -1,17 +1,24 @@
 """A model against a baseline, on the same rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from worstoff.arrays import Floats
-from worstoff.measure.breakdown import Ranked
-from worstoff.measure.estimates import Comparison, change
+from worstoff.arrays import Floats, Ints
+from worstoff.data.sample import public_key
+from worstoff.measure.breakdown import Ranked, families
+from worstoff.measure.estimates import Comparison, Verdict, change
+from worstoff.measure.metrics import Metric
 from worstoff.measure.readings import Readings
 from worstoff.stats.means import Means
 
 FEWEST_COMPARED_ROWS = 30
+_NARROWED: dict[Verdict, Verdict] = {
+    "better": "better in the larger groups",
+    "worse": "worse in the larger groups",
+}
 
 
 def compare(
@@ -19,12 +26,12 @@ def compare(
     baseline: Readings,
     paired: Readings,
     keys: list[tuple[Any, ...]],
-    direction: int,
+    metric: Metric,
     has_clusters: bool,
     miss: float,
 ) -> Comparison:
     """`paired` are of the row-by-row differences, which cancel the noise that the models share."""
-    shift = paired.overall(miss)
+    shift, direction = paired.overall(miss), metric.direction
     overall = change(baseline.overall(miss), model.overall(miss), shift.low, shift.high, direction)
 
     ours, theirs = model.by_part, baseline.by_part
@@ -46,13 +53,31 @@ def compare(
     rise = _largest_rise(first, second, gaps, miss / len(among), add_noise)
     fall = _largest_rise(second, first, gaps.times(-1), miss / len(among), add_noise)
     low, high = (-fall, rise) if direction > 0 else (-rise, fall)
+    pooled = families(metric.by, keys, among)
     before, after = (
-        Ranked(badness, miss).worst(keys, model.rows, among, direction)
+        Ranked(badness, miss, pooled).worst(keys, model.rows, among, direction)
         for badness in (second, first)
     )
-    return Comparison(
-        change(before, after, low, high, direction), overall, len(present) - len(among)
-    )
+    worst, left_out = change(before, after, low, high, direction), present[~compared]
+    contrary: Ints = left_out[:0]
+    if worst.verdict in _NARROWED:
+        winner, loser = (ours, theirs) if worst.verdict == "better" else (theirs, ours)
+        contrary = _contrary(direction * winner.mean, direction * loser.mean, among, left_out)
+    if len(contrary):
+        worst = replace(worst, verdict=_NARROWED[worst.verdict])
+    names = ([public_key(keys[part]) for part in each.tolist()] for each in (left_out, contrary))
+    return Comparison(worst, overall, len(left_out), *names)
+
+
+def _contrary(winner: Floats, loser: Floats, compared: Ints, left_out: Ints) -> Ints:
+    """Parts left out that are worse off under the winner than all those compared, worst first.
+
+    One is excused if it gained too, and is better off than the loser's worst.
+    """
+    own = winner[left_out]
+    is_excused = own < np.minimum(loser[left_out], loser[compared].max())
+    found = left_out[(own > winner[compared].max()) & ~is_excused]
+    return found[np.argsort(-winner[found], kind="stable")]
 
 
 def _largest_rise(

@@ -1,7 +1,7 @@
 """The parts that a metric is broken down by, numbered alike in every shard."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -17,11 +17,15 @@ By = Literal["group", "cell", "class"]
 
 @dataclass(frozen=True)
 class Division:
-    """The parts that hold a row. `of` divides any shard into them, and leaves out their keys."""
+    """The parts that hold a row. `of` divides any shard into them, and leaves out their keys.
+
+    `sample` has one row for each part, with its mass.
+    """
 
     keys: list[tuple[Any, ...]]
     names: tuple[str, ...]
     counts: Ints
+    sample: Sample
     of: Callable[[Shard], Partition]
 
     def __len__(self) -> int:
@@ -37,21 +41,27 @@ def divide(by: By, outline: Shard, overlapping: bool = False) -> Steps[Division]
     labels = whole if by == "group" else sample.labels or whole
     width, n_possible = len(labels), len(groups) * len(labels)
 
-    def pairs(shard: Shard) -> Ints:
-        return _pairs(by, (shard.stacked if overlapping else shard).sample)
+    def rows_of(shard: Shard) -> Sample:
+        return (shard.stacked if overlapping else shard).sample
 
-    tally = yield lambda shard: Tally.of(pairs(shard), None)
+    tally = yield lambda shard: Tally.of(_pairs(by, rows_of(shard)), None, rows_of(shard).mass)
     used = tally.used
 
     def of(shard: Shard) -> Partition:
-        codes = pairs(shard)
+        codes = _pairs(by, rows_of(shard))
         if len(used) < n_possible:
             codes, here = renumber(codes, n_possible)
             codes = np.searchsorted(used, here)[codes]
         return Partition(codes, [()] * len(used), ())
 
     keys = [groups.keys[pair // width] + labels.keys[pair % width] for pair in used.tolist()]
-    return Division(keys, groups.names + labels.names, tally.sums[0].astype(np.intp), of)
+    counts, mass = tally.sums
+    parts = Sample(
+        mass,
+        sample.groups and replace(groups, codes=used // width),
+        sample.labels and replace(labels, codes=used % width),
+    )
+    return Division(keys, groups.names + labels.names, counts.astype(np.intp), parts, of)
 
 
 def _pairs(by: By, sample: Sample) -> Ints:
@@ -77,5 +87,6 @@ def _column(stacked: Division, codes: Ints) -> Division:
         stacked.keys[parts],
         stacked.names,
         stacked.counts[parts],
+        stacked.sample.take(parts),
         lambda shard: Partition(own[shard.sample.groups_or_whole.codes], blank, ()),
     )

@@ -1,10 +1,16 @@
 """The figures that an audit returns."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Verdict = Literal["better", "worse", "no detectable difference"]
+Verdict = Literal[
+    "better",
+    "worse",
+    "no detectable difference",
+    "better in the larger groups",
+    "worse in the larger groups",
+]
 
 
 @dataclass(frozen=True)
@@ -88,12 +94,23 @@ class Change:
 class Comparison:
     """The change in one metric, for whoever is worst off under each model and on average.
 
-    `left_out` counts the groups that were too small to take part in `worst`.
+    Attributes
+    ----------
+    worst, overall : Change
+    left_out : int
+        How many groups were too small to take part in `worst`.
+    left_out_groups : list
+        Those groups.
+    contrary : list
+        Those of them whose observed figures go against the verdict, the most so first. If there
+        are any, the verdict says that it is only for the larger groups.
     """
 
     worst: Change
     overall: Change
     left_out: int
+    left_out_groups: list[Any] = field(repr=False)
+    contrary: list[Any]
 
     @property
     def verdict(self) -> Verdict:
@@ -111,6 +128,6 @@ def change(
     """`low` and `high` bound the difference; `direction` is -1 if lower is worse."""
     verdict: Verdict = "no detectable difference"
     if low > 0 or high < 0:
-        verdict = "worse" if direction * low > 0 else "better"
+        verdict = "worse" if (low > 0) == (direction > 0) else "better"
     difference = min(max(model.estimate - baseline.estimate, low), high)
     return Change(baseline, model, Estimate(float(difference), float(low), float(high)), verdict)

@@ -35,6 +35,7 @@ def by_group(
     found = yield from together(*(divide(by, census.drawn, overlapping) for by in kinds))
     divisions = dict(zip(kinds, found, strict=True))
     has_baseline, groups = len(census.drawn.models) > 1, divisions["group"]
+    has_clusters = overlapping or census.n_clusters is not None
     n_tested = sum(each.can_flag for each in metrics.values())
     flag_level = SHARES_OF_DOUBT["groups"] * 2 * miss / n_tested
     level = SHARES_OF_DOUBT["sufficiency"] * 2 * miss
@@ -59,7 +60,9 @@ def by_group(
         return {
             name: undefined(metric, divisions[metric.by], obstacle)
             if (obstacle := metric.obstacle(census.drawn.models[model]))
-            else break_down(metric, readings[name, model], divisions[metric.by], miss, flag_level)
+            else break_down(
+                metric, readings[name, model], divisions[metric.by], has_clusters, miss, flag_level
+            )
             for name, metric in metrics.items()
         }
 
@@ -74,8 +77,8 @@ def by_group(
             readings.get((name, 1), readings[name, 0]),
             readings[name, PAIRED],
             ours[name].keys,
-            metric.direction,
-            overlapping or census.n_clusters is not None,
+            metric,
+            has_clusters,
             miss,
         )
         for name, metric in metrics.items()

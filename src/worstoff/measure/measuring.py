@@ -44,6 +44,8 @@ def measure(
     notes, cautions = check_reading(census, grouped, request.cutoff)
     if n_weightless:
         notes.insert(0, f"{n_weightless:,} rows have a weight of zero, and are left out.")
+    if grouped.model.get("auc") and grouped.model["auc"].is_too_rough_to_flag:
+        notes.append("No group is flagged by its AUC, which on a cluster is too rough for that.")
     favorable = request.favorable
     measured = Measurements(
         n_rows=n_rows,

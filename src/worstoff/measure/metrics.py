@@ -36,6 +36,12 @@ class Metric:
     if_undefined: str = "there are no rows"
     needs: Literal["scores", "probabilities"] | None = None
     comparable: bool = True
+    greatest: float | None = None
+
+    @property
+    def ceiling(self) -> float | None:
+        """The most that a row's value can be, if any decision could reach it."""
+        return 1.0 if self.is_rate else self.greatest
 
     @property
     def can_flag(self) -> bool:
@@ -197,6 +203,7 @@ def _priced(costs: Floats) -> tuple[Metric, ...]:
         "cost per row",
         "the error rate, with each error counted at the cost of its true label",
         lambda rows: _wrong(rows) * costs[rows.actual],
+        greatest=float(costs.max()),
     )
     return (
         cost,

@@ -21,15 +21,17 @@ MOST_BINS, FEWEST_BINS, BINS_IN_ALL = 2**16, 32, 2**20
 
 def auc_by_part(census: Census, rows_of: RowsOf) -> Steps[Means]:
     """NaN where a part has only one class."""
+    rounding = 0.0
     if census.whole:
         positives, negatives, moments = _sorted_moments(*rows_of(census.whole))
     else:
         positives, negatives, moments = yield from _binned_moments(census.drawn, rows_of)
+        rounding = 4 / _n_bins(len(positives))
     means = moments.means((0.0, 1.0))
     rarer = np.minimum(positives, negatives) / (positives + negatives)
     # Running sums leave rounding, which must not part a perfect score from 1.
     mean, variance = means.mean.round(9), means.variance.round(15)
-    return replace(means, mean=mean, variance=variance, size=means.size * rarer)
+    return replace(means, mean=mean, variance=variance, size=means.size * rarer, rounding=rounding)
 
 
 def _sorted_moments(
@@ -54,7 +56,7 @@ def _binned_moments(drawn: Shard, rows_of: RowsOf) -> Steps[tuple[Floats, Floats
     levels = np.linspace(0, 1, N_KNOTS)
     knots = np.unique(np.quantile(np.asarray(outcomes.scores), levels, method="lower"))
     n_parts = len(parts)
-    n_bins = int(np.clip(BINS_IN_ALL // n_parts, FEWEST_BINS, MOST_BINS))
+    n_bins = _n_bins(n_parts)
 
     def rank_sums(shard: Shard) -> tuple[Floats, ...]:
         outcomes, parts, sample = rows_of(shard)
@@ -88,6 +90,10 @@ def _binned_moments(drawn: Shard, rows_of: RowsOf) -> Steps[tuple[Floats, Floats
         return _delong(own, is_positive, parts, sample, positives, negatives, in_order)
 
     return positives, negatives, (yield moments)
+
+
+def _n_bins(n_parts: int) -> int:
+    return int(np.clip(BINS_IN_ALL // n_parts, FEWEST_BINS, MOST_BINS))
 
 
 def _ranks(scores: Floats, knots: Floats) -> Floats:

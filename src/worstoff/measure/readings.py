@@ -15,24 +15,29 @@ from worstoff.measure.divisions import Division
 from worstoff.measure.estimates import Estimate
 from worstoff.measure.metrics import Metric
 from worstoff.measure.shards import Shard, Steps, together
-from worstoff.stats.means import Means, Moments, Units
-from worstoff.stats.summaries import Span
+from worstoff.stats.means import Limits, Means, Moments, Units
+from worstoff.stats.reach import LabelReach, Reach, TailReach, unseen_gap
 
 PAIRED = -1
 """In place of a model's position: the model's values less the baseline's, or else less its own."""
 
 Wanted = list[tuple[Metric, list[int]]]
 """Metrics, each with the models to read it for."""
-Sums = tuple[Ints, Span, Moments, Moments]
+Sums = tuple[Ints, Reach | None, Moments, Moments]
 
 
 @dataclass(frozen=True)
 class Readings:
-    """`rows` counts those that the metric is a mean of, in each part. `whole` has one part."""
+    """`rows` and `mass` are of those that the metric is a mean of, in each part.
+
+    `whole` has one part. `seen` are the limits with no allowance for what the sample missed.
+    """
 
     by_part: Means
     whole: Means
     rows: Ints
+    mass: Floats
+    seen: Limits
 
     def overall(self, miss: float) -> Estimate:
         low, high = self.whole.bounds(miss)
@@ -65,7 +70,8 @@ def _summarised(
         if len(parts) > 1
         else None,
     )
-    return Readings(by_part, whole or by_part, parts.counts * ~np.isnan(by_part.mean))
+    rows = parts.counts * ~np.isnan(by_part.mean)
+    return Readings(by_part, whole or by_part, rows, parts.sample.mass, by_part.limits)
 
 
 def _rows(
@@ -82,15 +88,21 @@ def _means(
     sums, found = (yield partial(_sum_up, wanted, parts.of, overlapping)), {}
     for metric, models in wanted:
         for model in models:
-            rows, seen, by_part, whole = sums[metric.name, model]
-            # A loss with no bound is assumed to reach, in any group, the largest value seen in all.
-            least, greatest = (0.0, 1.0) if metric.is_rate else (seen.least, seen.greatest)
-            reach = max(-least, greatest)
-            limits = (-reach, reach) if model == PAIRED else (least, greatest)
-            means = [by_part.means(limits), whole.means(limits)]
+            rows, reach, by_part, whole = sums[metric.name, model]
+            is_signed = model == PAIRED or not metric.direction
+            tops = (
+                [metric.ceiling] * 3
+                if reach is None
+                else [reach.in_parts(), reach.whole(), reach.seen]
+            )
+            if model == PAIRED and isinstance(reach, LabelReach):
+                least = unseen_gap(sums[metric.name, 0][1].whole(), census.n_rows)
+                tops = [max(top, least) for top in tops]
+            limits = [(-top if is_signed else 0.0, top) for top in tops]
+            means = [by_part.means(limits[0]), whole.means(limits[1])]
             if metric.is_rate and not census.is_weighted:
                 means = list(map(_as_fractions, means, (rows, rows.sum(keepdims=True))))
-            found[metric.name, model] = Readings(means[0], means[1], rows)
+            found[metric.name, model] = Readings(means[0], means[1], rows, by_part.mass, limits[2])
     return found
 
 
@@ -106,20 +118,27 @@ def _sum_up(
     parts, shard = parts_of(shard), shard.stacked if overlapping else shard
     every_row, sums = _Summer(parts, shard.sample), {}
     for metric, models in wanted:
-        values: dict[int, Floats] = {}
+        is_labelled = shard.sample.labels is not None and not metric.ceiling
+        otherwise = _values(metric, models, shard.with_other_labels) if is_labelled else {}
         summer = every_row
         rows: Ints | slice = slice(None)
-        for model in models:
-            if model == PAIRED:
-                values[model] = values[0] - values.get(1, values[0])
-            else:
-                # A comparable metric counts the same rows for both models.
-                if metric.among and not (values and metric.comparable):
-                    rows = np.flatnonzero(metric.among(shard.models[model]))
-                    summer = _Summer(parts.take(rows), shard.among(rows))
-                values[model] = metric.losses(shard.models[model])[rows]
-            sums[metric.name, model] = summer.sums(values[model])
+        for model, values in _values(metric, models, shard).items():
+            # A comparable metric counts the same rows for both models.
+            if metric.among and not (metric.comparable and summer is not every_row):
+                rows = np.flatnonzero(metric.among(shard.models[model]))
+                summer = _Summer(parts.take(rows), shard.among(rows))
+            reach: Reach | None = None
+            if otherwise:
+                reach = LabelReach.of(values, otherwise[model])
+            elif not metric.ceiling:
+                reach = TailReach.of(values, parts)
+            sums[metric.name, model] = summer.rows, reach, *summer.moments(values[rows])
     return sums
+
+
+def _values(metric: Metric, models: list[int], shard: Shard) -> dict[int, Floats]:
+    values = {model: metric.losses(shard.models[model]) for model in models if model != PAIRED}
+    return values | ({PAIRED: values[0] - values.get(1, values[0])} if PAIRED in models else {})
 
 
 class _Summer:
@@ -128,8 +147,6 @@ class _Summer:
         # A cluster with rows in two parts is one unit of the whole.
         self.whole = None if sample.clusters is None else Units(None, sample)
 
-    def sums(self, values: Floats) -> Sums:
+    def moments(self, values: Floats) -> tuple[Moments, Moments]:
         by_part = self.by_part.moments(values)
-        whole = by_part.as_one_part() if self.whole is None else self.whole.moments(values)
-        seen = Span(float(values.min(initial=0)), float(values.max(initial=0)))
-        return self.rows, seen, by_part, whole
+        return by_part, by_part.as_one_part() if self.whole is None else self.whole.moments(values)

@@ -17,14 +17,16 @@ from worstoff.arrays import Floats, Ints
 from worstoff.data.outcomes import Outcomes
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
+from worstoff.stats.reach import LabelReach, Reach, TailReach
 
 ROWS_AT_ONCE, ROWS_PER_GROUP = 2**16, 32
-SLICE_HALVES, SAMPLED_ROWS, JACKKNIFE_BLOCKS = range(3)
+SLICE_HALVES, SAMPLED_ROWS, BLOCKS_OF_CLUSTERS = range(3)
 """The seeds of the random draws, which must not depend on each other."""
 
 Found = TypeVar("Found")
 Summarise = Callable[["Shard"], Any]
 Steps = Generator[Summarise, Any, Found]
+ValuesOf = Callable[["Shard"], Floats]
 RowsOf = Callable[["Shard"], tuple[Outcomes, Partition, Sample]]
 """Picks one model's outcomes from a shard, with the parts that its rows are in."""
 
@@ -77,6 +79,17 @@ class Shard:
         firsts = np.full(len(clusters), self.positions.max())
         np.minimum.at(firsts, clusters.codes, self.positions)
         return draws_at(firsts, seed)[clusters.codes]
+
+    @cached_property
+    def with_other_labels(self) -> "Shard":
+        """For classes: as if each row had another outcome, though in the same cell."""
+        return replace(self, models=[each.with_other_labels() for each in self.models])
+
+    def reach_of(self, values_of: ValuesOf, values: Floats) -> Reach:
+        """`values` are what `values_of` gives for this shard."""
+        if self.sample.labels is None:
+            return TailReach.of(values)
+        return LabelReach.of(values, values_of(self.with_other_labels))
 
     @cached_property
     def stacked(self) -> "Shard":

@@ -16,7 +16,7 @@ from worstoff.measure.metrics import Metric
 from worstoff.measure.shards import SLICE_HALVES, Shard, Steps, in_table_order
 from worstoff.measure.slice_search import Condition, SliceSearch
 from worstoff.stats.means import Moments, Units
-from worstoff.stats.summaries import Span
+from worstoff.stats.reach import Reach
 
 MOST_SEARCHED_ROWS = 50_000
 MOST_OF_A_KIND = 5
@@ -82,18 +82,23 @@ def find_slices(census: Census, schema: Schema, metric: Metric, level: float) ->
     ]
 
     confirmed, tests = [], (yield partial(_test, targets, share, proposed))
-    for (kind, conditions), (span, rows, moments) in zip(proposed, tests, strict=True):
+    for (kind, conditions), (reach, rows, moments) in zip(proposed, tests, strict=True):
         if not rows.all():
             continue
-        means, sign = moments.means((min(span.least, 0), max(span.greatest, 0))), SIGNS[kind]
-        badness = means.times(sign)
-        low, high = badness.bounds(level / len(proposed))
+        # If the slice is like the rest, what the sample missed is missing from both sides.
+        sign, miss = SIGNS[kind], level / len(proposed)
+        seen, means = (
+            moments.means((0 if kind == "loss" else -top, top))
+            for top in (reach.seen, reach.whole())
+        )
+        badness = seen.times(sign)
+        low, high = badness.bounds(miss)
         # A cluster can lie on both sides, and then their noise does not add in squares.
         add_noise = np.hypot if census.n_clusters is None else np.add
         noise = add_noise(badness.mean[1] - low[1], high[0] - badness.mean[0])
         if badness.mean[1] - badness.mean[0] > noise and low[1] > 0:
             rule = " and ".join(each.text(schema.features[each.column]) for each in conditions)
-            least, most = sorted(float(sign * each[1]) for each in (low, high))
+            least, most = (float(each[1]) for each in means.bounds(miss))
             value = Estimate(float(means.mean[1]), least, most)
             inside = float(moments.mass[1] / moments.mass.sum())
             confirmed.append(Slice(rule, kind, int(rows[1]), inside, value, float(means.mean[0])))
@@ -126,14 +131,18 @@ def _searched_rows(targets: Targets, share: float, shard: Shard) -> list[tuple[A
 
 def _test(
     targets: Targets, share: float, proposed: list[tuple[Kind, list[Condition]]], shard: Shard
-) -> tuple[tuple[Span, Ints, Moments], ...]:
+) -> tuple[tuple[Reach, Ints, Moments], ...]:
     """Each slice's outside and inside, on the rows that the search did not see."""
     assert shard.sample.table is not None
     tested = np.flatnonzero(~_is_searched(share, shard))
     table, fresh, values, found = shard.sample.table(), shard.among(tested), targets(shard), []
+    reaches = {
+        kind: shard.reach_of(lambda other: targets(other)[kind], own)  # noqa: B023
+        for kind, own in values.items()
+    }
     for kind, conditions in proposed:
         inside = np.logical_and.reduce([each.holds(table) for each in conditions])[tested]
         sides = Partition(inside.astype(np.intp), [(False,), (True,)], ("inside",))
         moments = Units(sides, fresh).moments(values[kind][tested])
-        found.append((Span.of(values[kind]), sides.counts, moments))
+        found.append((reaches[kind], sides.counts, moments))
     return tuple(found)

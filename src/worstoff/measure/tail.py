@@ -12,7 +12,7 @@ from worstoff.measure.census import Census
 from worstoff.measure.metrics import Metric
 from worstoff.measure.shards import Shard, Steps
 from worstoff.stats.means import Units
-from worstoff.stats.summaries import Span, Tally
+from worstoff.stats.summaries import Tally
 
 SHARES = (1.0, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01)
 FEWEST_TAIL_ROWS = 10
@@ -32,7 +32,8 @@ class TailCurve:
 def tail_curve(census: Census, metric: Metric, model: int, miss: float) -> Steps[TailCurve]:
     """CVaR is the quantile plus the mean excess over it, divided by the share.
 
-    The quantile's own error moves that only at second order, so it gets a mean's interval.
+    Any other edge in place of the quantile gives more. So the upper bound is that of a mean, and
+    the lower one is the least over the edges, since the true quantile is not known.
     """
 
     def losses(shard: Shard) -> Floats:
@@ -48,16 +49,21 @@ def tail_curve(census: Census, metric: Metric, model: int, miss: float) -> Steps
 
     def excesses(shard: Shard) -> tuple[Any, ...]:
         values, units = losses(shard), Units(None, shard.sample)
-        return Span.of(values), *(units.moments(np.maximum(values - each, 0)) for each in quantiles)
+        reach = None if metric.ceiling else shard.reach_of(losses, values)
+        return reach, *(units.moments(np.maximum(values - each, 0)) for each in edges)
 
-    span, *moments = yield excesses
-    top, figures = span.greatest, []
-    for share, quantile, own in zip(shares, quantiles, moments, strict=True):
-        excess = own.means((0.0, top - quantile))
-        figures.append(
-            [min(quantile + each[0] / share, top) for each in (excess.mean, *excess.bounds(miss))]
-        )
-    return TailCurve(metric.name, shares, *np.transpose(figures).tolist())
+    edges = np.append(quantiles, 0)
+    reach, *moments = yield excesses
+    top = metric.ceiling or reach.whole()
+    means = [own.means((0.0, top - edge)) for own, edge in zip(moments, edges, strict=True)]
+    excess = np.array([(each.mean, *each.bounds(miss)) for each in means])
+    # By figure, then by edge, then by share.
+    mean, low, high = np.minimum(edges[:, None] + excess.transpose(1, 0, 2) / shares, top)
+    return TailCurve(
+        metric.name,
+        shares,
+        *(each.tolist() for each in (mean.diagonal(), low.min(axis=0), high.diagonal())),
+    )
 
 
 def _quantiles(losses: Floats, mass: Floats, levels: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Weighted means by part, with intervals that hold for small and skewed samples."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
@@ -10,6 +11,8 @@ from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 
 FEW_QUANTILES = 32
+
+Limits = tuple[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -22,23 +25,34 @@ class Means:
         The weighted mean, and its sampling variance.
     size : array
         The number of independent, equally weighted rows that the part is worth.
-    limits : (float, float)
-        The least and the greatest value that a row could take.
+    limits : pair
+        The least and the greatest value that a row could take: in all parts, or in each. A side
+        whose limit is infinite gets no bound.
+    rounding : float
+        How far a mean may lie from the exact one of its rows.
     """
 
     mean: Floats
     variance: Floats
     size: Floats
-    limits: tuple[float, float]
+    limits: Limits
+    rounding: float = field(default=0.0, kw_only=True)
 
     def take(self, parts: Ints) -> "Means":
+        least, greatest = (
+            each if np.isscalar(each) else np.take(each, parts) for each in self.limits
+        )
         return replace(
-            self, mean=self.mean[parts], variance=self.variance[parts], size=self.size[parts]
+            self,
+            mean=self.mean[parts],
+            variance=self.variance[parts],
+            size=self.size[parts],
+            limits=(least, greatest),
         )
 
     def times(self, sign: int) -> "Means":
-        least, greatest = sorted(sign * limit for limit in self.limits)
-        return replace(self, mean=sign * self.mean, limits=(least, greatest))
+        least, greatest = self.limits
+        return self if sign > 0 else replace(self, mean=-self.mean, limits=(-greatest, -least))
 
     def bounds(self, miss: float) -> tuple[Floats, Floats]:
         """Lower and upper bounds, each of which misses the true mean with chance `miss`.
@@ -47,14 +61,33 @@ class Means:
         Bayesian bootstrap of the mean, matched by a beta distribution. For values of 0 and 1
         this is exactly the Clopper-Pearson interval.
         """
-        least, greatest = self.limits
-        span = greatest - least
-        if span == 0:
-            return self.mean, self.mean
-        mean = np.clip((self.mean - least) / span, 0, 1)
+        # The far limit hardly moves a bound, so any distant one can stand for an infinite one.
+        far = 1e3 * (np.abs(self.mean) + np.sqrt(self.variance * self.size)) + 1e-300
+        has_low, has_high = map(np.isfinite, self.limits)
+        least = np.where(has_low, self.limits[0], self.mean - far)
+        span: Floats = np.where(has_high, self.limits[1], self.mean + far) - least
+        unit = np.where(span > 0, span, 1)
+        mean = np.clip((self.mean - least) / unit, 0, 1)
         both = np.stack([mean, 1 - mean])
-        low, below_top = _lower_bound(both, self.variance / span**2, self.size, miss)
-        return least + span * low, least + span * (1 - below_top)
+        low, below_top = _lower_bound(both, self.variance / unit / unit, self.size, miss)
+        return (
+            np.where(has_low, least + span * low, -np.inf),
+            np.where(has_high, least + span * (1 - below_top), np.inf),
+        )
+
+    def of_the_others(self, mass: Floats) -> "Means":
+        """For each of two or more parts, the mean of all the other parts, by their `mass`."""
+        centred = self.mean - np.average(self.mean, weights=mass)
+        squares = mass**2 / self.size
+        noise = mass**2 * self.variance + squares * centred**2
+        total, sums, squares, noise = map(_sums_of_others, (mass, mass * self.mean, squares, noise))
+        return replace(self, mean=sums / total, variance=noise / total**2, size=total**2 / squares)
+
+
+def _sums_of_others(values: Floats) -> Floats:
+    """Taking each from the total would lose the others where it is far the largest."""
+    before, after = (np.append(0, np.cumsum(each[:-1])) for each in (values, values[::-1]))
+    return before + after[::-1]
 
 
 def _lower_bound(mean: Floats, variance: Floats, size: Floats, miss: float) -> Floats:
@@ -110,7 +143,7 @@ class Moments:
         """No unit may have rows in two parts."""
         return Moments(*(each[:, None] for each in vars(self).values()))._pooled()
 
-    def means(self, limits: tuple[float, float]) -> Means:
+    def means(self, limits: Limits) -> Means:
         with np.errstate(invalid="ignore"):
             return Means(
                 np.where(self.mass > 0, np.clip(self.mean, *limits), np.nan),
@@ -157,7 +190,5 @@ class Units:
         return values.sum(keepdims=True) if self.parts is None else self.parts.sums(values)
 
 
-def means_by_part(
-    values: Floats, parts: Partition | None, sample: Sample, limits: tuple[float, float]
-) -> Means:
+def means_by_part(values: Floats, parts: Partition | None, sample: Sample, limits: Limits) -> Means:
     return Units(parts, sample).moments(values).means(limits)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from worstoff.arrays import Floats
+from worstoff.arrays import Floats, Ints
 from worstoff.stats.means import Means
 
 
@@ -28,3 +28,11 @@ def shrink(means: Means) -> Floats:
     centre = np.average(means.mean, weights=1 / (between + noise))
     pull = (count - 3) / (count - 1) * noise / (noise + between)
     return means.mean + pull * (centre - means.mean)
+
+
+def shrink_within(means: Means, families: list[Ints]) -> Floats:
+    """The same, but each part is drawn only towards those of its own family."""
+    shrunk = np.empty(len(means.mean))
+    for members in families:
+        shrunk[members] = shrink(means.take(members))
+    return shrunk
