@@ -311,3 +311,8 @@ def test_validation_without_gradients_teaches_nothing(options):
     with torch.no_grad():
         assert criterion(torch.tensor([5.0, 2.0]), sensitive_features=["a", "new"]) == 5
     torch.testing.assert_close(criterion.state_dict(), before, rtol=0, atol=0)
+
+
+def test_a_batch_may_hold_one_row_of_each_group():
+    losses, criterion = torch.rand(200), wo.torch.RobustLoss(wo.Groups() | wo.KLBall(0.1))
+    assert criterion(losses, sensitive_features=torch.arange(200)) == losses.max()

@@ -20,6 +20,7 @@ from worstoff.data.features import Encoded, Schema
 from worstoff.data.labels import classes_of, read_labels, with_classes
 from worstoff.data.outcomes import FIRST_ROWS, Cutoff, Outcomes, Truth, read_models, read_truth
 from worstoff.data.partition import Partition, read_groups
+from worstoff.data.quantities import check_groups, groups_as_given
 from worstoff.data.sample import Sample, read_sample
 from worstoff.data.splits import take_rows
 from worstoff.errors import silenced
@@ -66,8 +67,8 @@ class Survey:
         The rows with a positive weight.
     labels : dict
         The distinct values of y_true and of y_pred, as far as they could be classes.
-    weights : dict
-        Each group's total weight, by its key.
+    weights, counts : dict
+        Each group's total weight and its number of rows, by its key.
     least_weight : float
     label_names, group_names : tuple of str
     no_scores : table or None
@@ -78,6 +79,7 @@ class Survey:
     n_kept: int
     labels: dict[str, set[Any]]
     weights: dict[tuple[Any, ...], float]
+    counts: dict[tuple[Any, ...], int]
     least_weight: float
     label_names: tuple[str, ...]
     group_names: tuple[str, ...]
@@ -99,6 +101,7 @@ class Survey:
             int(np.count_nonzero(weights)),
             {name: set(classes_of(each)[:ENOUGH_LABELS]) for name, each in labels.items()},
             dict(zip(groups.keys, groups.sums(weights).tolist(), strict=True)),
+            dict(zip(groups.keys, groups.counts.tolist(), strict=True)),
             float(weights.min()),
             labels["y_true"].names if labels else (),
             groups.names,
@@ -117,6 +120,7 @@ class Survey:
                 for name, own in self.labels.items()
             },
             weights=weights,
+            counts=merged(self.counts, other.counts),
             least_weight=min(self.least_weight, other.least_weight),
         )
 
@@ -129,14 +133,16 @@ class Survey:
 
     def read_groups(self) -> Partition | None:
         """Those that have a weight, in the order of one machine. Its rows are only stand-ins."""
+        check_groups(list(self.counts), self.group_names, np.array(list(self.counts.values())))
         columns = dict(
             zip(self.group_names, map(_column, zip(*self.weights, strict=True)), strict=True)
         )
         totals = np.array(list(self.weights.values()))
         weights = np.minimum(totals, self.least_weight) if self.least_weight < 0 else totals
-        return read_sample(len(weights), sample_weight=weights, sensitive_features=columns or None)[
-            0
-        ].groups
+        with groups_as_given():
+            return read_sample(
+                len(weights), sample_weight=weights, sensitive_features=columns or None
+            )[0].groups
 
 
 def _some_labels(values: Any, argument: str) -> Partition:
@@ -163,7 +169,7 @@ class ShardReader:
         """It is empty if every weight is zero."""
         part, weights = rows.part, rows.weights
         kept: Ints | slice = slice(None) if weights.all() else np.flatnonzero(weights)
-        with counted_from(rows.start), silenced():
+        with counted_from(rows.start), silenced(), groups_as_given():
             truth = self._truth(part["y_true"])
             models = read_models(truth, part, self.cutoff, kept)
             own = read_sample(

@@ -8,10 +8,10 @@ _CEILINGS = {
         MOST_CLASSES,
         "Check that it is the right column, and not an identifier or a quantity.",
     ),
-    "groups": (1_000_000, "Check that no group column is an identifier or a quantity."),
+    "groups": (1_000_000, "Bin any group column that is a quantity, and leave out identifiers."),
     "distinct values": (
         1_000_000,
-        "On a cluster, leave out identifiers and free text.",
+        "On a cluster, leave out identifiers and free text, and bin a quantity that is a group.",
     ),
     "columns": (2_000_000, "Check that each case is a row."),
 }

@@ -11,6 +11,7 @@ from worstoff.data.ceilings import check_count
 from worstoff.data.columns import finite_numbers
 from worstoff.data.features import Encoded
 from worstoff.data.partition import Partition, read_groups
+from worstoff.data.quantities import check_groups
 from worstoff.errors import InputError, listed, warn
 from worstoff.peers import ALONE, Peers, cached
 
@@ -109,7 +110,9 @@ def read_sample(
     if n_rows == 0:
         raise InputError("There are no rows. Pass at least one.")
     groups = None if sensitive_features is None else read_groups(sensitive_features, peers=peers)
-    check_count("sensitive_features", len(groups or ()), "groups")
+    if groups is not None:
+        check_groups(groups.keys, groups.names, groups.counts)
+        check_count("sensitive_features", len(groups), "groups")
     units = None if clusters is None else _read_clusters(clusters)
     mass = np.ones(n_rows) if sample_weight is None else _read_weights(sample_weight, peers)
     for argument, found in ("sensitive_features", groups), ("clusters", units):

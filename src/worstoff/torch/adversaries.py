@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from worstoff.data.quantities import groups_as_given
 from worstoff.sets import UncertaintySet, worst_case
 from worstoff.sets.algebra import is_free
 from worstoff.sets.closed_forms import on_worst_rows
@@ -45,13 +46,14 @@ class Adversary(nn.Module):
         given = {name: on_host(value) for name, value in context.items()}
         if isinstance(given.get("X"), np.ndarray):
             given["X"] = given["X"].reshape(len(given["X"]), -1)
-        worst = worst_case(
-            on_host(losses),
-            self.uncertainty,
-            sample_weight=on_host(mass),
-            temperature=self.temperature,
-            **given,
-        )
+        with groups_as_given():
+            worst = worst_case(
+                on_host(losses),
+                self.uncertainty,
+                sample_weight=on_host(mass),
+                temperature=self.temperature,
+                **given,
+            )
         return losses.new_tensor(worst.risk), losses.new_tensor(worst.weights)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
