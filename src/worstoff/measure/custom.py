@@ -1,11 +1,12 @@
 """The user's own metrics, with intervals from a jackknife."""
 
+import math
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy.special import stdtrit
@@ -17,16 +18,19 @@ from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.errors import InputError
 from worstoff.measure.census import Census
+from worstoff.measure.conventions import Convention, convention_of
+from worstoff.measure.extremes import Extremes
 from worstoff.measure.metrics import Metric
 from worstoff.measure.shards import RowsOf, Steps
 from worstoff.stats.jackknife import jackknife_error
 from worstoff.stats.means import Means
 
 BLOCKS = 10
-_HINTS = {
-    1: "loss|error|deviance|cost|mae|r?mse|mape|fpr|fnr|false.(positive|negative)",
-    -1: "score|accuracy|auc|precision|recall|f1|r2|corrcoef|tpr|tnr|true.(positive|negative)",
-}
+_HINTS = (
+    (-1, "d2"),  # As in d2_log_loss_score.
+    (1, "loss|error|brier|deviance|cost|mae|r?mse|mape|fpr|fnr|false.(positive|negative)"),
+    (-1, "score|accuracy|auc|precision|recall|f1|r2|corrcoef|tpr|tnr|true.(positive|negative)"),
+)
 
 
 @dataclass(frozen=True)
@@ -37,33 +41,50 @@ class CustomMetric:
     ----------
     function : callable
         Takes the true labels and the decisions, and `sample_weight` if the rows have weights.
+        If it has a `pos_label`, or wraps a function that has, that is the audit's.
     greater_is_better : bool, optional
         By default it is read from a name such as "f1", "recall", "mae" or "..._loss". Under any
         other name the metric is measured, but no group is called worst or flagged by it.
-    uses_scores : bool, default False
-        Pass the scores in place of the decisions.
+    uses_scores : bool, optional
+        Pass the scores in place of the decisions. By default they go to a function that has, or
+        wraps one that has, a parameter with a name such as `y_score` or `y_proba`.
 
     Examples
     --------
     >>> import worstoff as wo
-    >>> from sklearn.metrics import average_precision_score
-    >>> own = {"ap": wo.CustomMetric(average_precision_score, uses_scores=True)}
-    >>> round(wo.audit([0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8], metrics=own).overall["ap"].estimate, 2)
-    0.83
+    >>> own = {"miss": wo.CustomMetric(lambda y, p: abs(y - p).mean(), False, uses_scores=True)}
+    >>> round(wo.audit([0, 1, 0, 1], [0.1, 0.3, 0.4, 0.8], metrics=own).overall["miss"].estimate, 2)
+    0.35
     """
 
     function: Callable[..., float]
     greater_is_better: bool | None = None
-    uses_scores: bool = False
+    uses_scores: bool | None = None
 
 
 @dataclass(frozen=True)
 class _Jackknifed(Means):
+    """`reach` has how far one more extreme unit could move each value: down, and then up.
+
+    It is infinite for a part with fewer units than blocks, or with no spread at all.
+    """
+
+    reach: Floats = field(kw_only=True)
+
+    def take(self, parts: Ints) -> "_Jackknifed":
+        return replace(cast(Self, super().take(parts)), reach=self.reach[:, parts])
+
+    def times(self, sign: int) -> "_Jackknifed":
+        return replace(cast(Self, super().times(sign)), reach=self.reach[::sign])
+
     def bounds(self, miss: float) -> tuple[Floats, Floats]:
-        """A part with fewer units than blocks, or with no spread at all, gets no bounds."""
-        margin = stdtrit(BLOCKS - 1, 1 - miss) * np.sqrt(self.variance)
-        margin = np.where((self.size >= BLOCKS) & (margin > 0), margin, np.inf)
-        return self.mean - margin, self.mean + margin
+        """The jackknife cannot see what the rows happen to lack, and up to -log(miss) extreme
+        units may be lacking by chance. The two are joined as in Bernstein's inequality, which
+        for a count of rare events is close to the exact Poisson bound."""
+        unseen = -math.log(miss) * self.reach / 2
+        seen = stdtrit(BLOCKS - 1, 1 - miss) * np.sqrt(self.variance)
+        below, above = unseen + np.hypot(seen, unseen)
+        return self.mean - below, self.mean + above
 
 
 def custom_metrics(given: Any, truth: Truth) -> list[Metric]:
@@ -83,14 +104,15 @@ def custom_metrics(given: Any, truth: Truth) -> list[Metric]:
         if not callable(own.function):
             raise InputError(f"The metric {name!r} must be a function, but got {each!r}.")
         direction = _direction(own, str(name))
+        call = convention_of(own.function, str(name), own.uses_scores, classes, truth.positive)
         metrics.append(
             Metric(
                 str(name),
                 str(name),
                 ["your own", "your own; lower is better", "your own; higher is better"][direction],
-                summarise=partial(_summarise, own, str(name), classes),
+                summarise=partial(_summarise, call, str(name)),
                 direction=direction,
-                needs="scores" if own.uses_scores and classes is not None else None,
+                needs=call.needs,
                 comparable=False,
                 if_undefined="the function gave no finite value for these rows",
             )
@@ -102,54 +124,59 @@ def _direction(own: CustomMetric, name: str) -> int:
     if own.greater_is_better is not None:
         return -1 if own.greater_is_better else 1
     for text in getattr(own.function, "__name__", ""), name:
-        for direction, pattern in _HINTS.items():
+        for direction, pattern in _HINTS:
             if re.search(rf"(^|[^a-z])({pattern})([^a-z]|$)", text.lower()):
                 return direction
     return 0
 
 
-def _summarise(
-    own: CustomMetric, name: str, classes: Any, census: Census, rows_of: RowsOf
-) -> Steps[Means]:
+def _summarise(call: Convention, name: str, census: Census, rows_of: RowsOf) -> Steps[Means]:
     assert census.whole, "A function's values on shards do not merge."
     yield from ()
-    return _by_part(own, name, classes, *rows_of(census.whole))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Small groups would set off thousands.
+        return _by_part(call, name, *rows_of(census.whole))
 
 
 def _by_part(
-    own: CustomMetric, name: str, classes: Any, outcomes: Outcomes, parts: Partition, sample: Sample
+    call: Convention, name: str, outcomes: Outcomes, parts: Partition, sample: Sample
 ) -> Means:
     is_weighted = np.ptp(sample.mass) > 0
+    extremes = Extremes(outcomes, sample.clusters, has_classes=call.labels is not None)
 
-    def value(rows: Ints) -> float:
-        actual, said = outcomes.actual[rows], outcomes.predicted[rows]
-        if classes is not None:
-            actual, said = classes[actual], classes[said]
-        if own.uses_scores and outcomes.scores is not None:
-            said = outcomes.scores[rows]
-        weights = (
-            {"sample_weight": sample.mass[rows] / sample.mass[rows].mean()} if is_weighted else {}
-        )
+    def value(rows: Outcomes, mass: Floats) -> float:
         try:
-            return float(own.function(actual, said, **weights))
+            found = call(rows, **({"sample_weight": mass / mass.mean()} if is_weighted else {}))
         except (ValueError, ZeroDivisionError, TypeError) as error:
-            if isinstance(error, TypeError) or len(rows) == len(sample):
+            if isinstance(error, TypeError) or len(mass) == len(sample):
                 raise InputError(f"The metric {name!r} failed: {error}") from error
             return np.nan
+        return found if np.isfinite(found) else np.nan
 
-    found = np.full((len(parts), 3), np.nan)
     members = np.split(np.argsort(parts.codes, kind="stable"), np.cumsum(parts.counts)[:-1])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Small groups would set off thousands.
-        for part, rows in enumerate(members):
-            some = Sample(sample.mass, clusters=sample.clusters).take(rows)
-            units = len(rows) if some.clusters is None else len(np.unique(some.clusters.codes))
-            mean, error = value(rows), 0.0
-            if units >= BLOCKS and np.isfinite(mean):
-                error = jackknife_error(lambda used: value(rows[used]), some, BLOCKS)[0]  # noqa: B023
-            found[part] = (
-                mean if np.isfinite(mean) else np.nan,
-                error**2 if np.isfinite(error) else 0,
-                units,
-            )
-    return _Jackknifed(found[:, 0], found[:, 1], found[:, 2], (-np.inf, np.inf))
+    bare = Sample(sample.mass, clusters=sample.clusters)
+    found = [_measure(value, outcomes.take(rows), bare.take(rows), extremes) for rows in members]
+    mean, variance, size, fall, rise = np.array(found).T
+    return _Jackknifed(mean, variance, size, (-np.inf, np.inf), reach=np.stack([fall, rise]))
+
+
+def _measure(
+    value: Callable[[Outcomes, Floats], float], rows: Outcomes, sample: Sample, extremes: Extremes
+) -> tuple[float, float, float, float, float]:
+    """One part's value, variance, size, and reach down and up."""
+    mass, clusters = sample.mass, sample.clusters and sample.clusters.without_empty()
+    units = mass if clusters is None else clusters.sums(mass)
+    mean, size = value(rows, mass), float(1 / (units @ units))
+    if len(units) < BLOCKS or np.isnan(mean):
+        return mean, 0, size, np.inf, np.inf
+
+    error, _ = jackknife_error(
+        lambda used: value(rows.take(np.flatnonzero(used)), mass[used]), sample, BLOCKS
+    )
+    # The imagined unit is as large as the one that a share of the population typically lies in.
+    copies = 1 if clusters is None else math.ceil(np.average(clusters.counts, weights=units) - 1e-9)
+    heavier = np.append(mass, np.full(copies, 1 / size / copies))
+    moves = np.array([value(each, heavier) - mean for each in extremes.added_to(rows, copies)])
+    if np.isnan([error, *moves]).any() or max(error, *np.abs(moves)) <= 1e-12 * abs(mean):
+        return mean, 0, size, np.inf, np.inf
+    return mean, error**2, size, max(-moves.min(), 0), max(moves.max(), 0)
