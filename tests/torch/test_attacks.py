@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -154,3 +156,95 @@ def test_robust_accuracy_of_a_module_is_the_linear_models_exact_curve(rng):
     left, right = ours.plot(baseline=exact).axes
     assert left.lines[0].get_ydata().tolist() == [each.estimate for each in ours.overall]
     assert {each.get_text() for each in right.get_legend().get_texts()} == {"$a$", "b"}
+
+
+class EndsIn(nn.Module):
+    """It is right on every row whose class is the sign of its first input, and very sure."""
+
+    def __init__(self, last, n_outputs):
+        super().__init__()
+        self.last, self.layer = last, nn.Linear(6, n_outputs, bias=False)
+        self.layer.weight.data.zero_()[-1, 0] = 1000
+
+    def forward(self, x):
+        return self.last(self.layer(x))
+
+
+PROBABILITIES = [
+    (nn.Sigmoid(), 1),
+    (nn.Sigmoid(), 2),
+    (nn.Softmax(1), 2),
+    (nn.LogSigmoid(), 1),
+    (lambda z: torch.sigmoid(z).squeeze(1), 1),
+    (lambda z: 1 / (1 + torch.exp(-z)), 1),
+    (lambda z: torch.cat([1 - z.sigmoid(), z.sigmoid()], 1), 1),
+    (lambda z: z.log_softmax(1).exp(), 2),
+    (lambda z: (z.softmax(1) + 1e-8).log(), 2),
+    (lambda z: z.softmax(1).log_softmax(1), 2),
+]
+
+
+@pytest.mark.parametrize(("last", "n_outputs"), PROBABILITIES)
+def test_probabilities_are_refused(last, n_outputs):
+    model, x = EndsIn(last, n_outputs), torch.randn(20, 6)
+    y = (x[:, 0] > 0).long()
+    for use in (
+        lambda: robust_accuracy(model, x, y, []),
+        lambda: attack(model, x, y, wo.Wasserstein(0.1, 2)),
+        lambda: wo.torch.RobustNetClassifier(model, max_epochs=1).fit(x, y),
+    ):
+        with pytest.raises(wo.InputError, match="must give logits"):
+            use()
+
+
+def test_a_compiled_models_probabilities_are_refused():
+    model, x = torch.compile(EndsIn(nn.Sigmoid(), 1), backend="aot_eager"), torch.randn(20, 6)
+    with pytest.raises(wo.InputError, match="must give logits"):
+        robust_accuracy(model, x, x[:, 0] > 0, [0.1])
+
+
+@pytest.mark.parametrize(
+    "last", [nn.LogSoftmax(1), lambda z: z * (z / 1e4).sigmoid(), lambda z: 0.5 + z / 1e4]
+)
+def test_log_probabilities_and_logits_that_look_like_probabilities_are_attacked_in_full(last):
+    x = torch.randn(200, 6)
+    found = robust_accuracy(EndsIn(last, 2), x, (x[:, 0] > 0).long(), [0.5]).overall
+    assert [each.estimate for each in found] == pytest.approx(
+        [1, np.mean(x[:, 0].abs().numpy() > 0.5)]
+    )
+
+
+def test_a_loss_of_probabilities_is_attacked_until_they_saturate():
+    model, x, y = EndsIn(nn.Sigmoid(), 1), torch.zeros(1, 6), torch.ones(1, 1)
+    options = {"perturbation": wo.Adversarial(1e-3, "inf"), "loss": nn.BCELoss(reduction="none")}
+    assert attack(model, x, y, **options)[0, 0].item() == pytest.approx(-1e-3)
+    with pytest.raises(wo.InputError, match="probabilities of 0 and 1"):
+        attack(model, x + 1, y, **options)
+
+
+@pytest.mark.parametrize("autocast", [False, True])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("norm", ["inf", 2])
+@pytest.mark.parametrize("kind", [wo.Adversarial, wo.Wasserstein])
+def test_half_precision_does_not_weaken_an_attack(kind, norm, dtype, autocast):
+    """Every row is so sure that the gradient of its loss is below the range of float16."""
+    model, y = nn.Linear(6, 2, bias=False), torch.arange(40) % 2
+    model.weight.data[:] = torch.tensor([[0], [4]])
+    x = ((2 * y[:, None] - 1) * (1 + torch.rand(40, 6) / 8)).to(dtype).float()
+    loss = nn.CrossEntropyLoss(reduction="none")
+
+    def fall(moved):
+        return ((2 * y - 1) * (x - moved).sum(1)).mean().item()
+
+    half = (model, x) if autocast else (copy.deepcopy(model).to(dtype), x.to(dtype))
+    with torch.autocast("cpu", dtype, autocast):
+        moved = attack(*half, y, kind(0.1, norm), loss=loss)
+    assert moved.dtype == half[1].dtype
+    assert fall(moved) == pytest.approx(fall(attack(model, x, y, kind(0.1, norm), loss=loss)), 0.05)
+
+
+def test_small_steps_add_up_in_half_precision():
+    model, x = nn.Linear(6, 1).bfloat16(), torch.full((5, 6), 1.5).bfloat16()
+    options = {"steps": 400, "step_size": 0.012}
+    moved = attack(model, x, torch.zeros(5), wo.Adversarial(0.25, "inf"), **options)
+    assert (moved - x == 0.25 * model.weight.sign()).all()

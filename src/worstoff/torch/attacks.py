@@ -12,7 +12,8 @@ from torch import Tensor
 from worstoff.errors import InputError, check_number
 from worstoff.sets.perturbations import Perturbation, Wasserstein, check_perturbation
 from worstoff.torch.devices import evaluating, require_on_device
-from worstoff.torch.logits import as_logits, log_losses
+from worstoff.torch.gradients import row_gradients, trial_run, widened
+from worstoff.torch.logits import as_logits, check_logits, check_unsaturated, log_losses
 
 RowLoss = Callable[[Tensor, Tensor], Tensor]
 Harm = Callable[[Tensor], tuple[Tensor, Tensor]]
@@ -46,10 +47,12 @@ def attack(
     Parameters
     ----------
     model : module or function
-        It gives a logit for each class, or one logit for the second of two. The modules that a
-        function calls are out of sight: put them in evaluation mode yourself.
+        It gives a logit for each class, or one logit for the second of two. Probabilities are
+        refused. The modules that a function calls are out of sight: put them in evaluation mode
+        yourself.
     x, y : tensor
-        A batch of any shape, and each row's class as a code.
+        A batch of any shape, and each row's class as a code. The search is in at least single
+        precision, and its result is rounded to the type of `x`.
     perturbation : Adversarial or Wasserstein
         In the norm 2 or "inf". Under `Adversarial` each row moves by at most the radius, and a
         wrong decision is preferred to a higher loss. Under `Wasserstein` each row maximises its
@@ -88,7 +91,7 @@ def attack(
             (y == y.long()).all() & (y.numel() == len(x)),
             "y must hold a class code for each row. For any other target, pass loss.",
         )
-    if not perturbation.radius or not len(x):
+    if not len(x):
         return x.detach().clone()
     generator = None
     if random_state is not None:
@@ -97,19 +100,27 @@ def attack(
 
     with torch.inference_mode(False), torch.enable_grad(), evaluating(model):
         x, y = x.detach().clone(), y.clone()
+        is_half = trial_run(model, x, check_logits if loss is None else check_unsaturated)
+        if not perturbation.radius:
+            return x
         is_shared = isinstance(perturbation, Wasserstein)
         # A value that is outside the bounds already may stay there.
         low, high = read_bounds(bounds, x)
-        search = _Search(x, low.minimum(x), high.maximum(x), perturbation.radius, norm, is_shared)
+        start, low, high = map(widened, (x, low.minimum(x), high.maximum(x)))
+        search = _Search(start, low, high, perturbation.radius, norm, is_shared, is_half)
+
+        def ask(moved: Tensor) -> Any:
+            return widened(model(moved.to(x.dtype)))
+
         if loss is not None or is_shared:
-            harms: list[Harm] = [partial(_own_loss, model, y, loss or log_losses)] * restarts
+            harms: list[Harm] = [partial(_own_loss, ask, widened(y), loss or log_losses)] * restarts
         else:
-            harms = _harms(model, x, y, restarts)
+            harms = _harms(ask, x, y, restarts)
         best = None
         for harm in harms:
             best = search.run(harm, steps, step_size, generator, best)
         assert best is not None
-        return best[0]
+        return best[0].to(x.dtype)
 
 
 def checked_norm(perturbation: Any) -> float:
@@ -124,7 +135,7 @@ def _own_loss(model: Any, y: Tensor, loss: RowLoss, x: Tensor) -> tuple[Tensor, 
     losses = loss(model(x), y)
     if losses.numel() != len(x):
         raise InputError('loss must give one value per row. Use reduction="none".')
-    return losses.reshape(-1), losses.reshape(-1)
+    return (losses := widened(losses).reshape(-1)), losses
 
 
 def _harms(model: Any, x: Tensor, y: Tensor, restarts: int) -> list[Harm]:
@@ -165,7 +176,10 @@ def read_bounds(bounds: Any, x: Tensor) -> tuple[Tensor, Tensor]:
 
 @dataclass(frozen=True)
 class _Search:
-    """If `is_shared`, the rows' radii need only average `radius`."""
+    """If `is_shared`, the rows' radii need only average `radius`.
+
+    `x` is in at least single precision, where steps add up that the model's own would round away.
+    """
 
     x: Tensor
     low: Tensor
@@ -173,6 +187,7 @@ class _Search:
     radius: float
     norm: float
     is_shared: bool
+    is_half: bool
 
     def run(
         self,
@@ -210,12 +225,7 @@ class _Search:
         return 1.0 if self.norm == math.inf else self.x[0].numel() ** -0.5
 
     def _gradient(self, climbed: Tensor, moved: Tensor) -> Tensor:
-        gradient = None
-        if climbed.requires_grad:
-            (gradient,) = torch.autograd.grad(climbed.sum(), moved, allow_unused=True)
-        if gradient is None:
-            raise InputError("The model's output has no gradient in x, so it cannot be attacked.")
-        gradient = gradient.nan_to_num()
+        gradient = row_gradients(climbed, moved, may_underflow=self.is_half)
         if self.norm == math.inf and not self.is_shared:
             return gradient
         # What pushes against a bound would waste the step's length.

@@ -6,7 +6,6 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from sklearn.base import clone
 from torch import Tensor, nn
@@ -27,7 +26,7 @@ from worstoff.torch.attacks import THOROUGH, checked_norm
 from worstoff.torch.classifier import PARAMETERS, NetworkClassifier, n_outputs
 from worstoff.torch.devices import evaluating, on_host
 from worstoff.torch.inputs import Inputs
-from worstoff.torch.logits import as_logits, as_scores
+from worstoff.torch.logits import as_logits, as_scores, check_logits
 from worstoff.torch.robust_training import RobustTrainer, attacked
 from worstoff.torch.training import Problem, Trainer
 
@@ -43,10 +42,10 @@ class RobustNetClassifier(NetworkClassifier):
     Parameters
     ----------
     module : torch.nn.Module or function, optional
-        It gives a logit for each class, or one for the second of two. A module is copied, starts
-        from its own weights, and gets an array's values as they are. A function is called with
-        the numbers of inputs and outputs, and its module gets standardised inputs: use that for a
-        table with categories, dates or gaps. By default, the built-in network.
+        It gives a logit for each class, or one for the second of two, never probabilities. A module
+        is copied, starts from its own weights, and gets an array's values as they are. A function
+        is called with the numbers of inputs and outputs, and its module gets standardised inputs:
+        use that for a table with categories, dates or gaps. By default, the built-in network.
     uncertainty : UncertaintySet or "auto", default "auto"
         "auto" is `Groups()` if `fit` gets groups, else a mild `ChiSquareBall`.
     perturbation : Adversarial or Wasserstein, optional
@@ -195,13 +194,14 @@ class RobustNetClassifier(NetworkClassifier):
 def _check_fits(network: nn.Module, problem: Problem, n_classes: int) -> None:
     x = problem.batches[problem.trained[:2]]
     try:
-        with evaluating(network), torch.no_grad():
-            width = as_logits(network(x)).shape[1]
+        with evaluating(network):
+            outputs = network(x.detach().requires_grad_().clone())
     except (RuntimeError, ValueError) as error:
         raise InputError(
             f"module cannot take rows of shape {tuple(x.shape[1:])} ({error}). They are floats, "
             f"with a column for each category and one more for each feature with gaps. To size a "
             f"module to a table, pass a function of (n_inputs, n_outputs)."
         ) from error
-    if width != n_classes:
+    check_logits(outputs)
+    if (width := as_logits(outputs).shape[1]) != n_classes:
         raise InputError(f"module gives logits for {width} classes, but y has {n_classes}.")

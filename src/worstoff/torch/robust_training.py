@@ -13,6 +13,7 @@ from worstoff.sets import Groups, UncertaintySet
 from worstoff.sets.algebra import is_free
 from worstoff.torch.attacks import attack, read_bounds
 from worstoff.torch.devices import evaluating, on_host
+from worstoff.torch.gradients import widened
 from worstoff.torch.inputs import Inputs
 from worstoff.torch.logits import log_losses
 from worstoff.torch.loss import RobustLoss
@@ -102,6 +103,7 @@ def attacked(
     network: nn.Module, inputs: Inputs, x: Tensor, y: Any, moves: Any, bounds: Any, **options: Any
 ) -> Tensor:
     """The attack is in the units of X, and leaves categories and marks of gaps where they are."""
+    precision, x = x.dtype, widened(x)  # Half precision could not hold the units of X.
     centres, units, is_quantity, sources = (
         torch.as_tensor(each).to(x.device, dtype).reshape(inputs.shape)
         for each, dtype in [
@@ -114,6 +116,12 @@ def attacked(
     schema, x = inputs.design.schema, x * units
     by_feature = read_bounds(bounds, x.new_empty(schema.row_shape or len(schema.features)))
     low, high = ((each.flatten()[sources] - centres).where(is_quantity, x) for each in by_feature)
+
+    def standardised(own: Tensor) -> Tensor:
+        return (own / units).to(precision)
+
     with evaluating(network):
-        moved = attack(lambda own: network(own / units), x, y, moves, bounds=(low, high), **options)
-    return moved / units
+        moved = attack(
+            lambda own: network(standardised(own)), x, y, moves, bounds=(low, high), **options
+        )
+    return standardised(moved)

@@ -18,6 +18,7 @@ from worstoff.progress import progress_bars
 from worstoff.sets.perturbations import Adversarial
 from worstoff.torch.attacks import THOROUGH, attack
 from worstoff.torch.devices import evaluating, on_host
+from worstoff.torch.gradients import widened
 from worstoff.torch.logits import as_logits
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def robust_accuracy(
     Parameters
     ----------
     model : torch module, RobustNetClassifier or RobustLinearClassifier
-        A module takes X as a tensor, and its classes are the codes from 0 up.
+        A module takes X as a tensor, and gives logits. Its classes are the codes from 0 up.
     X, y
         Rows that the model was not trained on.
     radii : list of float
@@ -130,11 +131,16 @@ def _withstand(
             model.predict_attacked(take_rows(X, rows), truth[rows], moves, **options) == truth[rows]
         )
     like, right = next(model.parameters(), torch.zeros(0)), []
+
+    def ask(x: torch.Tensor) -> Any:
+        """Rows are rounded to the model's precision only once they are moved."""
+        return model(x.to(like.dtype))
+
     for part in np.split(rows, range(ATTACKED_AT_ONCE, len(rows), ATTACKED_AT_ONCE)):
-        x = torch.as_tensor(X[part]).to(like.device, like.dtype)
+        x = torch.as_tensor(X[part]).to(like.device, widened(like.new_empty(0)).dtype)
         y = torch.as_tensor(truth[part], device=like.device)
         with evaluating(model), torch.no_grad():
-            logits = as_logits(model(attack(model, x, y, moves, **THOROUGH | options)), y)
+            logits = as_logits(ask(attack(ask, x, y, moves, **THOROUGH | options)), y)
         if logits.isnan().any():
             raise InputError("The model's output is NaN for some rows. Check X for missing values.")
         right.append(on_host(logits.argmax(1) == y))
