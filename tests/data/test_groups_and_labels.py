@@ -140,6 +140,10 @@ QUANTITIES = {
     "rounded measurements": lambda rng: rng.lognormal(3.3, 0.2, 5000).round(1),
     "whole incomes": lambda rng: _incomes(rng).astype(int),
     "many whole incomes": lambda rng: _incomes(rng, 300_000).astype(int),
+    "incomes, many of none": lambda rng: (
+        _incomes(rng, 50_000).astype(int) * (np.arange(50_000) % 2)
+    ),
+    "even incomes": lambda rng: rng.uniform(2e4, 2e5, 5000).round(-2),
     "rounded incomes": lambda rng: _incomes(rng).round(-3),
     "incomes as text": lambda rng: [f"${each:,.0f}" for each in _incomes(rng).round(-2)],
     "a rounded probability": lambda rng: rng.random(50_000).round(2),
@@ -158,7 +162,7 @@ TRUE_GROUPS = {
     "names": lambda rng: [f"user {each // 10}" for each in range(100_000)],
     "pairs of hashed numbers": lambda rng: np.repeat(rng.integers(10**12, size=3000), 2),
     "uneven": lambda rng: rng.integers(2000, size=5000),
-    "in order of popularity": lambda rng: rng.zipf(1.4, 20_000),
+    "in order of popularity": lambda rng: np.exp(9 * rng.random(20_000)).astype(int),
     "ages": lambda rng: rng.gamma(9, 4.5, 1000).round(),
     "doses": lambda rng: rng.choice([0.5, 1.5], 30),
     "crossed doses": lambda rng: rng.choice([0.25, 0.5, 1], (500, 2)),

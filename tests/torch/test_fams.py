@@ -241,7 +241,7 @@ def test_a_group_whose_posterior_was_dropped_is_not_listed(rng):
 
 
 def test_by_default_a_group_costs_a_few_numbers_and_too_many_are_refused(rng):
-    X, y, groups = rng.normal(size=(3000, 20)), np.arange(3000) % 2, np.arange(3000)
+    X, y, groups = rng.normal(size=(6000, 20)), np.arange(6000) % 2, np.arange(6000) // 2
     model = FAMSClassifier(max_epochs=1, rounds_per_epoch=1).fit(X, y, sensitive_features=groups)
     assert model.hierarchy_.offsets.shape == (3000, 5)
     with pytest.raises(wo.InputError, match="Let less of the network vary"):

@@ -81,23 +81,30 @@ def _is_quantity(values: list[Any], counts: Ints) -> bool:
     is_number = np.isfinite(numbers)
     if is_number.mean() < NEARLY_ALL:
         return False
-    numbers, rows = numbers[is_number], rows[is_number]
+    order = np.argsort(numbers)[: is_number.sum()]
+    numbers, rows = numbers[order], rows[order]
     if np.mean(numbers % 1 != 0) > 0.25:
         is_sparse = counts.mean() < FEW_ROWS or np.mean(counts == 1) > NEARLY_ALL
         return bool(is_sparse or np.abs(numbers).max() <= 1 or _thins_out(numbers, rows))
-    is_rounded = np.mean(numbers % 10 == 0) > NEARLY_ALL
-    # Identifiers in order of popularity thin out too, but most of their rows are in large groups.
-    is_sparse = counts[counts < 5 * FEW_ROWS].sum() > counts.sum() / 2
-    return bool(is_rounded or is_sparse) and _thins_out(numbers, rows)
+    if np.mean(numbers % 10 == 0) > NEARLY_ALL:
+        in_hundreds = np.mean(numbers % 100 == 0) > NEARLY_ALL and len(values) > FEW_NAMES
+        is_sparse = counts.min() == 1 and counts.mean() < FEW_ROWS
+        return bool(in_hundreds and is_sparse) or _thins_out(numbers, rows)
+    # Identifiers in order of popularity thin out too, but most of their repeats come first.
+    repeats = rows[1:] - 1  # The least value may be a heap of zeros.
+    is_ranked = repeats[: len(repeats) // 10].sum() > repeats.sum() / 3
+    is_sparse = counts[counts < 5 * FEW_ROWS].sum() > counts.sum() / 4
+    return bool(is_sparse and not is_ranked) and _thins_out(numbers, rows)
 
 
 def _thins_out(numbers: Floats, rows: Ints) -> bool:
-    """Whether the highest tenth of the values lie far apart and seldom repeat, as incomes do."""
-    order = np.argsort(numbers)
-    top, repeats = order[-(len(order) // 10) :], rows - 1
-    expected = len(top) * repeats.mean()
-    is_wide = np.ptp(numbers[top]) > 0.15 * np.ptp(numbers)
-    return bool(len(top) >= 10 and expected >= 30 and is_wide and repeats[top].sum() < expected / 5)
+    """Whether the highest tenth of these sorted values lie far apart and seldom repeat."""
+    if (count := len(numbers) // 10) < 10:
+        return False
+    repeats, expected = rows[-count:] - 1, count * (rows[1:] - 1).mean()
+    is_wide = np.ptp(numbers[-count:]) > 0.15 * np.ptp(numbers)
+    is_thin = np.median(repeats) <= 1 and repeats.sum() < expected / 3
+    return bool(is_wide and is_thin and expected >= 15)
 
 
 def _columns_of_shares(keys: list[tuple[Any, ...]], names: tuple[str, ...]) -> list[str]:

@@ -111,8 +111,8 @@ def read_sample(
         raise InputError("There are no rows. Pass at least one.")
     groups = None if sensitive_features is None else read_groups(sensitive_features, peers=peers)
     if groups is not None:
-        check_groups(groups.keys, groups.names, groups.counts)
         check_count("sensitive_features", len(groups), "groups")
+        check_groups(groups.keys, groups.names, groups.counts)
     units = None if clusters is None else _read_clusters(clusters)
     mass = np.ones(n_rows) if sample_weight is None else _read_weights(sample_weight, peers)
     for argument, found in ("sensitive_features", groups), ("clusters", units):
