@@ -153,8 +153,11 @@ QUANTITIES = {
     "some rounded probabilities": lambda rng: _shares(rng, 5)[:, :3].round(1),
     "whole percentages": lambda rng: (100 * _shares(rng)).round(),
     "beside a true group": lambda rng: {"sex": rng.integers(2, size=5000), "p": rng.random(5000)},
+    "evenly spread amounts": lambda rng: rng.integers(20_000, 200_000, 5000),
+}
+IDENTIFIERS = {
     "row numbers": lambda rng: np.arange(500),
-    "identifiers": lambda rng: [f"id{each}" for each in rng.integers(20_000, size=5000)],
+    "identifiers": lambda rng: [f"id{each}" for each in rng.integers(2000, size=500)],
     "times": lambda rng: rng.integers(10**9, size=500).astype("datetime64[s]"),
 }
 TRUE_GROUPS = {
@@ -183,6 +186,14 @@ def _read(groups):
 def test_a_quantity_is_no_group(kind, rng):
     with pytest.raises(wo.InputError, match=r"group columns? '.* Bin "):
         _read(QUANTITIES[kind](rng))
+
+
+@pytest.mark.parametrize("kind", IDENTIFIERS)
+def test_no_limit_is_judged_among_groups_of_one_row(kind, rng):
+    y, groups = rng.integers(2, size=500), IDENTIFIERS[kind](rng)
+    assert wo.audit(y, y_pred=y, sensitive_features=groups, limits="overall_error<=0.1").passed
+    with pytest.raises(wo.InputError, match="A limit cannot be judged among"):
+        wo.audit(y, y_pred=y, sensitive_features=groups, limits="demographic_parity_ratio>=0.8")
 
 
 @pytest.mark.parametrize("kind", TRUE_GROUPS)

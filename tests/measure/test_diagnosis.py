@@ -60,8 +60,8 @@ def test_the_users_own_metrics(rng):
     assert result.by_group[1]["f1"].flagged
     assert result.worst_group("own_loss").observed > 0.3
     assert "F1" in result.to_html()
-    with pytest.raises(wo.InputError, match="'f1_score' failed: pos_label"):
-        wo.audit(y, y_pred=said, metrics=[metrics.f1_score])
+    with pytest.raises(wo.InputError, match="'mean_squared_error' failed"):
+        wo.audit(y, y_pred=said, metrics=[metrics.mean_squared_error])
 
 
 def test_parity_of_two_groups():

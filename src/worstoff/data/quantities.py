@@ -55,11 +55,19 @@ def check_groups(keys: list[tuple[Any, ...]], names: tuple[str, ...], counts: In
         found = f"{len(values):,} different values in {rows.sum():,} rows"
         if len(values) > FEW_VALUES and _is_quantity(values, rows):
             raise InputError(f"The group column {name!r} is a quantity, with {found}. {_BIN}")
-        if len(values) > max(FEW_NAMES, NEARLY_ALL * rows.sum()):
-            raise InputError(
-                f"The group column {name!r} has {found}, so it is a quantity or an identifier. "
-                f"{_BIN} If it is an identifier, leave it out."
-            )
+
+
+def check_shared(n_groups: int, n_rows: int) -> None:
+    """Training can take groups of one row, but no limit on them could ever fail."""
+    if _are_nearly_all_different(n_groups, n_rows):
+        raise InputError(
+            f"A limit cannot be judged among {n_groups:,} groups in {n_rows:,} rows. Leave out any "
+            f"group column that is an identifier. If one is a quantity: {_BIN}"
+        )
+
+
+def _are_nearly_all_different(n_values: int, n_rows: int) -> bool:
+    return n_values > max(FEW_NAMES, NEARLY_ALL * n_rows)
 
 
 def _tally(values: list[Any], counts: Ints, is_distinct: bool) -> tuple[list[Any], Ints]:
@@ -86,6 +94,8 @@ def _is_quantity(values: list[Any], counts: Ints) -> bool:
     if np.mean(numbers % 1 != 0) > 0.25:
         is_sparse = counts.mean() < FEW_ROWS or np.mean(counts == 1) > NEARLY_ALL
         return bool(is_sparse or np.abs(numbers).max() <= 1 or _thins_out(numbers, rows))
+    if _are_nearly_all_different(len(values), counts.sum()):
+        return bool(np.ptp(numbers) > 10 * len(values))  # Those who number people leave few gaps.
     if np.mean(numbers % 10 == 0) > NEARLY_ALL:
         in_hundreds = np.mean(numbers % 100 == 0) > NEARLY_ALL and len(values) > FEW_NAMES
         is_sparse = counts.min() == 1 and counts.mean() < FEW_ROWS

@@ -32,7 +32,9 @@ def flag_groups(
         apart = np.square(mass / mass.sum()) @ means.variance
         effect = float(readings.whole.variance[0] / apart) if apart > 0 else 1.0
         size = np.minimum(others.size, readings.whole.size)
-        others = replace(others, variance=others.variance * max(effect, 1), size=size)
+        imagined = None if others.imagined is None else others.imagined * others.size / size
+        variance = others.variance * max(effect, 1)
+        others = replace(others, variance=variance, size=size, imagined=imagined)
     ours, theirs = (each.take(tested).times(sign) for each in (means, others))
     miss = level / len(among)
     noise = np.hypot(ours.mean - ours.bounds(miss)[0], theirs.bounds(miss)[1] - theirs.mean)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from worstoff.data.labels import classes_of
+from worstoff.data.quantities import check_shared
 from worstoff.errors import InputError
 from worstoff.measure.breakdown import Breakdown
 from worstoff.measure.calibration import MOST_CLASSES
@@ -78,7 +79,10 @@ def measure(
     )
     limitable = measured.limitable if request.limits else {}
     for text in request.limits:
-        if parse_limit(text, limitable)[0].is_of_decisions:
+        subject = parse_limit(text, limitable)[0]
+        if subject.direction and measured.groups.names:
+            check_shared(len(measured.groups.keys), n_rows)
+        if subject.is_of_decisions:
             check_threshold(census.outputs[0], request.cutoff)
         measured.limits.append(check_limit(text, limitable, request.limit_rule))
     return measured

@@ -31,7 +31,12 @@ def auc_by_part(census: Census, rows_of: RowsOf) -> Steps[Means]:
     rarer = np.minimum(positives, negatives) / (positives + negatives)
     # Running sums leave rounding, which must not part a perfect score from 1.
     mean, variance = means.mean.round(9), means.variance.round(15)
-    return replace(means, mean=mean, variance=variance, size=means.size * rarer, rounding=rounding)
+    assert means.imagined is not None
+    with np.errstate(divide="ignore"):
+        size, imagined = means.size * rarer, means.imagined / rarer
+    return replace(
+        means, mean=mean, variance=variance, size=size, imagined=imagined, rounding=rounding
+    )
 
 
 def _sorted_moments(

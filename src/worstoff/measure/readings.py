@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -90,7 +91,7 @@ def _means(
         for model in models:
             rows, reach, by_part, whole = sums[metric.name, model]
             is_signed = model == PAIRED or not metric.direction
-            tops = (
+            tops: list[Any] = (
                 [metric.ceiling] * 3
                 if reach is None
                 else [reach.in_parts(), reach.whole(), reach.seen]
@@ -108,8 +109,9 @@ def _means(
 
 def _as_fractions(means: Means, rows: Ints) -> Means:
     """Rounding must not break a tie between groups, or push a rate over a limit that it meets."""
-    size = np.where(np.abs(means.size - rows) < 1e-3, rows, means.size)
-    return replace(means, mean=np.round(means.mean * rows) / np.maximum(rows, 1), size=size)
+    means = replace(means, mean=np.round(means.mean * rows) / np.maximum(rows, 1))
+    is_plain = np.allclose(means.size[rows > 0], rows[rows > 0], rtol=0, atol=1e-3)
+    return replace(means, size=np.where(rows, rows, np.nan), imagined=None) if is_plain else means
 
 
 def _sum_up(

@@ -28,6 +28,8 @@ class Means:
     limits : pair
         The least and the greatest value that a row could take: in all parts, or in each. A side
         whose limit is infinite gets no bound.
+    imagined : array or None
+        The share of each part that the imagined row stands for, if that is not 1 / size.
     rounding : float
         How far a mean may lie from the exact one of its rows.
     """
@@ -36,6 +38,7 @@ class Means:
     variance: Floats
     size: Floats
     limits: Limits
+    imagined: Floats | None = field(default=None, kw_only=True)
     rounding: float = field(default=0.0, kw_only=True)
 
     def take(self, parts: Ints) -> "Means":
@@ -48,6 +51,7 @@ class Means:
             variance=self.variance[parts],
             size=self.size[parts],
             limits=(least, greatest),
+            imagined=None if self.imagined is None else self.imagined[parts],
         )
 
     def times(self, sign: int) -> "Means":
@@ -62,14 +66,15 @@ class Means:
         this is exactly the Clopper-Pearson interval.
         """
         # The far limit hardly moves a bound, so any distant one can stand for an infinite one.
-        far = 1e3 * (np.abs(self.mean) + np.sqrt(self.variance * self.size)) + 1e-300
+        far: Any = 1e3 * (np.abs(self.mean) + np.sqrt(self.variance * self.size)) + 1e-300
         has_low, has_high = map(np.isfinite, self.limits)
         least = np.where(has_low, self.limits[0], self.mean - far)
-        span: Floats = np.where(has_high, self.limits[1], self.mean + far) - least
+        span = np.where(has_high, self.limits[1], self.mean + far) - least
         unit = np.where(span > 0, span, 1)
         mean = np.clip((self.mean - least) / unit, 0, 1)
-        both = np.stack([mean, 1 - mean])
-        low, below_top = _lower_bound(both, self.variance / unit / unit, self.size, miss)
+        both: Floats = np.stack([mean, 1 - mean])
+        size = self.size if self.imagined is None else 1 / self.imagined
+        low, below_top = _lower_bound(both, self.variance / unit / unit, size, miss)
         return (
             np.where(has_low, least + span * low, -np.inf),
             np.where(has_high, least + span * (1 - below_top), np.inf),
@@ -81,7 +86,16 @@ class Means:
         squares = mass**2 / self.size
         noise = mass**2 * self.variance + squares * centred**2
         total, sums, squares, noise = map(_sums_of_others, (mass, mass * self.mean, squares, noise))
-        return replace(self, mean=sums / total, variance=noise / total**2, size=total**2 / squares)
+        imagined = None
+        if self.imagined is not None:
+            imagined = _sums_of_others(mass**3 / self.size * self.imagined) / squares / total
+        return replace(
+            self,
+            mean=sums / total,
+            variance=noise / total**2,
+            size=total**2 / squares,
+            imagined=imagined,
+        )
 
 
 def _sums_of_others(values: Floats) -> Floats:
@@ -121,7 +135,7 @@ class Moments:
 
     Attributes
     ----------
-    mass, squared_mass : array
+    mass, squared_mass, cubed_mass : array
         Summed over each part's units.
     mean : array
         It is 0 where the part is empty.
@@ -131,6 +145,7 @@ class Moments:
 
     mass: Floats
     squared_mass: Floats
+    cubed_mass: Floats
     mean: Floats
     squared_error: Floats
     lean: Floats
@@ -150,6 +165,8 @@ class Moments:
                 np.maximum(self.squared_error, 0) / self.mass**2,
                 self.mass**2 / self.squared_mass,
                 limits,
+                # It is as heavy as the units that the noise comes from.
+                imagined=self.cubed_mass / self.squared_mass / self.mass,
             )
 
     def _pooled(self) -> "Moments":
@@ -159,9 +176,8 @@ class Moments:
         shift = self.mean - mean
         lean = self.lean + shift * self.squared_mass
         squared_error = self.squared_error + shift * (self.lean + lean)
-        return Moments(
-            mass, self.squared_mass.sum(axis=0), mean, squared_error.sum(axis=0), lean.sum(axis=0)
-        )
+        squares, cubes = self.squared_mass.sum(axis=0), self.cubed_mass.sum(axis=0)
+        return Moments(mass, squares, cubes, mean, squared_error.sum(axis=0), lean.sum(axis=0))
 
 
 class Units:
@@ -172,7 +188,10 @@ class Units:
         if self.clusters is not None and parts is not None:
             self.clusters, self.parts = parts.units_of(self.clusters)
         self.mass = sample.mass if self.clusters is None else self.clusters.sums(sample.mass)
-        self.part_mass, self.squared_mass = self._sums(self.mass), self._sums(self.mass**2)
+        squares = self.mass * self.mass
+        self.part_mass, self.squared_mass, self.cubed_mass = map(
+            self._sums, (self.mass, squares, squares * self.mass)
+        )
 
     def moments(self, values: Floats) -> Moments:
         totals: Floats = self.row_mass * values
@@ -184,7 +203,9 @@ class Units:
         errors = np.subtract(totals, scratch, out=totals)
         lean = self._sums(np.multiply(errors, self.mass, out=scratch))
         squared_error = self._sums(np.square(errors, out=scratch))
-        return Moments(self.part_mass, self.squared_mass, mean, squared_error, lean)
+        return Moments(
+            self.part_mass, self.squared_mass, self.cubed_mass, mean, squared_error, lean
+        )
 
     def _sums(self, values: Floats) -> Floats:
         return values.sum(keepdims=True) if self.parts is None else self.parts.sums(values)

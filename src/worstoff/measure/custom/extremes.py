@@ -1,7 +1,7 @@
 """Imagined rows, as good and as bad as could be, to see how far they would move any metric."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,21 +10,39 @@ import numpy as np
 from worstoff.arrays import Floats
 from worstoff.data.outcomes import Outcomes
 from worstoff.data.partition import Partition
+from worstoff.data.sample import Sample
+from worstoff.stats.reach import TailReach
 
+Value = Callable[[Outcomes, Floats], float]
+"""The metric, of rows with these masses."""
 Row = tuple[Any, Any, Any]
 """The true value, the prediction and the scores."""
 
-STANDARD_ERRORS = 4
-"""With fewer, intervals for the root mean square of a few dozen lognormal residuals fall short."""
-
 
 class Extremes:
-    """They come from all rows, since any part could have had them."""
+    """They come from all rows, since any part could have had them.
 
-    def __init__(self, outcomes: Outcomes, clusters: Partition | None, has_classes: bool) -> None:
-        self.has_classes = has_classes
-        self.residuals = [] if has_classes else _far_residuals(outcomes, clusters)
+    `are_endless` says of each whether it stands for a row that could lie infinitely far out.
+    """
+
+    def __init__(self, outcomes: Outcomes, sample: Sample, has_classes: bool, value: Value) -> None:
+        self.has_classes, self.are_endless = has_classes, np.zeros(4, dtype=bool)
         self.surest = _surest_scores(outcomes)
+        if has_classes:
+            return
+        reach = _reach(outcomes, sample.clusters)
+
+        def move(beyond: float) -> float:
+            self.residuals = _far_residuals(outcomes, beyond)
+            mass = np.append(sample.mass, 1 / len(sample))
+            perfect, *far = (value(each, mass) for each in self.added_to(outcomes, 1))
+            return max(abs(each - perfect) for each in far)
+
+        # A metric that squares the residuals needs more of their tail than one that does not.
+        near, far = move(reach.seen), move(2 * reach.seen)
+        beyond = reach.whole(math.log2(far / near) if far > near > 0 else 1)
+        self.residuals = _far_residuals(outcomes, min(beyond, 1e3 * reach.seen))
+        self.are_endless = np.array([False, True, True]) & math.isinf(beyond)
 
     def added_to(self, rows: Outcomes, copies: int) -> Iterator[Outcomes]:
         """These rows, with copies of one imagined row at a time."""
@@ -65,26 +83,16 @@ def _surest_scores(outcomes: Outcomes) -> Floats | None:
     return np.array([scores.min(), scores.max()])[:: 1 if outcomes.positive else -1]
 
 
-def _far_residuals(outcomes: Outcomes, clusters: Partition | None) -> list[Row]:
+def _reach(outcomes: Outcomes, clusters: Partition | None) -> TailReach:
+    sizes = np.abs(outcomes.predicted - outcomes.actual)
+    if clusters is not None:  # Rows that repeat would make the tail look short.
+        return replace(TailReach.of(TailReach.of(sizes, clusters).by_part), n_rows=len(sizes))
+    return TailReach.of(sizes)
+
+
+def _far_residuals(outcomes: Outcomes, beyond: float) -> list[Row]:
     """A perfect row, and one beyond the worst on each side. Positive values stay positive."""
     actual, predicted = outcomes.actual, outcomes.predicted
     residuals = predicted - actual
-    sizes = np.abs(residuals)
-    if clusters is not None:  # Rows that repeat would make the tail look short.
-        sizes = np.zeros(len(clusters))
-        np.maximum.at(sizes, clusters.codes, np.abs(residuals))
-    beyond = sizes.max() * _stretch(sizes)
     under, over = predicted[residuals.argmin()], actual[residuals.argmax()]
     return [(over, over, None), (under + beyond, under, None), (over, over + beyond, None)]
-
-
-def _stretch(sizes: Floats) -> float:
-    """How many times the largest size a rarer one could be, if the tail goes on as a power law.
-
-    Its index is Hill's estimate from the largest few, raised by some standard errors.
-    """
-    largest = np.log(np.sort(sizes[sizes > 0])[-math.isqrt(len(sizes)) - 1 :])
-    if len(largest) < 2:
-        return 1.0
-    index = np.mean(largest[1:] - largest[0]) * (1 + STANDARD_ERRORS / math.sqrt(len(largest) - 1))
-    return math.exp(min(index, 5))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from worstoff.arrays import Floats, Ints
 from worstoff.data.outcomes import Outcomes
 from worstoff.errors import InputError
-from worstoff.measure.probe import Needs, Probe, is_open
+from worstoff.measure.custom.probe import Needs, Probe, is_open
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.errors import InputError
 from worstoff.measure.census import Census
-from worstoff.measure.conventions import Convention, convention_of
-from worstoff.measure.extremes import Extremes
+from worstoff.measure.custom.conventions import Convention, convention_of
+from worstoff.measure.custom.extremes import Extremes, Value
 from worstoff.measure.metrics import Metric
 from worstoff.measure.shards import RowsOf, Steps
 from worstoff.stats.jackknife import jackknife_error
@@ -76,6 +76,19 @@ class _Jackknifed(Means):
 
     def times(self, sign: int) -> "_Jackknifed":
         return replace(cast(Self, super().times(sign)), reach=self.reach[::sign])
+
+    def of_the_others(self, mass: Floats) -> "_Jackknifed":
+        """One more unit moves them by its own part's reach, times that part's share of them.
+
+        Parts that have no bounds are left out.
+        """
+        is_bounded = np.isfinite(self.reach).any(axis=0)
+        mass = mass * np.where(is_bounded, 1, 1e-12)
+        moves = np.where(is_bounded, self.reach * mass, 0).max(axis=1, keepdims=True)
+        others = mass.sum() - mass
+        is_known = is_bounded.sum() - is_bounded > 0
+        reach = np.where(is_known, moves / np.maximum(others, 1e-300), np.inf)
+        return replace(cast(Self, super().of_the_others(mass)), reach=reach)
 
     def bounds(self, miss: float) -> tuple[Floats, Floats]:
         """The jackknife cannot see what the rows happen to lack, and up to -log(miss) extreme
@@ -142,7 +155,6 @@ def _by_part(
     call: Convention, name: str, outcomes: Outcomes, parts: Partition, sample: Sample
 ) -> Means:
     is_weighted = np.ptp(sample.mass) > 0
-    extremes = Extremes(outcomes, sample.clusters, has_classes=call.labels is not None)
 
     def value(rows: Outcomes, mass: Floats) -> float:
         try:
@@ -153,6 +165,7 @@ def _by_part(
             return np.nan
         return found if np.isfinite(found) else np.nan
 
+    extremes = Extremes(outcomes, sample, call.labels is not None, value)
     members = np.split(np.argsort(parts.codes, kind="stable"), np.cumsum(parts.counts)[:-1])
     bare = Sample(sample.mass, clusters=sample.clusters)
     found = [_measure(value, outcomes.take(rows), bare.take(rows), extremes) for rows in members]
@@ -161,7 +174,7 @@ def _by_part(
 
 
 def _measure(
-    value: Callable[[Outcomes, Floats], float], rows: Outcomes, sample: Sample, extremes: Extremes
+    value: Value, rows: Outcomes, sample: Sample, extremes: Extremes
 ) -> tuple[float, float, float, float, float]:
     """One part's value, variance, size, and reach down and up."""
     mass, clusters = sample.mass, sample.clusters and sample.clusters.without_empty()
@@ -179,4 +192,5 @@ def _measure(
     moves = np.array([value(each, heavier) - mean for each in extremes.added_to(rows, copies)])
     if np.isnan([error, *moves]).any() or max(error, *np.abs(moves)) <= 1e-12 * abs(mean):
         return mean, 0, size, np.inf, np.inf
+    moves = np.where(extremes.are_endless & (moves != 0), np.copysign(np.inf, moves), moves)
     return mean, error**2, size, max(-moves.min(), 0), max(moves.max(), 0)
