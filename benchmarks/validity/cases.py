@@ -70,7 +70,7 @@ TRAITS = {
     "sizes": ["equal", "unequal"],
     "outcome": ["even", "rare", "quantity"],
     "tails": ["light", "heavy"],
-    "weights": ["none", "a few heavy", "Pareto"],
+    "weights": ["none", "survey", "a few heavy", "Pareto"],
     "clusters": ["none", "within groups", "across groups"],
     "positive": [1, 0],
     "truth": ["alike", "apart", "swapped"],
@@ -78,10 +78,24 @@ TRAITS = {
 }
 
 
+def ordinary():
+    """Tables as users mostly have them, with something to find. They show width and power."""
+    shapes = [
+        Case(1_000, 2),
+        Case(10_000, 6, "unequal"),
+        Case(10_000, 200),
+        Case(1_000, 6, outcome="quantity"),
+        Case(10_000, 6, outcome="quantity", tails="heavy"),
+        Case(10_000, 6, weights="survey", clusters="across groups"),
+    ]
+    cases = (each._replace(truth="apart", set=name) for name in SETS for each in shapes)
+    return [each for each in cases if each.is_possible]
+
+
 def covering(strength):
     """Few cases, in which every possible choice of so many traits' values occurs.
 
-    All of them would be over 50,000.
+    All of them would be over 100,000.
     """
     rng = np.random.default_rng(0)
     shape = [len(values) for values in TRAITS.values()]

@@ -107,7 +107,9 @@ def draw(whole, case, rng):
     places = (np.cumsum(shares) - shares)[group] + shares[group] * ndtr(luck)
     rows = whole.take(np.searchsorted(whole.cumulative[:-1], places))
     weights = np.ones(n_rows)
-    if case.weights == "Pareto":
+    if case.weights == "survey":
+        weights = rng.lognormal(0, 0.7, n_rows)
+    elif case.weights == "Pareto":
         weights += rng.pareto(1, n_rows)[units]
     elif case.weights == "a few heavy":
         weights[rng.choice(n_rows, rng.integers(1, 6), replace=False)] = n_rows / 3

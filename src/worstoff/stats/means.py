@@ -66,13 +66,13 @@ class Means:
         this is exactly the Clopper-Pearson interval.
         """
         # The far limit hardly moves a bound, so any distant one can stand for an infinite one.
-        far: Any = 1e3 * (np.abs(self.mean) + np.sqrt(self.variance * self.size)) + 1e-300
+        far = 1e3 * (np.abs(self.mean) + np.sqrt(self.variance * self.size)) + 1e-300
         has_low, has_high = map(np.isfinite, self.limits)
         least = np.where(has_low, self.limits[0], self.mean - far)
         span = np.where(has_high, self.limits[1], self.mean + far) - least
         unit = np.where(span > 0, span, 1)
         mean = np.clip((self.mean - least) / unit, 0, 1)
-        both: Floats = np.stack([mean, 1 - mean])
+        both = np.stack([mean, 1 - mean])
         size = self.size if self.imagined is None else 1 / self.imagined
         low, below_top = _lower_bound(both, self.variance / unit / unit, size, miss)
         return (
@@ -83,8 +83,8 @@ class Means:
     def of_the_others(self, mass: Floats) -> "Means":
         """For each of two or more parts, the mean of all the other parts, by their `mass`."""
         centred = self.mean - np.average(self.mean, weights=mass)
-        squares = mass**2 / self.size
-        noise = mass**2 * self.variance + squares * centred**2
+        squares: Floats = mass**2 / self.size
+        noise: Floats = mass**2 * self.variance + squares * centred**2
         total, sums, squares, noise = map(_sums_of_others, (mass, mass * self.mean, squares, noise))
         imagined = None
         if self.imagined is not None:

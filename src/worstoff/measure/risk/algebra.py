@@ -51,7 +51,7 @@ def linearize(
         )
         return Linearized(
             np.maximum(first.figures, second.figures),
-            first.above + second.above,
+            [ours + theirs for ours in first.above for theirs in second.above],
             first.below + second.below,
             max(first.greatest, second.greatest),
             first.rests_on_largest or second.rests_on_largest,

@@ -22,6 +22,7 @@ from worstoff.sets import UncertaintySet
 from worstoff.stats.jackknife import BLOCKS, error_of
 from worstoff.stats.means import Units
 from worstoff.stats.reach import LabelReach, unseen_gap
+from worstoff.stats.summaries import Span
 
 FEW_CLUSTERS = 10_000
 
@@ -76,15 +77,17 @@ def _bounds(tangent: Tangent, miss: float) -> Steps[tuple[float, float]]:
     return float(low[0]), float(high[0])
 
 
+def _each(lists: list[list[Tangent]], step: Callable[[Tangent], Steps[Any]]) -> Steps[list[Any]]:
+    return together(*(together(*map(step, some)) for some in lists))
+
+
 def _estimate(risk: Linearized, ceiling: float, miss: float) -> Steps[Estimate]:
-    above, *below = yield from together(
-        together(*(_bounds(each, miss) for each in risk.above)),
-        *(together(*(_bounds(each, miss) for each in some)) for some in risk.below),
-    )
+    bounds = partial(_bounds, miss=miss)
+    above, below = yield from together(_each(risk.above, bounds), _each(risk.below, bounds))
     pooled = float(risk.figures[0])
-    low = max(min(bounds[0] for bounds in some) for some in below)
-    high = min(max(bounds[1] for bounds in above), ceiling)
-    return Estimate(pooled, min(max(low, 0), pooled), max(high, pooled))
+    low = max(min(low for low, _ in some) for some in below)
+    high = min(max(high for _, high in some) for some in above)
+    return Estimate(pooled, min(max(low, 0), pooled), max(min(high, ceiling), pooled))
 
 
 def _rise(
@@ -95,37 +98,51 @@ def _rise(
     miss: float,
 ) -> Steps[float]:
     """An upper bound on the first model's risk less the second's, with the rows paired."""
-    new, old = models
-    rises = yield from together(
-        *(
-            together(*(_paired_high(census, ours, each, miss) for each in some))
-            for ours in new.above
-            for some in old.below
+
+    def over_the_old(ours: Tangent) -> Steps[float]:
+        highs = yield from _each(models[1].below, partial(_paired_high, census, ours, miss=miss))
+        return min(map(max, highs))
+
+    rises = yield from _each(models[0].above, over_the_old)
+    if keeps_cells_whole(uncertainty):
+        # It is also at most the risk of the rises, which is closer where cells are nearly tied.
+        gaps = yield from linearize(
+            census, uncertainty, lambda shard: losses[0](shard) - losses[1](shard), miss, True
         )
-    )
-    rise = np.reshape([max(each) for each in rises], (len(new.above), -1)).min(axis=1).max()
-    if not keeps_cells_whole(uncertainty):
-        return float(rise)
-    # It is also at most the risk of the rises, which is tighter where cells are nearly tied.
-    gaps = yield from linearize(
-        census, uncertainty, lambda shard: losses[0](shard) - losses[1](shard), miss, True
-    )
-    bounds = yield from together(*(_bounds(each, miss) for each in gaps.above))
-    return float(min(rise, max(high for _, high in bounds)))
+        bounds = yield from _each(gaps.above, partial(_bounds, miss=miss))
+        rises += [[high for _, high in some] for some in bounds]
+    return min(map(max, rises))
 
 
 def _paired_high(census: Census, ours: Tangent, theirs: Tangent, miss: float) -> Steps[float]:
+    """An upper bound on the first one's true mean less the second's."""
+
     def gaps_of(shard: Shard) -> Floats:
-        return ours.values_of(shard) - theirs.values_of(shard)
+        """Of whole clusters, since it is one of those that is imagined."""
+        gaps = ours.values_of(shard) - theirs.values_of(shard)
+        if (clusters := shard.sample.clusters) is None:
+            return gaps
+        mass = shard.sample.mass
+        return clusters.sums(mass * gaps)[clusters.codes] / clusters.sums(mass)[clusters.codes]
 
-    def describe(shard: Shard) -> tuple[Any, Any]:
-        gaps = gaps_of(shard)
-        return shard.reach_of(gaps_of, gaps), Units(None, shard.sample).moments(gaps)
+    def describe(shard: Shard) -> tuple[Any, ...]:
+        sizes = np.abs(gaps := gaps_of(shard))
+        moments = Units(None, shard.sample).moments(gaps)
+        return (
+            shard.reach_of(gaps_of, gaps),
+            Span.of(gaps),
+            sizes @ sizes,
+            sizes**2 @ sizes,
+            moments,
+        )
 
-    reach, moments = yield describe
-    # A row's gap can be no more than its two values allow.
+    reach, span, squares, cubes, moments = yield describe
+    top = reach.whole()
+    if reach.seen:
+        # The largest gain says little of losses, but one of the size behind the noise may hide.
+        top *= max(span.greatest, cubes / squares) / reach.seen
     widest = ours.limits[1] - theirs.limits[0]
-    top = max(min(reach.whole(), widest), reach.seen)
+    top = max(min(top, widest), span.greatest)
     if isinstance(reach, LabelReach) and math.isfinite(widest):
         top = max(top, unseen_gap(widest, census.n_rows))
     return float(moments.means((-reach.seen, top)).bounds(miss)[1][0])

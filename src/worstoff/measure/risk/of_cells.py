@@ -2,7 +2,8 @@
 
 The adversary picks the cells that were unlucky as well as those that are bad, so the observed risk
 is too high. It serves for an upper bound. For a lower one, the cells are picked on some rows and
-measured on the others (cross-fitting).
+measured on the others (cross-fitting). Among many small cells there is a closer upper bound: the
+risk exceeds the mean by at most a multiple of the true means' standard deviation.
 """
 
 import math
@@ -10,6 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from worstoff.arrays import Floats, Ints
 from worstoff.measure.breakdown import Ranked, families, judged_values
@@ -18,10 +20,12 @@ from worstoff.measure.divisions import By, divide
 from worstoff.measure.risk.tangents import Linearized, Tangent, times
 from worstoff.measure.shards import BLOCKS_OF_CLUSTERS, Shard, Steps, ValuesOf
 from worstoff.sets import UncertaintySet
-from worstoff.stats.means import Units
+from worstoff.sets.base import Region
+from worstoff.stats.means import Means, Units
 from worstoff.stats.pooling import shrink_within
 
 N_FOLDS = 10
+MANY_CELLS = 50
 
 
 def linearize_cells(
@@ -90,13 +94,39 @@ def linearize_cells(
     trained = map(without, *(each.reshape(N_FOLDS, -1) for each in in_folds))
     n_groups = len(cells.sample.groups or ()) if uncertainty.needs_groups else len(cells)
     judged = judged_values(means.mean, ranked.shrunk, *ranked.own, cells.counts, n_groups)
+    # A small cell may be the worst, though it was not observed to be.
+    above = [[tangent(line(each, means.mean)) for each in (means.mean, ranked.own[1])]]
+    if 1 / (mass @ mass) >= MANY_CELLS:
+        plain = tangent((np.ones(len(cells)), np.zeros(len(cells))))
+        above.append([plain.shifted(_leverage(region, mass) * _most_spread(means, mass, miss))])
     return Linearized(
         np.array([region.respond(each).risk for each in (ranked.shrunk, means.mean, judged)]),
-        # A small cell may be the worst, though it was not observed to be.
-        [tangent(line(each, means.mean)) for each in (means.mean, ranked.own[1])],
+        above,
         [[tangent(*(line(each, each) for each in trained))]],
         greatest,
     )
+
+
+def _leverage(region: Region, mass: Floats) -> float:
+    """The most standard deviations that the set can add, by Cauchy and Schwarz's inequality.
+
+    Its weights lie furthest from the masses when they go to the smallest cells.
+    """
+    ranks = np.argsort(np.argsort(-mass)) / (len(mass) - 1)
+    extremes = (region.respond(each).weights for each in (ranks, np.floor(ranks)))
+    return math.sqrt(max(max(each @ (each / mass) - 1 for each in extremes), 0))
+
+
+def _most_spread(means: Means, mass: Floats, miss: float) -> float:
+    """An upper bound on the standard deviation of the true means: what noise cannot explain."""
+    noise = means.variance * means.size / np.maximum(means.size - 1, 1)
+    squares = np.square(means.mean - mass @ means.mean)
+    excess = squares - (1 - mass) * noise
+    spread = mass @ excess
+    # Where outcomes are rare the cells hardly show the error, so it is at least a normal one's.
+    typical = mass @ (squares * means.size) / means.size
+    error = math.sqrt(max(mass**2 @ np.square(excess - spread), 2 * mass**2 @ typical**2))
+    return math.sqrt(max(spread, 0) - ndtri(miss) * error)
 
 
 def _influence_of_mass(factors: Floats, centres: Floats) -> Floats:

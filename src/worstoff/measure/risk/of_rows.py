@@ -67,7 +67,7 @@ def linearize_rows(
         top = max(greatest if math.isfinite(greatest) else 2 * reach.seen, edges[-1])
         above.append(tangent(np.append(edges, top), np.append(means, top), thicker))
     return Linearized(
-        np.full(3, risk), above, [[fitted, lowered]], greatest, power >= HIGHEST_POWER
+        np.full(3, risk), [above], [[fitted, lowered]], greatest, power >= HIGHEST_POWER
     )
 
 

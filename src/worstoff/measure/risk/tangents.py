@@ -40,10 +40,9 @@ class Linearized:
     ----------
     figures : array
         The risk with whole groups drawn towards each other; as observed; and as a limit judges it.
-    above : list of Tangent
-        The true risk is at most the greatest of their true means.
-    below : list of lists of Tangent
-        It is at least the least true mean in each list.
+    above, below : list of lists of Tangent
+        The true risk is at most the greatest true mean in each list above, and at least the least
+        in each list below.
     greatest : float
         How large the losses that were not seen may be.
     rests_on_largest : bool
@@ -51,14 +50,16 @@ class Linearized:
     """
 
     figures: Floats
-    above: list[Tangent]
+    above: list[list[Tangent]]
     below: list[list[Tangent]]
     greatest: float
     rests_on_largest: bool = False
 
     def mapped(self, figures: Floats, change: Callable[[Tangent], Tangent]) -> "Linearized":
-        below = [list(map(change, each)) for each in self.below]
-        return replace(self, figures=figures, above=list(map(change, self.above)), below=below)
+        above, below = (
+            [list(map(change, some)) for some in each] for each in (self.above, self.below)
+        )
+        return replace(self, figures=figures, above=above, below=below)
 
 
 def times(slopes: Floats, loss: float) -> Floats:
