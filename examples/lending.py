@@ -37,6 +37,7 @@ result = wo.audit(
     baseline_name="plain training",
     sensitive_features=test[GROUPS],
     focus="cell_error",
+    favorable_label=0,  # Not being flagged.
 )
 print(curve, result, sep="\n")
 result.to_html("lending.html", model=model, figures={"The choice": curve.plot(BUDGET)})

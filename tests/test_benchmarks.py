@@ -1,16 +1,15 @@
-import importlib
 import json
 from argparse import Namespace
-from pathlib import Path
 
 import pytest
 
+from benchmarks import __main__ as command
+from benchmarks.figures import Figure, at_most
+
 
 @pytest.fixture
-def run(monkeypatch, tmp_path):
+def run(tmp_path):
     """Measure and record one part, and give its page and its JSON."""
-    monkeypatch.syspath_prepend(Path(__file__).parents[1])
-    command = importlib.import_module("benchmarks.__main__")
     files = {"json": tmp_path / "figures.json", "markdown": tmp_path / "page.md"}
     files["markdown"].write_text("Before\n<!-- a.b -->\nold\n<!-- /a.b -->\nAfter\n", "utf-8")
 
@@ -25,8 +24,6 @@ def run(monkeypatch, tmp_path):
 
 def ratios(bench):
     """Two ratios."""
-    from benchmarks.figures import Figure, at_most
-
     for value in 1.3, bench.size(1.4, quick=float("nan")):
         yield {"Set": "a | b", "Ratio": Figure(value, target=at_most(1.3))}
 

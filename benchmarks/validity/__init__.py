@@ -10,20 +10,39 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from benchmarks.figures import Figure, at_most
-from benchmarks.validity.cases import covering
-from benchmarks.validity.scoring import TARGETS, misses, simulate
+from benchmarks.validity.cases import Case, covering, ordinary
+from benchmarks.validity.scoring import SHARES_OF_ERROR, TARGETS, false_alarms, misses, simulate
 
 RUNS = {10: 100, 100: 100, 1_000: 100, 10_000: 50, 100_000: 20}
 """By the rows of a case. One that looks off target gets up to five times as many."""
 FEWEST_TO_SHOW = 100
 
 
-def simulations(bench):
+def hard_cases(bench):
     """Every interval, flag, verdict and limit, in cases in which any three traits meet."""
-    cases, share = covering(bench.size(3, quick=1)), bench.size(1, quick=0.1)
-    runs = [round(share * RUNS[case.rows]) for case in cases]
+    yield from tables(_simulated(bench, covering(bench.size(3, quick=1))))
+
+
+def ordinary_cases(bench):
+    """The same on ordinary tables, where width and power matter most."""
+    yield from tables(_simulated(bench, ordinary()[:: bench.size(1, quick=7)]))
+
+
+def error_budget(bench):
+    """False flags at a confidence of 50%, by the test that raised them."""
+    runs = bench.size(400, quick=20)
+    for case in Case(10_000, 2), Case(10_000, 6), Case(10_000, 200):
+        raised = false_alarms(case, runs, confidence=0.5)
+        yield {"Case": str(case)} | {
+            name.capitalize(): Figure(raised[name] / runs, ".1%", at_most(share / 2))
+            for name, share in SHARES_OF_ERROR.items()
+        }
+
+
+def _simulated(bench, cases):
+    runs = [round(bench.size(1, quick=0.1) * RUNS[case.rows]) for case in cases]
     found = Parallel(-1)(map(delayed(simulate), cases, runs, [4 * each for each in runs]))
-    yield from tables(dict(zip(cases, found, strict=True)))
+    return dict(zip(cases, found, strict=True))
 
 
 def tables(by_case):
@@ -112,4 +131,4 @@ def _kind_of_figure(figure):
     return opening + ("the mean" if scope == "overall" else "the worst group")
 
 
-PARTS = [simulations]
+PARTS = [hard_cases, ordinary_cases, error_budget]

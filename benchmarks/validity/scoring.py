@@ -2,13 +2,14 @@
 
 import warnings
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import binom
 
-from benchmarks.validity.trials import Trial, Truth
+from benchmarks.validity.populations import draw
+from benchmarks.validity.trials import Trial, Truth, audit_of
 
 RUNS_WITH_WIDTHS = 3
 SUSPICIOUS, CONCLUSIVE = 0.05, 0.001
@@ -31,6 +32,8 @@ TARGETS = {
     "passes against own interval": Target(True, 0),
     "passes with room": Target(False, 0.1),
 }
+SHARES_OF_ERROR = {"groups": 0.4, "sufficiency": 0.3, "slices": 0.3, "any": 1}
+"""Of one less the confidence, as the manual promises."""
 
 
 def simulate(case, runs, more_runs=0):
@@ -45,6 +48,22 @@ def simulate(case, runs, more_runs=0):
             for kind, figure, outcome in Trial(truth, rng, run < RUNS_WITH_WIDTHS).records:
                 outcomes[kind, figure].append(outcome)
     return dict(outcomes)
+
+
+def false_alarms(case, runs, confidence):
+    """For each of the audit's three tests, and for any, the runs in which it raised a flag.
+
+    At a low confidence a wrong split of the error budget shows in few runs.
+    """
+    truth, rng, raised = Truth(case), np.random.default_rng(0), Counter()
+    for _ in range(runs):
+        rows = draw(truth.whole, case, rng)
+        result = audit_of(rows, truth, rng, confidence=confidence)
+        raised["groups"] += any(each.flagged.any() for each in result.measurements.model.values())
+        raised["sufficiency"] += result.worst_group("own_gap").stands_out
+        raised["slices"] += bool(result.slices)
+        raised["any"] += result.flagged
+    return raised
 
 
 def chance_on_target(kind, outcomes):

@@ -69,6 +69,38 @@ class Truth:
         return [self.risk_of(table, model) for model in (0, 1)]
 
 
+def labels_of(rows, case):
+    return rows.y if rows.threshold is None else np.where(rows.y, case.positive, 1 - case.positive)
+
+
+def audit_of(rows, truth, rng, **options):
+    """The label 0 is the favourable one. The feature is noise, unless there is something to find."""
+    case = truth.case
+    if truth.has_classes:
+        options |= {
+            "labels": [0, 1],
+            "pos_label": case.positive,
+            "favorable_label": 0,
+            "threshold": rows.threshold,
+            "costs": dict(zip([1 - case.positive, case.positive], plain.COSTS, strict=True)),
+        }
+    is_telling = case.truth == "apart" or case.set == "MMD"
+    return wo.audit(
+        labels_of(rows, case),
+        rows.scores[0],
+        baseline_score=rows.scores[1],
+        sensitive_features=rows.group,
+        sample_weight=rows.mass,
+        clusters=rows.clusters,
+        X=(rows.feature if is_telling else rng.integers(10, size=case.rows))[:, None],
+        task="classification" if truth.has_classes else "regression",
+        uncertainty=case.uncertainty,
+        focus=truth.focus,
+        metrics=[accuracy if truth.has_classes else mae] if case.groups < 200 else None,
+        **options,
+    )
+
+
 class Trial:
     """Its `records` are triples: the kind of check, the figure, and the outcome."""
 
@@ -78,45 +110,13 @@ class Trial:
         self.seen = np.unique(rows.group)
         self.values = plain.row_values(rows)
         self.raw = plain.figures(rows, rows.group, self.case.groups)
+        self.labels = labels_of(rows, self.case) if truth.has_classes else 0
         self.cell_counts = np.bincount(2 * rows.group + self.labels, None, 2 * self.case.groups)
         self.broken, self.roomy = self._limits()
         self.records = []
-        self.result = self._audit(rng)
+        self.result = audit_of(rows, truth, rng, limits=[*self.broken, *self.roomy])
         for check in self._means, self._parity, self._tails, self._changes, self._alarms:
             check()
-
-    @property
-    def labels(self):
-        is_one = self.truth.has_classes and self.rows.y == self.case.positive
-        return np.asarray(is_one, dtype=int)
-
-    def _audit(self, rng):
-        rows, case, truth = self.rows, self.case, self.truth
-        options = {"task": "regression"}
-        if truth.has_classes:
-            options = {
-                "labels": [0, 1],
-                "pos_label": case.positive,
-                "favorable_label": 0,
-                "threshold": rows.threshold,
-                "costs": dict(zip([1 - case.positive, case.positive], plain.COSTS, strict=True)),
-            }
-        if case.groups < 200:
-            options["metrics"] = [accuracy if truth.has_classes else mae]
-        noise = rng.integers(10, size=len(rows.y))
-        return wo.audit(
-            self.labels if truth.has_classes else rows.y,
-            rows.scores[0],
-            baseline_score=rows.scores[1],
-            sensitive_features=rows.group,
-            sample_weight=rows.mass,
-            clusters=rows.clusters,
-            X=(rows.feature if case.truth == "apart" or case.set == "MMD" else noise)[:, None],
-            uncertainty=case.uncertainty,
-            focus=truth.focus,
-            limits=[*self.broken, *self.roomy],
-            **options,
-        )
 
     def _covers(self, figure, found, true, textbook=None):
         """An undefined figure claims nothing. `textbook` gives the simple interval's width."""

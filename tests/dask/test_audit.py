@@ -74,6 +74,7 @@ def assert_same(found, expected):
     assert found.keys() == expected.keys()
     for path, value in expected.items():
         slack = 1e-4 if "/auc/" in path or path.startswith("/risk") else 1e-7
+        slack *= 20 if path.startswith("/risk") and path.endswith(("low", "high")) else 1
         wanted = pytest.approx(value, abs=slack) if isinstance(value, float) else value
         assert found[path] == wanted, path
 

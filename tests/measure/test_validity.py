@@ -141,3 +141,105 @@ def test_a_few_clusters_seldom_give_a_false_verdict_on_a_risk(rng):
         verdict = wo.audit(np.zeros(60), ours, baseline_score=theirs, **options).verdict
         false_verdicts += verdict != "no detectable difference"
     assert false_verdicts <= 14
+
+
+def test_a_verdict_is_not_a_bare_better_while_a_small_group_looks_worse():
+    groups = np.repeat(["a", "b", "c"], [3000, 3000, 25])
+    ranks = np.concatenate([np.arange(size) / size for size in (3000, 3000, 25)])
+    old, new = ranks < 0.25, ranks < np.where(groups == "c", 0.3, 0.15)
+    result = audit_of_errors(new, groups, old)
+    assert (result.verdict, result.comparison().contrary) == ("better in the larger groups", ["c"])
+    assert "c (25 rows) has 32.0%, against 28.0%" in " ".join(repr(result).split())
+    assert audit_of_errors(old, groups, new).verdict == "worse in the larger groups"
+    everyone_gains = audit_of_errors(ranks < 0.15, groups, old)
+    assert (everyone_gains.verdict, everyone_gains.comparison().left_out_groups) == (
+        "better",
+        ["c"],
+    )
+    assert "Of the 2 groups with enough rows" in repr(everyone_gains)
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [
+        lambda rng: np.where(rng.permutation(3000) < 5, 1000, 1),
+        lambda rng: np.where(rng.permutation(3000) < 1, 9999, 1),
+        lambda rng: 1 + rng.pareto(1, 3000),
+    ],
+    ids=["five heavy", "one heavy", "Pareto"],
+)
+def test_heavy_weights_raise_no_flags(weights, rng):
+    flags = 0
+    for _ in range(40):
+        scores = rng.random(3000)
+        context = {"sensitive_features": rng.integers(4, size=3000), "sample_weight": weights(rng)}
+        flags += wo.audit(rng.random(3000) < scores, scores, **context).flagged
+    assert flags <= 2
+
+
+def test_a_flag_allows_for_every_metric_that_is_tested():
+    """The groups get 2%, split over 2 of them and 8 metrics."""
+
+    def is_flagged(standard_errors):
+        extra = round(standard_errors * np.sqrt(2 * 0.25 * 10_000))
+        wrong = np.append(np.arange(10_000) < 5000, np.arange(10_000) < 5000 + extra)
+        return audit_of_errors(wrong, np.repeat([0, 1], 10_000)).flagged
+
+    assert norm.isf(0.02 / 2) < 2.9 < norm.isf(0.02 / 2 / 8) < 3.1
+    assert (is_flagged(2.9), is_flagged(3.1)) == (False, True)
+
+
+def test_the_risk_of_whole_groups_allows_for_chance(rng):
+    groups, whole_groups = np.repeat(np.arange(200), 10), wo.Groups() & wo.CVaR(0.2)
+    for _ in range(8):
+        y = rng.random(2000) < 0.2
+        result = audit_of_errors(y, groups, uncertainty=whole_groups, focus="error")
+        assert result.measurements.risk.observed > 0.33
+        assert result.risk.estimate == pytest.approx(0.2, abs=0.06)
+        assert result.risk.low < 0.2 < result.risk.high < 0.38
+        outputs = {"y_score": np.full(2000, 0.2), "baseline_score": np.full(2000, 0.5)}
+        assert (
+            wo.audit(y, **outputs, sensitive_features=groups, uncertainty=whole_groups).verdict
+            != "worse"
+        )
+
+
+@pytest.mark.parametrize(
+    ("uncertainty", "residual"),
+    [
+        (wo.ChiSquareBall(1), np.exp),
+        (wo.ChiSquareBall(), np.exp),
+        (wo.CVaR(0.05), np.exp),
+        (wo.KLBall(0.5), np.abs),
+    ],
+    ids=repr,
+)
+def test_a_risk_under_a_long_tail_is_covered_or_has_no_bound(uncertainty, residual, rng):
+    grid = np.linspace(-9, 9, 3601)
+    truth = wo.worst_case(residual(grid) ** 2, uncertainty, sample_weight=norm.pdf(grid)).risk
+    covered = 0
+    for _ in range(60):
+        y = residual(rng.normal(size=500))
+        risk = wo.audit(y, y_pred=0 * y, uncertainty=uncertainty).risk
+        covered += risk.low <= truth <= risk.high
+        assert risk.low > 0.1 * risk.estimate
+    assert covered >= 56
+
+
+def test_a_side_with_no_bound_is_told_drawn_and_exported(rng):
+    y = rng.pareto(0.5, 2000)
+    options = {"limits": "squared_error<=1e30", "limit_rule": "possible"}
+    result = wo.audit(y, y_pred=0 * y, sensitive_features=np.arange(2000) % 2, **options)
+    assert result.overall["squared_error"].high == np.inf
+    assert not result.passed
+    assert "with no upper bound" in result.to_html()
+    assert result.to_dict()["metrics"]["squared_error"]["overall"]["high"] is None
+    assert len(result.plot().axes[0].texts) == 2  # An arrow for each group.
+
+
+def test_outcomes_that_were_never_seen_are_allowed_for():
+    """A chance of 1% often shows no positive row in 100."""
+    overall = wo.audit([0] * 100, [0.01] * 100, labels=[0, 1], costs={1: 50}).overall
+    assert overall["log_loss"].high > -0.01 * np.log(0.01) - 0.99 * np.log(0.99)
+    assert overall["brier_score"].high > 0.01 * 0.99
+    assert overall["cost"].high > 0.01 * 50

@@ -73,7 +73,9 @@ def _calibration_plot(measured: Measurements) -> Figure:
 
 
 def _draw(axes: Any, band: Band, colour: str, label: str | None) -> None:
-    axes.fill_between(band.scores, band.low, band.high, color=colour, alpha=0.2, linewidth=0)
+    # Where there is no upper bound, the band goes on to well above the curve.
+    high = np.where(np.isinf(band.high), 1.5 * np.max(band.centre), band.high)
+    axes.fill_between(band.scores, band.low, high, color=colour, alpha=0.2, linewidth=0)
     axes.plot(band.scores, band.centre, ".-", color=colour, label=label, markersize=4)
 
 

@@ -1,10 +1,12 @@
 """What an audit found, in plain sentences."""
 
+import math
 from typing import Any
 
+from worstoff.data.sample import public_key
 from worstoff.errors import printable
 from worstoff.measure.breakdown import Breakdown
-from worstoff.measure.estimates import Change, WorstGroup
+from worstoff.measure.estimates import Change, Comparison, WorstGroup
 from worstoff.measure.measurements import Measurements
 from worstoff.measure.metrics import Metric
 from worstoff.report.diagnosis import diagnosis
@@ -88,6 +90,8 @@ def _levels(measured: Measurements) -> list[Finding]:
             f"Under {risk.uncertainty!r} the {metric.title} is "
             f"{number(risk.estimate.estimate, metric)} ({interval(risk.estimate, metric)})."
         )
+        if (observed := number(risk.observed, metric)) != number(risk.estimate.estimate, metric):
+            text += f" It is {observed} before allowing for chance."
         found.insert(0, ("Worst case", text))
     if not focus.overall.reason:
         value = f"{number(focus.overall.estimate, metric)} ({interval(focus.overall, metric)})"
@@ -108,17 +112,18 @@ def _changes(measured: Measurements) -> list[Finding]:
         subject = f"The worst-case {metric.title} under {measured.risk.uncertainty!r}"
     elif len(focus.keys) == 1:
         subject = f"The {metric.title}"
+    comparison = measured.comparisons.get(measured.focus)
+    if not measured.risk and comparison and comparison.left_out:
+        compared = counted(len(focus.ranking) - comparison.left_out, metric.by)
+        subject = f"Of the {compared} with enough rows to compare, the worst one's {metric.title}"
     found = [(f"Verdict: {headline.verdict}", _moved(subject, headline, metric))]
 
-    if not measured.risk and len(focus.keys) > 1:
+    if not measured.risk and comparison and len(focus.keys) > 1:
+        if comparison.left_out:
+            found.append(("Too small to judge", _left_out(measured, comparison)))
         for lead, worst in ("before", headline.baseline), ("after", headline.model):
             assert isinstance(worst, WorstGroup)
             found.append((f"Worst off {lead}", _worst(worst, focus)))
-        if left_out := measured.comparisons[measured.focus].left_out:
-            text = f"{counted(left_out, metric.by)} had too few rows to compare."
-            if metric.direction * (focus.worst.estimate - worst.estimate) > 0:
-                text += f" With every {metric.by}, the worst is {_worst(focus.worst, focus)}"
-            found.append(("Too small to judge", text))
 
     if measured.risk:
         found += _worst_parts(measured)
@@ -129,6 +134,23 @@ def _changes(measured: Measurements) -> list[Finding]:
         text = _moved(f"The overall {each.title}", overall, each)
         found.append((f"On average: {overall.verdict}", text))
     return found
+
+
+def _left_out(measured: Measurements, comparison: Comparison) -> str:
+    ours, theirs = measured.model[measured.focus], measured.baseline[measured.focus]
+    metric = ours.metric
+    text = f"The verdict leaves out {counted(comparison.left_out, metric.by)} with too few rows."
+    if contrary := comparison.contrary:
+        part = [*map(public_key, ours.keys)].index(contrary[0])
+        after, before = (number(each.estimate[part], metric) for each in (ours, theirs))
+        text += (
+            f" The figures point the other way in {len(contrary):,} of them: "
+            f"{full_name(contrary[0], ours)} ({counted(ours.rows[part], 'row')}) has {after}, "
+            f"against {before} for the baseline."
+        )
+    elif metric.direction * (ours.worst.estimate - comparison.worst.model.estimate) > 0:
+        text += f" With every {metric.by}, the worst is {_worst(ours.worst, ours)}"
+    return text
 
 
 def _moved(subject: str, change: Change, metric: Metric) -> str:
@@ -147,10 +169,10 @@ def _worst(worst: WorstGroup, breakdown: Breakdown) -> str:
     metric = breakdown.metric
     pooled, observed = number(worst.estimate, metric), number(worst.observed, metric)
     aside = "" if pooled == observed else f" ({observed} before allowing for chance)"
+    verb = "lies within" if math.isfinite(worst.high - worst.low) else "is"
     return (
         f"{full_name(worst.group, breakdown)} ({counted(worst.rows, 'row')}), with "
-        f"{_titled(metric)} of {pooled}{aside}. The true worst lies within "
-        f"{interval(worst, metric)}."
+        f"{_titled(metric)} of {pooled}{aside}. The true worst {verb} {interval(worst, metric)}."
     )
 
 

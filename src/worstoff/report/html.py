@@ -1,5 +1,6 @@
 """An audit as one page that needs no network and no script."""
 
+import math
 from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import jinja2
 
 from worstoff.errors import printable
-from worstoff.measure.breakdown import Breakdown
+from worstoff.measure.breakdown import FEW_GROUPS, Breakdown
 from worstoff.measure.comparison import FEWEST_COMPARED_ROWS
 from worstoff.measure.limits import RULES
 from worstoff.measure.measurements import Measurements
@@ -75,6 +76,8 @@ def render_html(measured: Measurements, model: Any, figures: Mapping[str, Any]) 
         account=None if model is None else account_of(model),
         features=list(features),
         figures={caption: plots.as_svg(each) for caption, each in figures.items()},
+        few_groups=FEW_GROUPS,
+        tail_has_bounds=math.isfinite(max(measured.tail.high)),
         fewest_compared_rows=FEWEST_COMPARED_ROWS,
         printable=printable,
     )

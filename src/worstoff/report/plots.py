@@ -60,17 +60,33 @@ def as_svg(figure: Figure) -> str:
 
 @styled
 def interval_plot(model: Breakdown, baseline: Breakdown | None, shown: Ints) -> Figure:
-    """Some parts' values with their intervals, and a dashed line at the overall value."""
+    """Some parts' values with their intervals, and a dashed line at the overall value.
+
+    An arrow is a side with no bound.
+    """
     series = [(model, "Model", MODEL_COLOUR, "o")]
     if baseline is not None and len(baseline.ranking):
         series.insert(0, (baseline, "Baseline", BASELINE_COLOUR, "s"))
     names = [short_name(model.keys[part]) for part in shown]
     figure, axes = named_rows(names, row_height=0.16 + 0.1 * len(series))
+    endless = []
     for index, (breakdown, label, colour, marker) in enumerate(series):
         rows = np.arange(len(shown)) + 0.3 * (index - (len(series) - 1) / 2)
-        axes.hlines(rows, breakdown.low[shown], breakdown.high[shown], color=colour)
-        axes.plot(breakdown.estimate[shown], rows, marker, color=colour, markersize=5, label=label)
+        estimates, ends = breakdown.estimate[shown], (breakdown.low[shown], breakdown.high[shown])
+        axes.hlines(rows, *(np.where(np.isinf(end), estimates, end) for end in ends), color=colour)
+        for end in ends:
+            endless += [
+                (row, start, far, colour)
+                for row, start, far in zip(rows, estimates, end, strict=True)
+                if np.isinf(far)
+            ]
+        axes.plot(estimates, rows, marker, color=colour, markersize=5, label=label)
         axes.axvline(breakdown.overall.estimate, color=colour, linestyle="--", linewidth=0.8)
+    for row, start, far, colour in endless:
+        edge = axes.get_xlim()[int(far > 0)]
+        axes.annotate(
+            "", (edge, row), (start, row), arrowprops={"arrowstyle": "->", "color": colour}
+        )
     if len(series) > 1:
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
     if model.metric.is_rate:

@@ -60,7 +60,7 @@ def signed(value: float, metric: Metric) -> str:
 
 def span(low: float, high: float, written: Callable[[float], str]) -> str:
     if math.isinf(low) and math.isinf(high):
-        return "the rows support no interval"
+        return "unbounded on both sides"
     if math.isinf(high):
         return f"at least {written(low)}, with no upper bound"
     if math.isinf(low):

@@ -114,7 +114,7 @@ def _leverage(region: Region, mass: Floats) -> float:
     """
     ranks = np.argsort(np.argsort(-mass)) / (len(mass) - 1)
     extremes = (region.respond(each).weights for each in (ranks, np.floor(ranks)))
-    return math.sqrt(max(max(each @ (each / mass) - 1 for each in extremes), 0))
+    return math.sqrt(max(0.0, *(float(each @ (each / mass)) - 1 for each in extremes)))
 
 
 def _most_spread(means: Means, mass: Floats, miss: float) -> float:
