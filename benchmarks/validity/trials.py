@@ -74,7 +74,7 @@ def labels_of(rows, case):
 
 
 def audit_of(rows, truth, rng, **options):
-    """The label 0 is the favourable one. The feature is noise, unless there is something to find."""
+    """The label 0 is favourable. The feature is noise, unless there is something to find."""
     case = truth.case
     if truth.has_classes:
         options |= {
