@@ -5,21 +5,23 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from worstoff.data.sample import public_key
 from worstoff.measure.breakdown import PER_PART, Breakdown, undefined
 from worstoff.measure.census import Census
 from worstoff.measure.curves import Pictures
+from worstoff.measure.distances import Distances
 from worstoff.measure.divisions import Division, columns_of
-from worstoff.measure.estimates import WorstGroup
+from worstoff.measure.estimates import Estimate, WorstGroup
 from worstoff.measure.metrics import Metric
 from worstoff.measure.shards import Steps, together
-from worstoff.measure.sufficiency import Posterior, Sufficiency, SufficiencyGap, measure_sufficiency
+from worstoff.measure.sufficiency import SufficiencyGap, measure_sufficiency
 
 MOST_CLASSES = 20
 MANY_GROUPS = 5_000
 """From here on, the test gets only as many permutations as its level needs."""
+LARGE_ON_AVERAGE, LARGE_IN_ONE_GROUP = 0.2, 0.8
+"""In standard deviations of the outcome: 10 and 40 points for a yes or no at even odds."""
 
 CALIBRATION_ERROR = Metric(
     "calibration_error",
@@ -78,11 +80,14 @@ def measure_calibration(
         if not obstacle:
             is_error = metric.name == CALIBRATION_ERROR.name
             is_shown = differs or (is_error and found.pooled_p_value <= level)
-            posterior = found.errors if is_error else found.gaps
-            breakdowns[metric.name] = _breakdown(
-                breakdowns[metric.name], posterior, found, groups, miss, is_shown, differs
-            )
-    return Calibration(breakdowns, found.gap(miss, level) if wants_gap else None, found.pictures)
+            distances = (found.errors if is_error else found.gaps).shown(is_shown)
+            breakdown = _breakdown(breakdowns[metric.name], distances, groups, differs)
+            breakdowns[metric.name] = _unless_blind(breakdown, found.deviation)
+    if not wants_gap:
+        return Calibration(breakdowns, None, found.pictures)
+    overall = breakdowns[OWN_GAP.name].overall
+    gap = replace(found.gap(level), estimate=overall.estimate, reason=overall.reason)
+    return Calibration(breakdowns, gap, found.pictures)
 
 
 def measure_by_column(
@@ -115,7 +120,13 @@ def measure_by_column(
 
 
 def _badness(breakdown: Breakdown) -> tuple[bool, float, float]:
-    return breakdown.worst.stands_out, breakdown.overall.estimate, breakdown.overall.high
+    overall = breakdown.overall
+    return breakdown.worst.stands_out, _or_worst(overall.estimate), _or_worst(overall.high)
+
+
+def _or_worst(estimate: float) -> float:
+    """A figure that is undefined could be anything, so another column's must not stand for it."""
+    return math.inf if math.isnan(estimate) else estimate
 
 
 def _joined(breakdowns: list[Breakdown], groups: Division) -> Breakdown:
@@ -125,52 +136,52 @@ def _joined(breakdowns: list[Breakdown], groups: Division) -> Breakdown:
     }
     ranking = np.lexsort((-arrays["high"], -arrays["shrunk"]))[: np.count_nonzero(arrays["rows"])]
     whole = max(breakdowns, key=_badness)
-    worst = max((each.worst for each in breakdowns), key=lambda each: each.estimate)
+    worst = max((each.worst for each in breakdowns), key=lambda each: _or_worst(each.estimate))
     worst = replace(worst, stands_out=whole.worst.stands_out)
     return replace(whole, keys=groups.keys, ranking=ranking, worst=worst, **arrays)
 
 
 def _breakdown(
-    blank: Breakdown,
-    posterior: Posterior,
-    found: Sufficiency,
-    groups: Division,
-    miss: float,
-    is_shown: bool,
-    differs: bool,
+    blank: Breakdown, distances: Distances, groups: Division, differs: bool
 ) -> Breakdown:
     """These have no raw value worth showing, so the estimate is the shrunk one."""
-    centre, low, high = posterior.summary(miss)
-    # Too few draws reach so far into the tails, so the bounds are stretched as a normal's would be.
-    stretch = ndtri(miss / len(groups)) / ndtri(miss)
-    joint_low, joint_high = (
-        np.maximum(centre - stretch * (centre - low), 0),
-        centre + stretch * (high - centre),
-    )
-    ranking = np.argsort(
-        -posterior.usual.mean(axis=1) - 1e-6 * posterior.open.mean(axis=1), kind="stable"
-    )
-    first, most = ranking[0], Posterior(posterior.usual.max(axis=0), posterior.open.max(axis=0))
-    _, least, greatest = most.summary(miss)
+    (low, high), (joint_low, joint_high) = distances.own, distances.joint
+    ranking = np.argsort(-distances.badness, kind="stable")
+    estimate = float(max(distances.estimate[ranking[0]], joint_low.max()))
     worst = WorstGroup(
-        public_key(groups.keys[first]),
-        float(centre[first]),
-        float(min(least, joint_low.max(), centre[first]) * is_shown),
-        float(max(greatest, high.max())),
-        observed=float(centre[first]),
-        rows=int(groups.counts[first]),
+        public_key(groups.keys[ranking[0]]),
+        estimate,
+        float(joint_low.max()),
+        float(high.max()),
+        observed=estimate,
+        rows=int(groups.counts[ranking[0]]),
         stands_out=differs,
     )
     return replace(
         blank,
         rows=groups.counts,
-        estimate=centre,
-        low=low * is_shown,
+        estimate=distances.estimate,
+        low=low,
         high=high,
-        shrunk=centre,
-        joint_low=joint_low * is_shown,
+        shrunk=distances.estimate,
+        joint_low=joint_low,
         joint_high=joint_high,
         ranking=ranking,
-        overall=posterior.overall(found.group_mass, miss, is_shown),
+        overall=Estimate(*distances.overall.tolist()),
         worst=worst,
     )
+
+
+def _unless_blind(breakdown: Breakdown, deviation: float) -> Breakdown:
+    """Pooling draws what it cannot see towards 0, and a limit would pass on that.
+
+    So a figure is undefined if the truth could be large, and more than twice the estimate.
+    """
+    overall, worst = breakdown.overall, breakdown.worst
+    reason = "too few independent rows to rule out a large one"
+    if overall.high > max(LARGE_ON_AVERAGE * deviation, 2 * overall.estimate):
+        overall = Estimate.undefined(f"there are {reason}")
+    if overall.reason or worst.high > max(LARGE_IN_ONE_GROUP * deviation, 2 * worst.estimate):
+        unknown = vars(Estimate.undefined(overall.reason or f"some group has {reason}"))
+        worst = replace(worst, observed=math.nan, **unknown)
+    return replace(breakdown, overall=overall, worst=worst)

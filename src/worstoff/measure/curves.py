@@ -1,6 +1,6 @@
 """What one score means in each group: the pooled curve of outcomes, and each group's deviation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
-from scipy.special import chdtrc, ndtri
+from scipy.special import chdtri, fdtrc, ndtri
 
 from worstoff.arrays import Floats
 from worstoff.measure.dealing import shuffled_totals
@@ -60,17 +60,18 @@ class GroupCurves:
         self.sums, self.is_binary = sums, is_binary
         self.table = table = sums.table
         self.mean_scores, self.mean_outcomes = sums.mean_scores, sums.mean_outcomes
-        self.group_mass = table.mass.sum(axis=1)
-        # A group's rows count as that many equal rows as would be as precise.
-        self.worth = self.group_mass / np.maximum(table.squares.sum(axis=1), 1e-300)
-        self.variances = variances = _steadied(
-            table.bin_means(sums.second), table.bin_mass, self.is_binary
-        )
+        self.group_mass, self.worth = table.group_mass, table.worth / sums.clustering.effects
+        self.variances = variances = _steadied(sums, is_binary)
         claimed = self.mean_scores * (1 - self.mean_scores) * are_chances
-        squares = sums.bin_effects * np.maximum(variances, claimed) * table.squares.sum(axis=0)
+        # Weights that go with the outcome make the noise more or less than their sizes imply.
+        lean = _leaning(sums, table.squares @ variances)
+        greatest = np.maximum(max(lean, 1) * variances, claimed)
+        # A bin that happens to lack its groups' heavy rows is no more precise for that.
+        usual = 1 / np.maximum(table.worth, 1e-300) @ table.mass
+        squares = sums.clustering.pooled_effect * greatest * np.maximum(table.squares.sum(axis=0), usual)
         self.bin_noise = np.sqrt(squares) / table.bin_mass
 
-        n_coefficients = 7 if self.group_mass @ table.rows.sum(axis=1) > LARGE_GROUP - 1e-6 else 4
+        n_coefficients = 7 if self.group_mass**2 @ self.worth > LARGE_GROUP - 1e-6 else 4
         # For a yes or no, the first coefficient is then a shift in log odds.
         shape = variances if self.is_binary else np.ones(1)
         self.basis = _basis(table.bin_mass, shape, variances, n_coefficients)
@@ -80,9 +81,9 @@ class GroupCurves:
         self.own_information = np.einsum("gkk->gk", information)
         kurtosis = sums.fourth @ self.probes**4
 
-        noise = sums.group_effects
+        noise = np.full(len(self.worth), lean)
         if not self.is_binary:  # A yes or no has its noise fixed by its mean. A quantity does not.
-            noise = noise * _noisiness(sums, variances)
+            noise *= _noisiness(sums, variances)
         scores = sums.totals @ self.probes * (self.worth / noise)[:, None]
         self.evidence = Evidence(scores, information / noise[:, None, None], kurtosis)
 
@@ -95,15 +96,16 @@ class GroupCurves:
         table, sums = self.table, self.sums
         if np.sqrt(sums.second.sum()) <= ROUNDING * np.abs(self.mean_outcomes).max():
             return 1.0
-        observed: NDArray[Any] = sums.totals / np.sqrt(sums.group_effects)[:, None]
+        observed: NDArray[Any] = sums.totals
         variances = None if self.is_binary else self.variances
         if variances is not None:
-            observed = (
-                observed
-                + 1j * (sums.second - table.mass * table.bin_means(sums.second)) / variances
-            )
-        shuffled = shuffled_totals(table, sums.cards, n_permutations, rng, variances)
-        statistics = np.concatenate([*map(self._statistics, chain([observed[None]], shuffled))])
+            excess = sums.second - table.mass * table.precise_means(sums.second)
+            observed = observed + 1j * excess / variances
+        deals = shuffled_totals(table, sums.cards, n_permutations, rng, sums.clustering, variances)
+        # The cards have no weights, so they know nothing of weights that go with the outcome.
+        implied = table.squares.sum(axis=1) * sums.plain_squares / table.rows.sum(axis=1)
+        observed = observed / np.sqrt(_leaning(sums, implied))
+        statistics = np.concatenate([*map(self._statistics, chain([observed[None]], deals))])
         centre, spread = statistics.mean(axis=0), statistics.std(axis=0)
         # Cards are rounded, which would stand out where deals hardly differ, as in groups of one.
         rounding = np.append(np.full(len(centre) - 1, 1e-3), 0.03) * centre + 1e-6
@@ -112,17 +114,28 @@ class GroupCurves:
         best = (standard - 0.3 * np.sqrt(np.arange(standard.shape[1]))).max(axis=1)
         return float(np.mean(best >= best[0] - 1e-4))
 
-    def draws(self, n_draws: int, least_chance: float, rng: np.random.Generator) -> Draws:
-        table, coefficients = (
-            self.table,
-            posterior_draws(self.evidence, self._spreads, n_draws, least_chance, rng),
-        )
+    def draws(self, n_draws: int, is_shown: bool, rng: np.random.Generator) -> Draws:
+        """`is_shown` says that a test has ruled out that the groups are all alike."""
+        spreads = list(self._spreads)
+        if is_shown:
+            likeliest = np.argmax([each.chance_of_any for each in spreads])
+            spreads[likeliest] = replace(spreads[likeliest], chance_of_any=1.0)
+        return self._draws(spreads, self._pooled_errors(n_draws, rng), rng)
+
+    def open_draws(self, n_draws: int, rng: np.random.Generator) -> Draws:
+        """For upper bounds. They take it that the groups may well differ, and by any amount."""
+        spreads = [each.opened(min(2 * 0.5**at, 1)) for at, each in enumerate(self._spreads)]
+        offsets = np.tile(self.mean_outcomes - self.mean_scores, (n_draws, 1))
+        return self._draws(spreads, offsets, rng)
+
+    def _draws(self, spreads: list[Spread], offsets: Floats, rng: np.random.Generator) -> Draws:
+        """`offsets` has the pooled curve less the score, for each draw."""
+        table, coefficients = self.table, posterior_draws(self.evidence, spreads, len(offsets), rng)
         # The pooled curve is by definition the mean of the groups' own.
         centre = (
             np.einsum("bdk,bk->db", np.tensordot(table.mass.T, coefficients, 1), self.basis)
             / table.bin_mass
         )
-        offsets = self.pooled_errors(n_draws, rng)
         shares = (table.mass / np.maximum(self.group_mass, 1e-300)[:, None])[:, :, None]
         gaps, errors = np.empty((2, *coefficients.shape[:2]))
         size = 500_000 // centre.size + 1
@@ -157,10 +170,27 @@ class GroupCurves:
         return Pictures(pooled, bands, label, float(self.group_mass @ gaps))
 
     @property
-    def surely_differ(self) -> bool:
-        return max(each.chance_of_any for each in self._spreads) > 0.99
+    def freedom(self) -> float:
+        """The degrees of freedom of the noise's variance. A yes or no has it fixed by its mean."""
+        rows = self.table.worth @ self.group_mass / self.sums.clustering.pooled_effect
+        return 1e9 if self.is_binary else max(rows / max(self.sums.plain_kurtosis - 1, 2), 1)
 
-    def pooled_errors(self, n_draws: int, rng: np.random.Generator) -> Floats:
+    @property
+    def deviation(self) -> float:
+        """Of the outcomes."""
+        mass, means = self.table.bin_mass, self.mean_outcomes
+        return float(np.sqrt(mass @ (self.variances + (means - mass @ means) ** 2)))
+
+    @property
+    def doubt(self) -> float:
+        """The share of the mass for which the pooling's picture of the noise may be wrong.
+
+        That is in groups too small to have normal noise, and as far as the noise is from clusters.
+        """
+        is_normal = self.evidence.shows_shape(0, self.evidence.information[:, 0, 0])
+        return float(self.group_mass @ (1 - is_normal / self.sums.clustering.effects))
+
+    def _pooled_errors(self, n_draws: int, rng: np.random.Generator) -> Floats:
         """Draws of the pooled curve less the score, in each bin."""
         standard = (self.mean_outcomes - self.mean_scores) / self.bin_noise
         # The share that is signal, as it would be at each chance level of the noise.
@@ -175,7 +205,7 @@ class GroupCurves:
     def pooled_p_value(self) -> float:
         """For the hypothesis that the score is calibrated over all rows."""
         standard = (self.mean_outcomes - self.mean_scores) / self.bin_noise
-        return float(chdtrc(len(standard), standard @ standard))
+        return float(fdtrc(len(standard), self.freedom, standard @ standard / len(standard)))
 
     @cached_property
     def _spreads(self) -> list[Spread]:
@@ -183,11 +213,13 @@ class GroupCurves:
 
     def _statistics(self, totals: NDArray[Any]) -> Floats:
         """For each coefficient, its spread over the groups; and the one most shifted group."""
-        information = self.own_information
-        squares = np.square(totals.real @ self.probes * self.worth[:, None])
+        table, information = self.table, self.own_information
+        # As the residuals are, each deal is measured from its own curve of all rows.
+        curves = table.precise_means(totals.real)[:, :, None] * self.probes
+        squares = np.square((totals.real @ self.probes - table.mass @ curves) * self.worth[:, None])
         if not self.is_binary:
-            rows = self.group_mass * self.worth
-            noise = 1 + totals.imag.sum(axis=-1) * self.worth / (rows + 1)
+            rows = self.group_mass * table.worth
+            noise = 1 + totals.imag.sum(axis=-1) * table.worth / (rows + 1)
             squares /= np.maximum(noise, 1 / (rows + 1))[..., None]
         spreads = (squares / (information + 1 / 0.07**2)).sum(axis=1)
         return np.column_stack(
@@ -195,11 +227,29 @@ class GroupCurves:
         )
 
 
-def _steadied(variances: Floats, bin_mass: Floats, is_binary: bool) -> Floats:
-    """A quantity's bin that happens to lack a large value is as noisy as its neighbours."""
-    if not is_binary:
+def _steadied(sums: ResidualSums, is_binary: bool) -> Floats:
+    """Each bin's variance. One that happens to lack a rare value is not taken to be quiet."""
+    table = sums.table
+    variances = table.precise_means(sums.second)
+    rows = (table.worth / sums.clustering.effects) @ table.mass
+    if is_binary:  # With an imagined row at even odds.
+        variances = (rows * variances + 0.25) / (rows + 1)
+    else:  # Where a few rows have all the weight, the others still show how far a row can lie.
+        plain, imagined = sums.plain_squares.sum() / table.rows.sum(), sums.plain_kurtosis
+        missing = imagined * (1 - table.worth @ table.group_mass / table.rows.sum())
+        variances = np.maximum(variances, (rows * variances + missing * plain) / (rows + missing))
         variances = np.maximum(variances, uniform_filter1d(variances, 5, mode="nearest"))
-    return np.maximum(variances, (1e-3 if is_binary else 0.05) * (bin_mass @ variances or 1))
+    return np.maximum(variances, (1e-3 if is_binary else 0.05) * (table.bin_mass @ variances or 1))
+
+
+def _leaning(sums: ResidualSums, implied: Floats) -> float:
+    """The groups' noise over what is `implied`. It is below 1 only as far as is proven."""
+    table = sums.table
+    votes = (table.worth / (table.worth @ table.group_mass)) ** 2
+    ratio = (votes @ sums.noise + 1e-300) / (votes @ implied + 1e-300)
+    rows = (votes @ table.squares.sum(axis=1)) ** 2 / sums.heaviness
+    freedom = max(rows * 2 / max(sums.plain_kurtosis - 1, 2), 0.5)
+    return float(np.clip(ratio * freedom / chdtri(freedom, 0.99), max(ratio, 1e-3), max(ratio, 1)))
 
 
 def _noisiness(sums: ResidualSums, variances: Floats) -> Floats:
@@ -207,7 +257,7 @@ def _noisiness(sums: ResidualSums, variances: Floats) -> Floats:
     table = sums.table
     group_mass = np.maximum(table.mass.sum(axis=1), 1e-300)
     means, squares = sums.totals @ variances**-0.5 / group_mass, sums.second @ (1 / variances)
-    kurtosis = (sums.fourth / variances / variances).sum() / (squares.sum() + 1e-100) ** 2
+    kurtosis = (sums.fourth / variances / variances).sum()
     squares /= group_mass
     rows = group_mass**2 / np.maximum(table.squares.sum(axis=1), 1e-300)
     freedom, within = np.maximum(rows - 1, 0), rows * (squares - means**2)

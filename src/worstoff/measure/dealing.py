@@ -1,8 +1,8 @@
 """Each group's totals, had the rows of each bin of the score been dealt to the groups at random.
 
-A row is a *card*: its value, times its mass as a multiple of its cell's typical one. A bin's cards
-are tallied by size, so the tallies of shards merge, and rare large values are all counted. A random
-sample of the rows would miss those, and the test would then see gaps that are not there.
+A row's residual is a *card*. A bin's cards are tallied by size, so the tallies of shards merge, and
+rare large values are all counted. A random sample of the rows would miss those, and the test would
+then see gaps that are not there.
 """
 
 from collections.abc import Iterator
@@ -12,31 +12,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worstoff.arrays import Floats, Ints
-from worstoff.measure.score_table import Scored, ScoreTable
+from worstoff.measure.score_table import ScoreTable
+from worstoff.stats.intraclass import Clustering
 from worstoff.stats.summaries import Tally
 
 MOST_CARDS = 2**17
 CARDS_TO_SHUFFLE, FEWEST_SHUFFLES = 2_000_000, 8
-FEWEST_HANDS = 50
+FEWEST_HANDS, FEW_CARDS = 50, 500
 NUMBERS_AT_ONCE = 250_000
-_SIZES, _WEIGHTS = 2**13, 32
+_SIZES = 2**13
 
 
-def tally_cards(
-    rows: Scored, bins: Ints, values: Floats, typical_mass: Floats, with_squares: bool
-) -> Tally:
-    """By bin, then from the lowest card to the highest in steps of 3% to 6%, then by weight."""
-    weights = rows.sample.mass / typical_mass[rows.groups.codes, bins]
-    cards = weights * values
+def tally_cards(bins: Ints, cards: Floats) -> Tally:
+    """By bin, then from the lowest card to the highest in steps of 3% to 6%."""
     # The sign, the exponent and four binary digits.
     leading = cards.astype(np.float32).view(np.int32) >> 19
     codes = bins * _SIZES + np.where(leading < 0, -1 - leading, leading + _SIZES // 2)
-    if not with_squares:
-        tally = Tally.of(codes, None, cards**2)
-        return Tally(tally.used * _WEIGHTS, tally.sums)
-    heaviness = np.clip(np.rint(2 * np.log2(weights)) + _WEIGHTS // 2, 0, _WEIGHTS - 1)
-    codes = codes * _WEIGHTS + heaviness.astype(np.intp)
-    return Tally.of(codes, None, cards**2, weights, cards * values)
+    return Tally.of(codes, None, cards**2)
 
 
 def shuffled_totals(
@@ -44,9 +36,13 @@ def shuffled_totals(
     cards: Tally,
     count: int,
     rng: np.random.Generator,
+    clustering: Clustering,
     variances: Floats | None = None,
 ) -> Iterator[NDArray[Any]]:
     """Batches of the shape (deals, groups, bins).
+
+    A cell is dealt as many cards as it is worth independent rows. So one heavy row, or one cluster,
+    is as apt to be far out in a deal as it is in the table.
 
     Given each bin's `variances`, the values' centred squares in those units are imaginary parts.
 
@@ -61,17 +57,26 @@ def shuffled_totals(
         _deck(cards, at, size, None if variances is None else variances[at])
         for at, size in enumerate(sizes)
     ]
-    shares = -(-table.rows * sizes // np.maximum(totals, 1))
-    hands = np.minimum(table.rows, np.maximum(shares, sizes // FEWEST_HANDS))
-    scale = np.sqrt(_variance(table.rows, totals) / np.maximum(_variance(hands, sizes), 1e-9))
-    scale *= table.typical_mass
+    effects = clustering.effects[:, None]
+    effective = table.mass**2 / np.maximum(table.squares * clustering.lumps[:, None], 1e-300)
+    # Rounded at random, so that a group gets its due where each cell is worth less than a row.
+    running = np.cumsum(effective, axis=1) + rng.random((len(effective), 1))
+    rows = np.diff(running.astype(np.intp), axis=1, prepend=0)
+    shares = -(-rows * sizes // np.maximum(totals, 1))
+    hands = np.minimum(rows, np.maximum(shares, sizes // FEWEST_HANDS))
+    scale = np.sqrt(_variance(rows, totals) / np.maximum(_variance(hands, sizes), 1e-9))
+    expected = np.where(effective < 1, effective, rows)
+    scale *= np.sqrt(table.squares * effects / np.maximum(expected, 1e-300))
+    # Few clusters draw their bin's mean to them, so the cards are less spread than the outcomes.
+    units = np.maximum((table.rows / effects).sum(axis=0), 1.5)
+    scale *= np.sqrt(np.maximum((1 - 1 / np.maximum(totals, 1)) / (1 - 1 / units), 1))
     return (each * scale for each in _deals(decks, hands, count, rng))
 
 
 def _deck(cards: Tally, at: int, size: int, variance: float | None) -> NDArray[Any]:
     """Bin `at`'s cards, centred. One that stands for several keeps their mean square."""
-    own = slice(*np.searchsorted(cards.used, np.array([at, at + 1]) * _SIZES * _WEIGHTS))
-    counts, squares, *more = (each[own] for each in cards.sums)
+    own = slice(*np.searchsorted(cards.used, np.array([at, at + 1]) * _SIZES))
+    counts, squares = (each[own] for each in cards.sums)
     ranks = np.append(0, np.cumsum(counts))
     marks = np.linspace(0, ranks[-1], size + 1)
 
@@ -79,13 +84,11 @@ def _deck(cards: Tally, at: int, size: int, variance: float | None) -> NDArray[A
         running = np.interp(marks, ranks, np.append(0, np.cumsum(sums)))
         return np.diff(running) * (size / max(ranks[-1], 1))
 
-    is_negative = cards.used[own] // _WEIGHTS % _SIZES < _SIZES // 2
+    is_negative = cards.used[own] % _SIZES < _SIZES // 2
     signed = spread(np.where(is_negative, -squares, squares))
     deck = np.copysign(np.sqrt(np.abs(spread(squares))), signed)
     if variance is not None:
-        weights, weighted_squares = more
-        usual = weighted_squares.sum() / weights.sum()
-        deck = deck + 1j * spread((weighted_squares - weights * usual) / variance)
+        deck = deck + 1j * deck**2 / variance
     return deck - deck.mean()
 
 
@@ -102,6 +105,8 @@ def _deals(
     ends = np.cumsum(np.pad(hands, ((1, 0), (0, 0))), axis=0) % sizes
     # Deals from one shuffle are a little alike, which too few shuffles would mistake for a gap.
     n_shuffles = min(max(CARDS_TO_SHUFFLE // sizes.sum(), FEWEST_SHUFFLES), count // 5)
+    if sizes.sum() <= FEW_CARDS:
+        n_shuffles = count
     shuffle_of_deal = np.arange(count) * n_shuffles // count
     at_once = NUMBERS_AT_ONCE // max(sizes.max(), hands.size * count // n_shuffles) + 1
     single = np.complex64 if np.iscomplexobj(decks[0]) else np.float32

@@ -13,10 +13,11 @@ from worstoff.measure.census import Census
 from worstoff.measure.dealing import tally_cards
 from worstoff.measure.score_table import Scored, ScoreTable, bins_of, quantile_edges, summing
 from worstoff.measure.shards import Shard, Steps
-from worstoff.stats.design_effect import cluster_sums, effects_from
+from worstoff.stats.intraclass import Clustering, UnitSums
 from worstoff.stats.summaries import Tally
 
-N_BINS = 16
+MOST_BINS, ROWS_PER_BIN = 16, 10
+"""A curve with a bin for every row or two would pass through them, and leave no residual to see."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class PooledCurve:
 
 @dataclass(frozen=True)
 class ResidualSums:
-    """The residuals have a mean of 0 in each bin.
+    """The residuals have a `precise_means` of 0 in each bin.
 
     Attributes
     ----------
@@ -49,75 +50,106 @@ class ResidualSums:
         For each bin.
     totals, second, fourth : array
         Sums of mass times the residuals, their squares and their fourth powers. The first two are
-        by group and bin, and the last by bin.
+        by group and bin. The last is a precise mean over all rows, split by bin.
+    noise, plain_squares : array
+        For each group, the sum of the squares of mass times the residuals, and of the residuals.
+    heaviness : float
+        The sum of the fourth powers of the rows' shares in a precise mean.
     cards : Tally
         For dealing the residuals at random.
-    group_effects, bin_effects : array
-        How much clusters inflate the variance of each group's and each bin's mean.
+    clustering : Clustering
     """
 
+    curve: PooledCurve
     table: ScoreTable
     mean_scores: Floats
     mean_outcomes: Floats
     totals: Floats
     second: Floats
     fourth: Floats
+    noise: Floats
+    plain_squares: Floats
+    heaviness: float
     cards: Tally
-    group_effects: Floats
-    bin_effects: Floats
+    clustering: Clustering
+
+    @property
+    def plain_kurtosis(self) -> float:
+        """Of the residuals, without their weights."""
+        counts, squares = self.cards.sums
+        shares = squares / (squares.sum() + 1e-300)
+        return float(max(counts.sum() * (shares**2 / counts).sum(), 1))
 
 
 def sum_residuals(
     census: Census, rows_of: Callable[[Shard], Scored], some_scores: Floats
 ) -> Steps[ResidualSums]:
-    curve, table, mean_scores, mean_outcomes = yield from _fit_curve(
-        census.n_rows, rows_of, some_scores
-    )
-    (n_groups, n_bins), typical_mass = table.rows.shape, table.typical_mass
+    curve, table = yield from _fit_curve(census, rows_of, some_scores)
+    n_groups, n_bins = table.rows.shape
+    worth = table.worth / (table.worth @ table.group_mass)
 
     def tabulate(shard: Shard) -> tuple[Any, ...]:
         rows = rows_of(shard)
-        bins, residuals = curve.bins_and_residuals(rows)
-        sums, totals = summing(rows.groups, bins, n_bins), rows.sample.mass * residuals
+        (bins, residuals), mass = curve.bins_and_residuals(rows), rows.sample.mass
+        sums, totals = summing(rows.groups, bins, n_bins), mass * residuals
         second = totals * residuals
         return (
+            np.array([sums(mass * each).sum(axis=0) for each in (rows.scores, rows.outcomes)]),
             sums(totals),
             sums(second),
-            np.bincount(bins, second * residuals**2, n_bins),
-            tally_cards(rows, bins, residuals, typical_mass, rows.outcomes.dtype != bool),
+            worth @ sums(second * residuals**2),
+            rows.groups.sums(totals**2),
+            rows.groups.sums(residuals**2),
+            worth**4 @ rows.groups.sums(np.square(mass * mass)),
+            tally_cards(bins, residuals),
         )
 
-    totals, second, fourth, cards = yield tabulate
+    pooled, totals, *others = yield tabulate
     # Rounding leaves a little, which is all there is if the scores are perfect.
-    totals -= table.mass * table.bin_means(totals)
-    by_group, by_bin = ((table.mass.sum(axis=at), totals.sum(axis=at)) for at in (1, 0))
+    totals -= table.mass * table.precise_means(totals)
+    group_means, mean = totals.sum(axis=1) / np.maximum(table.group_mass, 1e-300), totals.sum()
 
-    def in_clusters(shard: Shard) -> tuple[Any, Any]:
+    def in_clusters(shard: Shard) -> tuple[UnitSums, UnitSums]:
         rows = rows_of(shard)
-        bins, residuals = curve.bins_and_residuals(rows)
+        residuals = curve.bins_and_residuals(rows)[1]
         return (
-            cluster_sums(residuals, rows.groups, rows.sample, *by_group),
-            cluster_sums(residuals, Partition(bins, [()] * n_bins, ()), rows.sample, *by_bin),
+            UnitSums.of(residuals - group_means[rows.groups.codes], rows.groups, rows.sample),
+            UnitSums.of(residuals - mean, Partition.whole(len(shard)), rows.sample),
         )
 
-    effects: list[Floats] = [np.ones(n_groups), np.ones(n_bins)]
+    clustering = Clustering.none(n_groups)
     if census.n_clusters is not None:
-        effects = [effects_from(*each) for each in (yield in_clusters)]
-    return ResidualSums(table, mean_scores, mean_outcomes, totals, second, fourth, cards, *effects)
+        clustering = Clustering.of(*(yield in_clusters))
+    mean_scores, mean_outcomes = pooled / table.bin_mass
+    return ResidualSums(curve, table, mean_scores, mean_outcomes, totals, *others, clustering)
 
 
 def _fit_curve(
-    n_rows: int, rows_of: Callable[[Shard], Scored], some_scores: Floats
-) -> Steps[tuple[PooledCurve, ScoreTable, Floats, Floats]]:
-    """Also gives each bin's mean score and mean outcome."""
-    n_knots = int(np.clip(n_rows ** (1 / 3), 4, 100))
-    coarse, fine = (quantile_edges(some_scores, count) for count in (N_BINS, n_knots))
+    census: Census, rows_of: Callable[[Shard], Scored], some_scores: Floats
+) -> Steps[tuple[PooledCurve, ScoreTable]]:
+    """Groups count by their effective rows.
+
+    If they share a curve, that finds it best. By mass, a heavy row would pull the curve to itself,
+    and all the other groups would seem to depart from it.
+    """
+
+    def by_group(shard: Shard) -> ScoreTable:
+        return ScoreTable.of(rows_of(shard), np.zeros(len(shard), dtype=np.intp), 1)
+
+    n_rows, worth = census.n_rows, None
+    if census.is_weighted:
+        groups = yield by_group
+        n_rows, worth = int(groups.worth @ groups.group_mass + 0.5), groups.worth
+    n_bins = int(np.clip(n_rows // ROWS_PER_BIN, 1, MOST_BINS))
+    n_knots = int(np.clip(n_rows ** (1 / 3), 2, 100))
+    coarse, fine = (quantile_edges(some_scores, count) for count in (n_bins, n_knots))
     edges = np.union1d(coarse, fine)
     bins, stretches = (bins_of(np.append(-np.inf, edges), each) for each in (coarse, fine))
 
     def by_piece(shard: Shard) -> tuple[Any, ...]:
         rows = rows_of(shard)
         pieces, mass = bins_of(rows.scores, edges), rows.sample.mass
+        mass = mass if worth is None else mass * worth[rows.groups.codes]
         sums = Partition(pieces, [()] * (len(edges) + 1), ()).sums
         table = ScoreTable.of(rows, bins[pieces], len(coarse) + 1)
         return table, sums(mass), sums(mass * rows.scores), sums(mass * rows.outcomes)
@@ -132,5 +164,4 @@ def _fit_curve(
     slopes = np.gradient(heights, knots) if is_rising else 0 * knots
     slopes, intercepts = slopes[stretches], (heights - slopes * knots)[stretches]
     intercepts += means(bins, outcomes - slopes * scores - intercepts * mass)[bins]
-    curve = PooledCurve(edges, bins, slopes, intercepts)
-    return curve, table, means(bins, scores), means(bins, outcomes)
+    return PooledCurve(edges, bins, slopes, intercepts), table

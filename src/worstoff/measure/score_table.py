@@ -70,12 +70,20 @@ class ScoreTable:
         return self.mass.sum(axis=0)
 
     @cached_property
-    def typical_mass(self) -> Floats:
-        """Of one row in each cell."""
-        return np.sqrt(self.squares / np.maximum(self.rows, 1))
+    def group_mass(self) -> Floats:
+        return self.mass.sum(axis=1)
+
+    @cached_property
+    def worth(self) -> Floats:
+        """Each group's effective rows, as Kish counts them, for each unit of its mass."""
+        return self.group_mass / np.maximum(self.squares.sum(axis=1), 1e-300)
 
     def bin_means(self, totals: Floats) -> Floats:
-        return totals.sum(axis=0) / np.maximum(self.bin_mass, 1e-300)
+        return totals.sum(axis=-2) / np.maximum(self.bin_mass, 1e-300)
+
+    def precise_means(self, totals: NDArray[Any]) -> NDArray[Any]:
+        """Each bin's mean where groups count by their effective rows, so no heavy row rules it."""
+        return self.worth @ totals / np.maximum(self.worth @ self.mass, 1e-300)
 
 
 def summing(groups: Partition, bins: Ints, n_bins: int) -> Callable[[Floats | None], Any]:

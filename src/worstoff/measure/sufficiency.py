@@ -14,9 +14,11 @@ from worstoff.data.outcomes import Cutoff, read_outcomes, read_truth
 from worstoff.data.partition import Partition
 from worstoff.data.sample import public_key, read_sample
 from worstoff.errors import InputError, check_number
+from worstoff.measure.cells import sum_cells
 from worstoff.measure.census import Census, take_census
 from worstoff.measure.curves import GroupCurves, Pictures
 from worstoff.measure.dealing import shuffled_totals, tally_cards
+from worstoff.measure.distances import Distances, measure_distances
 from worstoff.measure.divisions import Division, divide
 from worstoff.measure.estimates import Estimate
 from worstoff.measure.residuals import sum_residuals
@@ -29,11 +31,9 @@ from worstoff.measure.score_table import (
     width_bins,
 )
 from worstoff.measure.shards import Shard, Steps, positions_of, run_on, together
+from worstoff.stats.intraclass import Clustering
 from worstoff.stats.summaries import Tally
 
-SHAPE_DOUBT = 0.35
-"""If the groups' spread has a shape that is not in the catalogue, all their estimates err together.
-This share of one group's uncertainty is added to the interval for that."""
 MOST_DRAWS, FEWEST_DRAWS = 200, 20
 GROUP_TABLES_AT_ONCE = 20_000
 """Classes share passes until their tables, a row for each group, have so many rows in all."""
@@ -55,7 +55,9 @@ class SufficiencyGap:
     noise_floor : float
         What `binned` would be if the true gap were 0.
     by_group : dict
-        Each group's own gap, as an `Estimate`.
+        Each group's own gap, as an `Estimate`. Its interval is from the group's own rows.
+    reason : str or None
+        Why `estimate` is NaN. An audit leaves it so where the rows are too few to judge a limit.
     """
 
     estimate: float
@@ -65,52 +67,28 @@ class SufficiencyGap:
     binned: float
     noise_floor: float
     by_group: dict[Any, Estimate] = field(default_factory=dict, repr=False)
-
-
-@dataclass(frozen=True)
-class Posterior:
-    """Draws of a quantity in each group: an array of (groups, draws).
-
-    The `open` draws leave it open whether the groups differ at all, and give the upper bounds.
-    """
-
-    usual: Floats
-    open: Floats
-
-    def summary(self, miss: float) -> tuple[Floats, Floats, Floats]:
-        centre = np.median(self.usual, axis=-1)
-        low, high = (
-            np.quantile(self.usual, miss, axis=-1),
-            np.quantile(self.open, 1 - miss, axis=-1),
-        )
-        return centre, low, np.maximum(high, centre)
-
-    def overall(self, group_mass: Floats, miss: float, is_shown: bool) -> Estimate:
-        """`is_shown` says that a test has ruled out zero."""
-        centre, low, high = Posterior(group_mass @ self.usual, group_mass @ self.open).summary(miss)
-        doubt = SHAPE_DOUBT * group_mass @ self.open.std(axis=1)
-        low = np.maximum(centre - np.hypot(centre - low, doubt), 0) * is_shown
-        return Estimate(float(centre), float(low), float(centre + np.hypot(high - centre, doubt)))
+    reason: str | None = None
 
 
 @dataclass(frozen=True)
 class Sufficiency:
-    """For one model. Beyond two classes it is the mean over classes, each against the rest."""
+    """For one model. Beyond two classes it is the mean over classes, each against the rest.
 
-    gaps: Posterior
-    errors: Posterior
-    group_mass: Floats
+    `deviation` is the outcomes' standard deviation, by which a gap is large or small.
+    """
+
+    gaps: Distances
+    errors: Distances
     p_value: float
     pooled_p_value: float
     binned: float
     noise_floor: float
+    deviation: float
     pictures: Pictures
 
-    def gap(self, miss: float, level: float) -> SufficiencyGap:
-        found = self.gaps.overall(self.group_mass, miss, self.p_value <= level)
-        return SufficiencyGap(
-            found.estimate, found.low, found.high, self.p_value, self.binned, self.noise_floor
-        )
+    def gap(self, level: float) -> SufficiencyGap:
+        estimate, low, high = self.gaps.shown(self.p_value <= level).overall.tolist()
+        return SufficiencyGap(estimate, low, high, self.p_value, self.binned, self.noise_floor)
 
 
 def measure_sufficiency(
@@ -126,9 +104,8 @@ def measure_sufficiency(
     scores = outline.scores
     columns = [None] if scores is None or scores.ndim == 1 else range(scores.shape[1])
     n_draws = int(np.clip(500_000 // len(groups), FEWEST_DRAWS, MOST_DRAWS))
-    summed = np.zeros((4, len(groups), n_draws))
 
-    def one_score(column: int | None) -> Steps[tuple[list[float], Pictures, Floats]]:
+    def one_score(column: int | None) -> Steps[tuple[list[float], Pictures, Distances, Distances]]:
         rng = np.random.default_rng([seed, column or 0])
         rows_of = partial(_one_against_the_rest, model, column, groups.of)
         some_scores, are_chances = rows_of(census.drawn).scores, outline.are_probabilities
@@ -137,27 +114,30 @@ def measure_sufficiency(
             sum_residuals(census, rows_of, some_scores),
         )
         curves = GroupCurves(sums, scores is not None, are_chances)
+        cells = yield from sum_cells(rows_of, sums)
         p_value = curves.p_value((n_permutations + 1) * len(columns) - 1, rng)
-        usual = curves.draws(n_draws, 0.0, rng)
-        wary = usual if curves.surely_differ else curves.draws(n_draws, 1.0, rng)
-        summed[:] += [usual.gaps, wary.gaps, usual.errors, wary.errors]
-        pictures = curves.pictures(usual, wary, column, miss)
-        return [p_value, curves.pooled_p_value, *binned], pictures, curves.group_mass
+        usual = curves.draws(n_draws, len(columns) * p_value <= 2 * miss, rng)
+        wary = curves.open_draws(n_draws, rng)
+        return (
+            [p_value, curves.pooled_p_value, *binned, curves.deviation],
+            curves.pictures(usual, wary, column, miss),
+            *measure_distances(curves, cells, usual, wary, miss),
+        )
 
     found, at_once = [], max(GROUP_TABLES_AT_ONCE // len(groups), 1)
     for first in range(0, len(columns), at_once):
         found += yield from together(*map(one_score, columns[first : first + at_once]))
-    tests, pictures, masses = zip(*found, strict=True)
-    summed /= len(columns)
-    p_value, pooled_p_value = np.minimum(len(columns) * np.min(tests, axis=0)[:2], 1).tolist()
+    figures, pictures, gaps, errors = zip(*found, strict=True)
+    p_value, pooled_p_value = np.minimum(len(columns) * np.min(figures, axis=0)[:2], 1).tolist()
+    binned, noise_floor, deviation = np.mean(figures, axis=0)[2:].tolist()
     return Sufficiency(
-        Posterior(*summed[:2]),
-        Posterior(*summed[2:]),
-        masses[0],
+        Distances.mean(gaps),
+        Distances.mean(errors),
         p_value,
         pooled_p_value,
-        float(np.mean(tests, axis=0)[2]),
-        float(np.mean(tests, axis=0)[3]),
+        binned,
+        noise_floor,
+        deviation,
         max(pictures, key=lambda each: each.gap),
     )
 
@@ -194,15 +174,16 @@ def _binned(
         return ScoreTable.of(rows, own, n_bins), totals
 
     table, totals = yield tabulate
-    means, typical_mass = table.bin_means(totals), table.typical_mass
+    means = table.bin_means(totals)
 
     def cards(shard: Shard) -> Tally:
         rows = rows_of(shard)
         own = bins(rows.scores)
-        return tally_cards(rows, own, rows.outcomes - means[own], typical_mass, False)
+        return tally_cards(own, rows.outcomes - means[own])
 
-    shuffled = shuffled_totals(table, (yield cards), 10, rng)
-    floor = sum(np.abs(batch).sum() for batch in shuffled) / 10
+    shuffled = shuffled_totals(table, (yield cards), 10, rng, Clustering.none(len(totals)))
+    centred = (each - table.mass * table.bin_means(each)[:, None] for each in shuffled)
+    floor = sum(np.abs(batch).sum() for batch in centred) / 10
     return float(np.abs(totals - table.mass * means).sum()), float(floor)
 
 
@@ -272,7 +253,7 @@ def sufficiency_gap(
     found = run_on(
         shard, measure_sufficiency(census, 0, groups, miss, n_bins, n_permutations, random_state)
     )
-    gap, (centre, low, high) = found.gap(miss, 2 * miss), found.gaps.summary(miss)
-    own = map(Estimate, centre.tolist(), (low * (gap.low > 0)).tolist(), high.tolist())
+    gap, gaps = found.gap(2 * miss), found.gaps.shown(found.p_value <= 2 * miss)
+    own = map(Estimate, gaps.estimate.tolist(), gaps.own[0].tolist(), gaps.own[1].tolist())
     gap.by_group.update(zip(map(public_key, groups.keys), own, strict=True))
     return gap

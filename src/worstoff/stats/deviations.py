@@ -5,7 +5,7 @@ coefficient is zero throughout, or else follows one of a catalogue of shapes at 
 All of those are weighed by their evidence, so nothing is optimised and nothing fails to converge.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -79,6 +79,12 @@ class Spread:
     @property
     def variance(self) -> float:
         return self.chance_of_any * float(self.chances.sum(axis=0) @ self.scales**2)
+
+    def opened(self, least_chance: float) -> "Spread":
+        """Under a flat prior on the scale, which does not draw an upper bound towards zero."""
+        chances = self.chances * (USUAL_SCALE**2 + self.scales**2)
+        chance_of_any = max(self.chance_of_any, least_chance)
+        return replace(self, chances=chances / chances.sum(), chance_of_any=chance_of_any)
 
     def priors(self, quantiles: Floats, chance_of_any: float) -> tuple[Floats, Floats, Floats]:
         """The two normals' shares, means and variances at each quantile, from narrow to wide."""
@@ -178,23 +184,13 @@ def posterior_means(evidence: Evidence, spreads: list[Spread]) -> Floats:
 
 
 def posterior_draws(
-    evidence: Evidence,
-    spreads: list[Spread],
-    n_draws: int,
-    least_chance: float,
-    rng: np.random.Generator,
+    evidence: Evidence, spreads: list[Spread], n_draws: int, rng: np.random.Generator
 ) -> Floats:
-    """An array of (groups, draws, coefficients), from a short Gibbs run for each draw.
-
-    `least_chance` overrules the evidence that the first two coefficients are zero throughout.
-    """
+    """An array of (groups, draws, coefficients), from a short Gibbs run for each draw."""
     variances = np.array([each.variance for each in spreads])
     priors = [
-        spread.priors(
-            (rng.permutation(n_draws) + 0.5) / n_draws,
-            max(spread.chance_of_any, least_chance * (index < 2)),
-        )
-        for index, spread in enumerate(spreads)
+        each.priors((rng.permutation(n_draws) + 0.5) / n_draws, each.chance_of_any)
+        for each in spreads
     ]
     draws = np.zeros((len(evidence.scores), n_draws, len(spreads)))
     for is_first in True, False:
