@@ -17,7 +17,7 @@ from worstoff.stats.intraclass import Clustering
 from worstoff.stats.summaries import Tally
 
 MOST_CARDS = 2**17
-CARDS_TO_SHUFFLE, FEWEST_SHUFFLES = 2_000_000, 8
+CARDS_TO_SHUFFLE, FEWEST_SHUFFLES = 1_000_000, 8
 FEWEST_HANDS, FEW_CARDS = 50, 500
 NUMBERS_AT_ONCE = 250_000
 _SIZES = 2**13
@@ -59,18 +59,19 @@ def shuffled_totals(
     ]
     effects = clustering.effects[:, None]
     effective = table.mass**2 / np.maximum(table.squares * clustering.lumps[:, None], 1e-300)
-    # Rounded at random, so that a group gets its due where each cell is worth less than a row.
-    running = np.cumsum(effective, axis=1) + rng.random((len(effective), 1))
-    rows = np.diff(running.astype(np.intp), axis=1, prepend=0)
+    rows = np.maximum((effective + 0.499).astype(np.intp), table.rows > 0)
+    # A cell that is worth less than a row is dealt one card, but only so often.
+    chances = np.where(table.rows, np.minimum(effective + 1e-6, 1), 1)
     shares = -(-rows * sizes // np.maximum(totals, 1))
     hands = np.minimum(rows, np.maximum(shares, sizes // FEWEST_HANDS))
     scale = np.sqrt(_variance(rows, totals) / np.maximum(_variance(hands, sizes), 1e-9))
-    expected = np.where(effective < 1, effective, rows)
-    scale *= np.sqrt(table.squares * effects / np.maximum(expected, 1e-300))
+    scale *= np.sqrt(table.squares * effects / np.maximum(rows * chances, 1e-300))
     # Few clusters draw their bin's mean to them, so the cards are less spread than the outcomes.
     units = np.maximum((table.rows / effects).sum(axis=0), 1.5)
     scale *= np.sqrt(np.maximum((1 - 1 / np.maximum(totals, 1)) / (1 - 1 / units), 1))
-    return (each * scale for each in _deals(decks, hands, count, rng))
+    for batch in _deals(decks, hands, count, rng):
+        is_dealt = rng.random(batch.shape) < chances if chances.min() < 1 else True
+        yield batch * (scale * is_dealt)
 
 
 def _deck(cards: Tally, at: int, size: int, variance: float | None) -> NDArray[Any]:

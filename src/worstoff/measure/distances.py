@@ -74,9 +74,10 @@ def _distances(
     below, above = np.hypot([pooled - low, high - pooled], SHAPE_DOUBT * mass @ wary.std(axis=1))
     centre = min(max(pooled, departures.without_noise), departures.seen.sum())
 
-    high = max(pooled + above, max(centre, unshrunk) + margin)
+    unshrunk = max(unshrunk, centre)
+    high = max(pooled + above, unshrunk + margin)
     room = max(departures.at_most(miss) - high, 0)
-    high += max(min(TWO_CAMPS * centre, room), doubt * room)
+    high += max(min(TWO_CAMPS * unshrunk, room), doubt * room)
 
     low = min(max(pooled - below, 0), centre)
     # The same variance gives the least mean distance if it is all in a few groups, far out.

@@ -34,7 +34,7 @@ from worstoff.measure.shards import Shard, Steps, positions_of, run_on, together
 from worstoff.stats.intraclass import Clustering
 from worstoff.stats.summaries import Tally
 
-MOST_DRAWS, FEWEST_DRAWS = 200, 20
+MOST_DRAWS, FEWEST_DRAWS = 100, 20
 GROUP_TABLES_AT_ONCE = 20_000
 """Classes share passes until their tables, a row for each group, have so many rows in all."""
 
