@@ -35,14 +35,14 @@ def test_the_gap_is_recovered_from_small_groups(kind, rng):
     y, scores, truths = simulated(rng, bend)
     gap = wo.sufficiency_gap(y, scores, sensitive_features=GROUPS)
     assert gap.estimate == pytest.approx(truths.mean(), abs=0.007)
-    assert gap.low - 1e-9 <= truths.mean() <= gap.high < gap.estimate + 0.025
+    assert gap.low - 1e-9 <= truths.mean() <= gap.high < gap.estimate + 0.03
     assert (gap.p_value < 0.05, gap.low > 0) == (kind != "none",) * 2
     assert gap.binned > gap.estimate + 0.04
     covered = [
         each.low - 1e-9 <= truth <= each.high
         for each, truth in zip(gap.by_group.values(), truths, strict=True)
     ]
-    assert np.mean(covered) > 0.8
+    assert np.mean(covered) > 0.93
 
 
 def test_the_binned_value_is_the_textbooks_and_its_floor_a_shuffles(rng):
@@ -230,3 +230,104 @@ def test_groups_of_one_row_are_not_accused():
             rng.random(1000) < scores, scores, sensitive_features=range(1000), n_permutations=99
         )
         assert gap.p_value > 0.05
+
+
+def two_camps(rng, n, gap, n_groups=2):
+    """Every group's chances are `gap` from those of all rows, and from the scores."""
+    scores, groups = rng.uniform(0.42, 0.58, n), np.arange(n) % n_groups
+    return rng.random(n) < scores + gap * np.where(groups % 2, 1, -1), scores, groups
+
+
+def test_ten_rows_that_a_group_decides_do_not_pass():
+    groups, scores = np.arange(10) % 2, np.linspace(0.1, 0.9, 10)
+    assert wo.sufficiency_gap(groups, scores, sensitive_features=groups).high == 0.5
+    for rule in "estimate", "possible":
+        limits = {"limits": "sufficiency_gap<=0.2", "limit_rule": rule}
+        assert not wo.audit(groups, scores, sensitive_features=groups, **limits).passed
+
+
+@pytest.mark.parametrize(("n", "n_groups"), [(10, 2), (20, 2), (30, 6), (200, 200), (400, 200)])
+def test_a_large_gap_in_few_rows_is_covered_and_never_passes(n, n_groups, rng):
+    limits = [f"{name}<=0.2" for name in ("sufficiency_gap", "own_gap", "calibration_error")]
+    misses = passes = 0
+    for _ in range(15):
+        y, scores, groups = two_camps(rng, n, 0.4, n_groups)
+        result = wo.audit(y, scores, sensitive_features=groups, limits=limits)
+        misses += not result.sufficiency.low <= 0.4 <= result.sufficiency.high
+        passes += any(each.passed for each in result.limits)
+    assert max(misses, passes) <= 1
+
+
+def test_too_few_rows_leave_the_estimate_undefined_and_enough_pass(rng):
+    few, many = (
+        wo.audit(y, scores, sensitive_features=groups, limits="sufficiency_gap<=0.02")
+        for y, scores, groups in (two_camps(rng, n, 0) for n in (40, 4000))
+    )
+    assert (few.passed, many.passed) == (False, True)
+    assert np.isnan(few.sufficiency.estimate)
+    assert "too few" in few.sufficiency.reason
+    assert many.sufficiency.high < 0.03
+
+
+def test_a_small_group_is_not_cleared_by_many_sound_ones(rng):
+    groups = np.append(np.arange(N) % 100, [100] * 12)
+    scores = rng.uniform(0.2, 0.4, len(groups))
+    y = rng.random(len(groups)) < scores + 0.4 * (groups == 100)
+    result = wo.audit(y, scores, sensitive_features=groups, limits="own_gap<=0.2")
+    assert not result.passed
+    for name in "own_gap", "calibration_error":
+        assert result.by_group[100][name].high > 0.4
+        assert result.by_group[0][name].high < 0.2
+
+
+def test_an_undefined_column_speaks_for_overlapping_groups(rng):
+    y, scores, groups = two_camps(rng, 2000, 0)
+    columns = np.column_stack([groups, np.arange(2000) // 2])
+    result = wo.audit(y, scores, sensitive_features=columns, overlapping=True)
+    assert result.sufficiency.reason == result.worst_group("own_gap").reason is not None
+
+
+def test_one_group_that_is_off_does_not_raise_the_others_lower_bounds(rng):
+    scores = rng.uniform(0.1, 0.5, N)
+    y = rng.random(N) < scores + 0.4 * (GROUPS == 0)
+    result = wo.audit(y, scores, sensitive_features=GROUPS)
+    error = result.overall["calibration_error"]
+    assert 0 < error.low <= 0.4 / G <= error.high
+    assert np.mean([each["calibration_error"].low > 0 for each in result.by_group.values()]) < 0.03
+
+
+@pytest.mark.parametrize("weights", ["five", "one", "Pareto"])
+@pytest.mark.parametrize("centre", [0, -4.5])
+def test_heavy_weights_are_not_a_gap(weights, centre, rng):
+    def trial():
+        scores, groups = expit(rng.normal(centre, 1, 3000)), rng.integers(4, size=3000)
+        heavy = {"five": [1000] * 5, "one": [9999], "Pareto": 1 / rng.random(3000)}[weights]
+        gap = wo.sufficiency_gap(
+            rng.random(3000) < scores,
+            scores,
+            sensitive_features=groups,
+            sample_weight=np.append(heavy, np.ones(3000 - len(heavy))),
+            n_permutations=99,
+        )
+        return gap.p_value <= 0.05
+
+    assert sum(trial() for _ in range(40)) <= 4
+
+
+def test_a_heavy_row_does_not_hide_a_gap_between_other_groups(rng):
+    y, scores, groups = two_camps(rng, 3000, 0.1, 6)
+    weights = np.append(9999, np.ones(2999))
+    gap = wo.sufficiency_gap(y, scores, sensitive_features=groups, sample_weight=weights)
+    assert gap.p_value < 0.01
+
+
+def test_a_few_loose_clusters_in_each_of_many_groups_are_not_a_gap(rng):
+    units = np.arange(N) // 20
+
+    def trial():
+        scores = rng.normal(size=N)
+        y = scores + rng.normal(0, 0.5, N)[units] + rng.normal(size=N)
+        rows = {"sensitive_features": units // 5, "clusters": units}
+        return wo.sufficiency_gap(y, scores, n_permutations=39, **rows).p_value <= 0.05
+
+    assert sum(trial() for _ in range(12)) <= 1

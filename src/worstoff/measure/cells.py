@@ -48,10 +48,10 @@ class Cells:
         return np.maximum(self.mass**2 - self.squared_mass * self.has_pairs, 1e-200)
 
     def merged(self, by_bin: Floats) -> Floats:
-        return np.bincount(self.of.ravel(), by_bin.ravel(), len(self.mass))
+        return np.bincount(self.of.ravel(), by_bin.ravel(), len(self.mass)).astype(np.float64)
 
     def by_group(self, values: Floats) -> Floats:
-        return np.bincount(self.groups, values)
+        return np.bincount(self.groups, values).astype(np.float64)
 
 
 def sum_cells(rows_of: Callable[[Shard], Scored], sums: ResidualSums) -> Steps[Cells]:

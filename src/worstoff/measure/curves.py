@@ -68,7 +68,9 @@ class GroupCurves:
         greatest = np.maximum(max(lean, 1) * variances, claimed)
         # A bin that happens to lack its groups' heavy rows is no more precise for that.
         usual = 1 / np.maximum(table.worth, 1e-300) @ table.mass
-        squares = sums.clustering.pooled_effect * greatest * np.maximum(table.squares.sum(axis=0), usual)
+        squares = (
+            sums.clustering.pooled_effect * greatest * np.maximum(table.squares.sum(axis=0), usual)
+        )
         self.bin_noise = np.sqrt(squares) / table.bin_mass
 
         n_coefficients = 7 if self.group_mass**2 @ self.worth > LARGE_GROUP - 1e-6 else 4
@@ -172,7 +174,7 @@ class GroupCurves:
     @property
     def freedom(self) -> float:
         """The degrees of freedom of the noise's variance. A yes or no has it fixed by its mean."""
-        rows = self.table.worth @ self.group_mass / self.sums.clustering.pooled_effect
+        rows = float(self.table.worth @ self.group_mass) / self.sums.clustering.pooled_effect
         return 1e9 if self.is_binary else max(rows / max(self.sums.plain_kurtosis - 1, 2), 1)
 
     @property
@@ -246,7 +248,7 @@ def _leaning(sums: ResidualSums, implied: Floats) -> float:
     """The groups' noise over what is `implied`. It is below 1 only as far as is proven."""
     table = sums.table
     votes = (table.worth / (table.worth @ table.group_mass)) ** 2
-    ratio = (votes @ sums.noise + 1e-300) / (votes @ implied + 1e-300)
+    ratio = float((votes @ sums.noise + 1e-300) / (votes @ implied + 1e-300))
     rows = (votes @ table.squares.sum(axis=1)) ** 2 / sums.heaviness
     freedom = max(rows * 2 / max(sums.plain_kurtosis - 1, 2), 0.5)
     return float(np.clip(ratio * freedom / chdtri(freedom, 0.99), max(ratio, 1e-3), max(ratio, 1)))

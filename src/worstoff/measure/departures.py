@@ -49,6 +49,16 @@ class Departures:
         """Each group's mass times its distance. On average, noise only adds to it."""
         return self.cells.by_group(np.abs(self.totals))
 
+    @cached_property
+    def hidden(self) -> Floats:
+        """Where a departure passes through 0, a quarter of its step may cancel within a cell."""
+        totals, variances, groups = self.totals, self.variances, self.cells.groups
+        steps, nearest = np.diff(totals), np.minimum(np.abs(totals[1:]), np.abs(totals[:-1]))
+        crosses = (nearest < np.abs(steps) / 2) & (groups[1:] == groups[:-1])
+        # Only as far as the step is beyond two standard errors.
+        squares = steps**2 - 4 * (variances[1:] + variances[:-1])
+        return self.cells.by_group(np.append(np.sqrt(np.maximum(squares, 0)) * crosses / 4, 0))
+
     @property
     def without_noise(self) -> float:
         """The mean distance. It is too low where the noise is large, and right where it is not."""
@@ -60,7 +70,7 @@ class Departures:
         # Noise adds no more to a distance than it would if that were 0.
         floor = np.sqrt(2 / np.pi) * self.cells.by_group(np.sqrt(self.variances))
         margins = self._margins(self.cells.by_group(self.variances), self.reach, miss)
-        ends = np.array([self.seen - floor - margins, self.seen + margins])
+        ends = np.array([self.seen - floor - margins, self.seen + self.hidden + margins])
         return np.clip(ends / np.maximum(self.mass, 1e-300), 0, self.most)
 
     def margin(self, miss: float) -> float:
@@ -75,10 +85,10 @@ class Departures:
         # The greatest root whose square is within hypot(spread, 2 root margin) of that.
         middle = square + 2 * margin**2
         root = np.sqrt(middle + np.sqrt(middle**2 - square**2 + spread**2))
-        return float(min(root, self.seen.sum() + margin))
+        return float(min(root, self.seen.sum() + self.hidden.sum() + margin))
 
     def shown_among(self, groups: Flags, miss: float) -> float:
-        """The most that these groups add to the mean distance, if their squares are at the least."""
+        """The most that these groups add to the mean distance, at their least mean square."""
         square, spread = self._mean_square(groups, miss)
         return float(np.sqrt(max(square - spread, 0) * (self.mass @ groups)))
 
@@ -86,7 +96,7 @@ class Departures:
         """These groups' part in the mean squared distance, and its margin if that is 0."""
         mass, pairs = np.maximum(self.cells.mass, 1e-100), self.cells.pairs
         among = groups[self.cells.groups]
-        square = among @ (self.products * mass / pairs)
+        square = float(among @ (self.products * mass / pairs))
         return max(square, 0), -ndtri(miss) * np.sqrt(2 * among @ (self.variances**2 / pairs))
 
     def _margins(self, variance: Floats, reach: Floats, miss: float) -> Floats:
@@ -119,7 +129,11 @@ def departures_of(curves: GroupCurves, cells: Cells) -> tuple[Departures, Depart
     products[0] += cells.merged(own - apart).clip(0) * cells.has_pairs
     gaps = cells.totals[0] - cells.merged(table.mass * table.bin_means(sums.totals))
     of_gaps = cells.merged(apart), products[0], pulled, min(2 * apart.sum(), own.sum())
-    of_errors = cells.merged(own), products[1], reach, pooled
+    # Which scores happen to be drawn moves the mean distance from them too.
+    variances = cells.merged(own)
+    more = cells.by_group(cells.squares[1]) / np.maximum(cells.by_group(variances), 1e-300)
+    variances *= np.maximum(more, 1)[cells.groups]
+    of_errors = variances, products[1], reach, max(pooled, variances.sum())
     return (
         Departures(cells, gaps, *of_gaps, curves.freedom, most),
         Departures(cells, cells.totals[1], *of_errors, curves.freedom, most),

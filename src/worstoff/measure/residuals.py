@@ -57,11 +57,11 @@ class ResidualSums:
         The sum of the fourth powers of the rows' shares in a precise mean.
     cards : Tally
         For dealing the residuals at random.
-    clustering : Clustering
     """
 
     curve: PooledCurve
     table: ScoreTable
+    clustering: Clustering
     mean_scores: Floats
     mean_outcomes: Floats
     totals: Floats
@@ -71,7 +71,6 @@ class ResidualSums:
     plain_squares: Floats
     heaviness: float
     cards: Tally
-    clustering: Clustering
 
     @property
     def plain_kurtosis(self) -> float:
@@ -121,7 +120,7 @@ def sum_residuals(
     if census.n_clusters is not None:
         clustering = Clustering.of(*(yield in_clusters))
     mean_scores, mean_outcomes = pooled / table.bin_mass
-    return ResidualSums(curve, table, mean_scores, mean_outcomes, totals, *others, clustering)
+    return ResidualSums(curve, table, clustering, mean_scores, mean_outcomes, totals, *others)
 
 
 def _fit_curve(
