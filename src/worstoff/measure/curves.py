@@ -66,11 +66,10 @@ class GroupCurves:
         # Weights that go with the outcome make the noise more or less than their sizes imply.
         lean = _leaning(sums, table.squares @ variances)
         greatest = np.maximum(max(lean, 1) * variances, claimed)
+        effects = np.maximum(sums.clustering.effects, sums.clustering.pooled_effect)
         # A bin that happens to lack its groups' heavy rows is no more precise for that.
-        usual = 1 / np.maximum(table.worth, 1e-300) @ table.mass
-        squares = (
-            sums.clustering.pooled_effect * greatest * np.maximum(table.squares.sum(axis=0), usual)
-        )
+        usual = effects / np.maximum(table.worth, 1e-300) @ table.mass
+        squares = greatest * np.maximum(effects @ table.squares, usual)
         self.bin_noise = np.sqrt(squares) / table.bin_mass
 
         n_coefficients = 7 if self.group_mass**2 @ self.worth > LARGE_GROUP - 1e-6 else 4

@@ -83,7 +83,28 @@ class ResidualSums:
 def sum_residuals(
     census: Census, rows_of: Callable[[Shard], Scored], some_scores: Floats
 ) -> Steps[ResidualSums]:
-    curve, table = yield from _fit_curve(census, rows_of, some_scores)
+    """The curve is only as fine as the effective rows allow."""
+
+    def by_group(shard: Shard) -> ScoreTable:
+        return ScoreTable.of(rows_of(shard), np.zeros(len(shard), dtype=np.intp), 1)
+
+    n_rows, worth = census.n_rows, None
+    if census.is_weighted:
+        groups = yield by_group
+        n_rows, worth = int(groups.worth @ groups.group_mass + 0.499), groups.worth
+    fitted = yield from _fit_curve(rows_of, some_scores, n_rows, worth)
+    sums = yield from _sum_about(*fitted, rows_of, census.n_clusters is not None)
+    # What clusters are worth shows only in the residuals.
+    n_independent = int(sums.table.worth / sums.clustering.effects @ sums.table.group_mass + 0.499)
+    if n_independent < min(n_rows, MOST_BINS * ROWS_PER_BIN):
+        fitted = yield from _fit_curve(rows_of, some_scores, n_independent, worth)
+        sums = yield from _sum_about(*fitted, rows_of, has_clusters=True)
+    return sums
+
+
+def _sum_about(
+    curve: PooledCurve, table: ScoreTable, rows_of: Callable[[Shard], Scored], has_clusters: bool
+) -> Steps[ResidualSums]:
     n_groups, n_bins = table.rows.shape
     worth = table.worth / (table.worth @ table.group_mass)
 
@@ -117,28 +138,20 @@ def sum_residuals(
         )
 
     clustering = Clustering.none(n_groups)
-    if census.n_clusters is not None:
+    if has_clusters:
         clustering = Clustering.of(*(yield in_clusters))
     mean_scores, mean_outcomes = pooled / table.bin_mass
     return ResidualSums(curve, table, clustering, mean_scores, mean_outcomes, totals, *others)
 
 
 def _fit_curve(
-    census: Census, rows_of: Callable[[Shard], Scored], some_scores: Floats
+    rows_of: Callable[[Shard], Scored], some_scores: Floats, n_rows: int, worth: Floats | None
 ) -> Steps[tuple[PooledCurve, ScoreTable]]:
-    """Groups count by their effective rows.
+    """Groups count by their effective rows. Their `worth` is None if no rows are weighted.
 
     If they share a curve, that finds it best. By mass, a heavy row would pull the curve to itself,
     and all the other groups would seem to depart from it.
     """
-
-    def by_group(shard: Shard) -> ScoreTable:
-        return ScoreTable.of(rows_of(shard), np.zeros(len(shard), dtype=np.intp), 1)
-
-    n_rows, worth = census.n_rows, None
-    if census.is_weighted:
-        groups = yield by_group
-        n_rows, worth = int(groups.worth @ groups.group_mass + 0.5), groups.worth
     n_bins = int(np.clip(n_rows // ROWS_PER_BIN, 1, MOST_BINS))
     n_knots = int(np.clip(n_rows ** (1 / 3), 2, 100))
     coarse, fine = (quantile_edges(some_scores, count) for count in (n_bins, n_knots))
