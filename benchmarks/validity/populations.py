@@ -66,13 +66,13 @@ def population(case):
         centre = base + 2 * z - _rounded(hardness * (case.truth != "alike"), step)[group]
         feature, chance = np.sign(z), expit((2 * y - 1) * centre)
     scores = [
-        centre + side * sign * _rounded(blur, step)[group]
+        (centre + side * sign * _rounded(blur, step)[group]).round(6)
         for side, blur in zip((1, -1), blurs, strict=True)
     ]
     if case.outcome != "quantity":
         steepness = 4 if is_heavy else 1  # An overconfident model has a long tail of losses.
         side = 1 if case.positive else -1
-        scores = [expit(side * steepness * each.round(6)) for each in scores]
+        scores = [expit(side * steepness * each) for each in scores]
         threshold = float(expit(side * steepness * (min(base + 3.5, 0) + STEP / 2)))
         y = y == case.positive
     mass = shares[group] * np.exp(-(z**2) / 2) * chance
