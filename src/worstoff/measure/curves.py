@@ -171,6 +171,12 @@ class GroupCurves:
         return Pictures(pooled, bands, label, float(self.group_mass @ gaps))
 
     @property
+    def is_settled(self) -> bool:
+        """So many groups surely differ that the prior no longer matters."""
+        chance = max(each.chance_of_any for each in self._spreads)
+        return chance > 0.99 and float(self.group_mass @ self.group_mass) < 1e-3
+
+    @property
     def freedom(self) -> float:
         """The degrees of freedom of the noise's variance. A yes or no has it fixed by its mean."""
         rows = float(self.table.worth @ self.group_mass) / self.sums.clustering.pooled_effect

@@ -69,9 +69,10 @@ def shuffled_totals(
     # Few clusters draw their bin's mean to them, so the cards are less spread than the outcomes.
     units = np.maximum((table.rows / effects).sum(axis=0), 1.5)
     scale *= np.sqrt(np.maximum((1 - 1 / np.maximum(totals, 1)) / (1 - 1 / units), 1))
-    for batch in _deals(decks, hands, count, rng):
-        is_dealt = rng.random(batch.shape) < chances if chances.min() < 1 else True
-        yield batch * (scale * is_dealt)
+    deals = (each * scale for each in _deals(decks, hands, count, rng))
+    if chances.min() == 1:
+        return deals
+    return (each * (rng.random(each.shape) < chances) for each in deals)
 
 
 def _deck(cards: Tally, at: int, size: int, variance: float | None) -> NDArray[Any]:

@@ -78,12 +78,17 @@ class ScoreTable:
         """Each group's effective rows, as Kish counts them, for each unit of its mass."""
         return self.group_mass / np.maximum(self.squares.sum(axis=1), 1e-300)
 
+    @cached_property
+    def bin_rows(self) -> Floats:
+        """The effective ones."""
+        return np.maximum(self.worth @ self.mass, 1e-300)
+
     def bin_means(self, totals: Floats) -> Floats:
         return totals.sum(axis=-2) / np.maximum(self.bin_mass, 1e-300)
 
     def precise_means(self, totals: NDArray[Any]) -> NDArray[Any]:
         """Each bin's mean where groups count by their effective rows, so no heavy row rules it."""
-        return self.worth @ totals / np.maximum(self.worth @ self.mass, 1e-300)
+        return self.worth @ totals / self.bin_rows
 
 
 def summing(groups: Partition, bins: Ints, n_bins: int) -> Callable[[Floats | None], Any]:

@@ -117,7 +117,7 @@ def measure_sufficiency(
         cells = yield from sum_cells(rows_of, sums)
         p_value = curves.p_value((n_permutations + 1) * len(columns) - 1, rng)
         usual = curves.draws(n_draws, len(columns) * p_value <= 2 * miss, rng)
-        wary = curves.open_draws(n_draws, rng)
+        wary = usual if curves.is_settled else curves.open_draws(n_draws, rng)
         return (
             [p_value, curves.pooled_p_value, *binned, curves.deviation],
             curves.pictures(usual, wary, column, miss),
