@@ -70,7 +70,7 @@ TRAITS = {
     "sizes": ["equal", "unequal"],
     "outcome": ["even", "rare", "quantity"],
     "tails": ["light", "heavy"],
-    "weights": ["none", "survey", "a few heavy", "Pareto"],
+    "weights": ["none", "survey", "by outcome", "a few heavy", "Pareto"],
     "clusters": ["none", "within groups", "across groups"],
     "positive": [1, 0],
     "truth": ["alike", "apart", "swapped"],

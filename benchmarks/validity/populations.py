@@ -9,6 +9,7 @@ from scipy.special import expit, ndtr
 STEP = 0.05
 """Of the grid that scores lie on, so that groups share scores."""
 CLUSTER_SIZE, CLUSTER_CORRELATION = 5, 0.5
+THINNING = 10
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,13 @@ class Table:
     @cached_property
     def cumulative(self):
         return np.cumsum(self.mass)
+
+    @cached_property
+    def thinned(self):
+        """What is sampled from, if the commoner outcome is thinned and then weighted up."""
+        is_common = (self.y > 0.5) == (self.mass @ (self.y > 0.5) > 0.5)
+        weights = np.where(is_common, THINNING, 1.0)
+        return replace(self, mass=self.mass / weights / (self.mass @ (1 / weights))), weights
 
 
 def population(case):
@@ -94,7 +102,9 @@ def _rounded(values, step):
 
 
 def draw(whole, case, rng):
-    """Weights are independent of the rows, so they change the noise and not the truth."""
+    """Weights change the noise, and not the truth."""
+    if case.weights == "by outcome":
+        whole, by_outcome = whole.thinned
     n_rows, shares = case.rows, whole.group_mass
     units = np.arange(n_rows) // (1 if case.clusters == "none" else CLUSTER_SIZE)
     group = rng.choice(case.groups, n_rows, p=shares)
@@ -105,9 +115,11 @@ def draw(whole, case, rng):
         rng.normal(size=n_rows),
     ]
     places = (np.cumsum(shares) - shares)[group] + shares[group] * ndtr(luck)
-    rows = whole.take(np.searchsorted(whole.cumulative[:-1], places))
-    weights = np.ones(n_rows)
-    if case.weights == "survey":
+    picked = np.searchsorted(whole.cumulative[:-1], places)
+    rows, weights = whole.take(picked), np.ones(n_rows)
+    if case.weights == "by outcome":
+        weights = by_outcome[picked]
+    elif case.weights == "survey":
         weights = rng.lognormal(0, 0.7, n_rows)
     elif case.weights == "Pareto":
         weights += rng.pareto(1, n_rows)[units]

@@ -30,6 +30,7 @@ TARGETS = {
     "false verdict": Target(True, 0.05),
     "passes where raw fails": Target(True, 0),
     "passes against own interval": Target(True, 0),
+    "passes at half the truth": Target(True, 0.05),
     "passes with room": Target(False, 0.1),
 }
 SHARES_OF_ERROR = {"groups": 0.4, "sufficiency": 0.3, "slices": 0.3, "any": 1}

@@ -112,9 +112,10 @@ class Trial:
         self.raw = plain.figures(rows, rows.group, self.case.groups)
         self.labels = labels_of(rows, self.case) if truth.has_classes else 0
         self.cell_counts = np.bincount(2 * rows.group + self.labels, None, 2 * self.case.groups)
+        self.halved = []
         self.broken, self.roomy = self._limits()
         self.records = []
-        self.result = audit_of(rows, truth, rng, limits=[*self.broken, *self.roomy])
+        self.result = audit_of(rows, truth, rng, limits=[*self.broken, *self.roomy, *self.halved])
         for check in self._means, self._parity, self._tails, self._changes, self._alarms:
             check()
 
@@ -274,6 +275,9 @@ class Trial:
             if limit.text in self.roomy:
                 add(("passes with room", name, limit.passed))
                 continue
+            if limit.text in self.halved:
+                add(("passes at half the truth", name, limit.passed))
+                continue
             raw_passes, is_refuted = self.broken[limit.text]
             if len(self.seen) <= 20:
                 add(("passes where raw fails", name, limit.passed and not raw_passes))
@@ -309,6 +313,8 @@ class Trial:
         if self.case.set != "MMD" and self.case.rows <= 10_000:
             most = BROKEN_BY * self._true_risks()[0]
             broken[f"risk<={most:.17g}"] = self.truth.risk_of(self.rows) <= most, lambda: False
+        if (gap := self.truth.overall[0]["own_gap"]) > SLACK and len(self.seen) > 1:
+            self.halved.append(f"sufficiency_gap<={gap / 2:.17g}")
         if not self.truth.has_classes:
             return broken, roomy
         roomy.append(f"error<={quantiles('error', ROOM).max():.17g}")

@@ -258,14 +258,14 @@ def test_a_large_gap_in_few_rows_is_covered_and_never_passes(n, n_groups, rng):
     assert max(misses, passes) <= 1
 
 
-def test_too_few_rows_leave_the_estimate_undefined_and_enough_pass(rng):
+def test_too_few_rows_fail_a_limit_on_the_gap_and_enough_pass(rng):
     few, many = (
         wo.audit(y, scores, sensitive_features=groups, limits="sufficiency_gap<=0.02")
         for y, scores, groups in (two_camps(rng, n, 0) for n in (40, 4000))
     )
     assert (few.passed, many.passed) == (False, True)
-    assert np.isnan(few.sufficiency.estimate)
-    assert "too few" in few.sufficiency.reason
+    assert few.limits[0].estimate == few.sufficiency.high / 2 > few.sufficiency.estimate
+    assert "half its upper bound is judged" in " ".join(repr(few).split())
     assert many.sufficiency.high < 0.03
 
 
@@ -278,13 +278,6 @@ def test_a_small_group_is_not_cleared_by_many_sound_ones(rng):
     for name in "own_gap", "calibration_error":
         assert result.by_group[100][name].high > 0.4
         assert result.by_group[0][name].high < 0.2
-
-
-def test_an_undefined_column_speaks_for_overlapping_groups(rng):
-    y, scores, groups = two_camps(rng, 2000, 0)
-    columns = np.column_stack([groups, np.arange(2000) // 2])
-    result = wo.audit(y, scores, sensitive_features=columns, overlapping=True)
-    assert result.sufficiency.reason == result.worst_group("own_gap").reason is not None
 
 
 def test_one_group_that_is_off_does_not_raise_the_others_lower_bounds(rng):

@@ -56,6 +56,8 @@ class Breakdown:
     @property
     def judged(self) -> Floats:
         """The values that a limit goes by."""
+        if self.metric.is_pooled:
+            return judged_if_pooled(self.estimate, self.high)
         keys = [self.keys[part] for part in self.ranking]
         n_groups = len({key[:-1] for key in keys} if self.metric.by == "cell" else keys)
         figures = self.estimate, self.shrunk, self.low, self.high
@@ -97,6 +99,11 @@ def judged_values(
     """
     is_small = (rows * FEW_GROUPS <= rows.sum()) & (n_groups > FEW_GROUPS)
     return np.where(is_small, np.clip(shrunk, low, high), observed)
+
+
+def judged_if_pooled(estimate: Any, high: Any) -> Any:
+    """Pooling draws what it cannot see towards 0, and a limit must not pass on that."""
+    return np.maximum(estimate, high / 2)
 
 
 def break_down(

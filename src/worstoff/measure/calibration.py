@@ -20,14 +20,13 @@ from worstoff.measure.sufficiency import SufficiencyGap, measure_sufficiency
 MOST_CLASSES = 20
 MANY_GROUPS = 5_000
 """From here on, the test gets only as many permutations as its level needs."""
-LARGE_ON_AVERAGE, LARGE_IN_ONE_GROUP = 0.2, 0.8
-"""In standard deviations of the outcome: 10 and 40 points for a yes or no at even odds."""
 
 CALIBRATION_ERROR = Metric(
     "calibration_error",
     "calibration error",
     "the mean distance between a score and the outcome that really goes with it in that group",
     needs="probabilities",
+    is_pooled=True,
     comparable=False,
 )
 OWN_GAP = Metric(
@@ -35,6 +34,7 @@ OWN_GAP = Metric(
     "sufficiency gap",
     "the mean distance between the outcome that goes with a score in that group, and in all rows",
     needs="scores",
+    is_pooled=True,
     comparable=False,
 )
 
@@ -81,13 +81,10 @@ def measure_calibration(
             is_error = metric.name == CALIBRATION_ERROR.name
             is_shown = differs or (is_error and found.pooled_p_value <= level)
             distances = (found.errors if is_error else found.gaps).shown(is_shown)
-            breakdown = _breakdown(breakdowns[metric.name], distances, groups, differs)
-            breakdowns[metric.name] = _unless_blind(breakdown, found.deviation)
-    if not wants_gap:
-        return Calibration(breakdowns, None, found.pictures)
-    overall = breakdowns[OWN_GAP.name].overall
-    gap = replace(found.gap(level), estimate=overall.estimate, reason=overall.reason)
-    return Calibration(breakdowns, gap, found.pictures)
+            breakdowns[metric.name] = _breakdown(
+                breakdowns[metric.name], distances, groups, differs
+            )
+    return Calibration(breakdowns, found.gap(level) if wants_gap else None, found.pictures)
 
 
 def measure_by_column(
@@ -120,13 +117,7 @@ def measure_by_column(
 
 
 def _badness(breakdown: Breakdown) -> tuple[bool, float, float]:
-    overall = breakdown.overall
-    return breakdown.worst.stands_out, _or_worst(overall.estimate), _or_worst(overall.high)
-
-
-def _or_worst(estimate: float) -> float:
-    """A figure that is undefined could be anything, so another column's must not stand for it."""
-    return math.inf if math.isnan(estimate) else estimate
+    return breakdown.worst.stands_out, breakdown.overall.estimate, breakdown.overall.high
 
 
 def _joined(breakdowns: list[Breakdown], groups: Division) -> Breakdown:
@@ -136,7 +127,7 @@ def _joined(breakdowns: list[Breakdown], groups: Division) -> Breakdown:
     }
     ranking = np.lexsort((-arrays["high"], -arrays["shrunk"]))[: np.count_nonzero(arrays["rows"])]
     whole = max(breakdowns, key=_badness)
-    worst = max((each.worst for each in breakdowns), key=lambda each: _or_worst(each.estimate))
+    worst = max((each.worst for each in breakdowns), key=lambda each: each.estimate)
     worst = replace(worst, stands_out=whole.worst.stands_out)
     return replace(whole, keys=groups.keys, ranking=ranking, worst=worst, **arrays)
 
@@ -170,18 +161,3 @@ def _breakdown(
         overall=Estimate(*distances.overall.tolist()),
         worst=worst,
     )
-
-
-def _unless_blind(breakdown: Breakdown, deviation: float) -> Breakdown:
-    """Pooling draws what it cannot see towards 0, and a limit would pass on that.
-
-    So a figure is undefined if the truth could be large, and more than twice the estimate.
-    """
-    overall, worst = breakdown.overall, breakdown.worst
-    reason = "too few independent rows to rule out a large one"
-    if overall.high > max(LARGE_ON_AVERAGE * deviation, 2 * overall.estimate):
-        overall = Estimate.undefined(f"there are {reason}")
-    if overall.reason or worst.high > max(LARGE_IN_ONE_GROUP * deviation, 2 * worst.estimate):
-        unknown = vars(Estimate.undefined(overall.reason or f"some group has {reason}"))
-        worst = replace(worst, observed=math.nan, **unknown)
-    return replace(breakdown, overall=overall, worst=worst)

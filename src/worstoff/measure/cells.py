@@ -54,13 +54,21 @@ class Cells:
         return np.bincount(self.groups, values).astype(np.float64)
 
 
-def sum_cells(rows_of: Callable[[Shard], Scored], sums: ResidualSums) -> Steps[Cells]:
+def sum_cells(
+    rows_of: Callable[[Shard], Scored], sums: ResidualSums, is_off: Flags
+) -> Steps[Cells]:
+    """`is_off` marks the bins in which the scores are clearly too high or too low for all rows."""
     table, curve = sums.table, sums.curve
     effective = table.group_mass * table.worth / sums.clustering.effects
     # The small terms keep rounding, which differs on a cluster, from moving a boundary.
     counts = np.clip(np.cbrt(effective) + 1e-6, 1, table.rows.shape[1]).astype(np.intp)
     ranks = (np.cumsum(table.mass, axis=1) - table.mass / 2) / (table.group_mass[:, None] + 1e-300)
     places = (ranks * (counts[:, None] - 1e-6)).astype(np.intp)
+    # Errors of opposite signs must not share a cell, where a group has rows enough to part them.
+    off = np.flatnonzero(is_off)
+    turns = off[1:][np.diff(sums.mean_outcomes[off] > sums.mean_scores[off])]
+    places += np.searchsorted(turns, np.arange(len(is_off)), "right") * (counts[:, None] > 2)
+    counts = places[:, -1] + 1
     of, n_cells = places + (np.cumsum(counts) - counts)[:, None], int(counts.sum())
 
     def by_cell(shard: Shard) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from worstoff.data.outcomes import Decider, Outcomes
 from worstoff.data.sample import Sample
 from worstoff.measure.shards import SAMPLED_ROWS, Shard, Steps, in_table_order
+from worstoff.measure.thinning import Thinning
 from worstoff.stats.summaries import Span
 
 MOST_DRAWN_ROWS = 200_000
@@ -45,6 +46,7 @@ class Census:
     same_outputs: bool
     outputs: list[Outputs]
     drawn: Shard
+    thinning: Thinning | None
 
 
 def take_census(outline: Shard, n_rows: int, most_classes: float) -> Steps[Census]:
@@ -73,6 +75,7 @@ def take_census(outline: Shard, n_rows: int, most_classes: float) -> Steps[Censu
         has_baseline and not other_outputs,
         list(outputs),
         Shard(replace(drawn.sample, clusters=None, table=None), models, drawn.positions),
+        None if masses.is_point else Thinning.of(drawn),
     )
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 from scipy.special import chdtri, fdtrc, ndtri
 
-from worstoff.arrays import Floats
+from worstoff.arrays import Flags, Floats
 from worstoff.measure.dealing import shuffled_totals
 from worstoff.measure.residuals import ResidualSums
 from worstoff.stats.deviations import Evidence, Spread, learn_spreads, posterior_draws
@@ -183,10 +183,9 @@ class GroupCurves:
         return 1e9 if self.is_binary else max(rows / max(self.sums.plain_kurtosis - 1, 2), 1)
 
     @property
-    def deviation(self) -> float:
-        """Of the outcomes."""
-        mass, means = self.table.bin_mass, self.mean_outcomes
-        return float(np.sqrt(mass @ (self.variances + (means - mass @ means) ** 2)))
+    def is_off(self) -> Flags:
+        """For each bin, whether all rows' outcomes lie beyond their noise from the score."""
+        return np.abs(self.mean_outcomes - self.mean_scores) > 2 * self.bin_noise
 
     @property
     def doubt(self) -> float:

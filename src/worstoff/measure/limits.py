@@ -27,7 +27,8 @@ class Figure:
         The figure that is judged.
     low, high : float
     observed : float
-        The same with no allowance for chance. They differ only among over 20 groups.
+        The same as it was measured. They differ only among over 20 groups, and for a sufficiency
+        gap or a calibration error that the rows cannot pin down.
     group : value or tuple
         For a worst group's figure, that group.
     decision : label or None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from worstoff.arrays import Ints
-from worstoff.measure.breakdown import Breakdown
+from worstoff.measure.breakdown import Breakdown, judged_if_pooled
 from worstoff.measure.calibration import Calibration
 from worstoff.measure.estimates import Change, Comparison, Estimate
 from worstoff.measure.limits import Figure, Limit, Limitable
@@ -66,12 +66,15 @@ class Measurements:
         for name, each in self.model.items():
             metric = each.metric
             kind = metric.is_rate or name == "auc", self.classes is not None and not metric.needs
-            overall = f"overall_{name}"
-            found[overall] = Limitable([_figure(overall, each.overall)], 0, *kind)
+            overall = _figure(f"overall_{name}", each.overall)
+            if metric.is_pooled:
+                judged = float(judged_if_pooled(overall.estimate, overall.high))
+                overall = replace(overall, estimate=judged)
+            found[overall.name] = Limitable([overall], 0, *kind)
             if metric.direction:
                 found[name] = Limitable([each.judged_worst()], metric.direction, *kind)
             if name == "own_gap":
-                gap = _figure("sufficiency_gap", each.overall)
+                gap = replace(overall, name="sufficiency_gap")
                 found[gap.name] = Limitable([gap], 1, *kind)
         for name in self.parity:
             is_ratio = name.endswith("ratio")

@@ -21,7 +21,8 @@ class Metric:
     """The mean of `values` over the rows that `among` picks, or else whatever `summarise` gives.
 
     `direction` is 1 if higher is worse, -1 if lower is, and 0 if neither. A metric is `comparable`
-    if it is a mean that measures quality, on the same rows for any model.
+    if it is a mean that measures quality, on the same rows for any model. One that `is_pooled` has
+    no raw value.
     """
 
     name: str
@@ -37,11 +38,17 @@ class Metric:
     needs: Literal["scores", "probabilities"] | None = None
     comparable: bool = True
     greatest: float | None = None
+    is_pooled: bool = False
 
     @property
     def ceiling(self) -> float | None:
         """The most that a row's value can be, if any decision could reach it."""
         return 1.0 if self.is_rate else self.greatest
+
+    @property
+    def mixes_labels(self) -> bool:
+        """Whether one part's rows may have different true labels."""
+        return self.by == "group" and not (self.among and self.comparable)
 
     @property
     def can_flag(self) -> bool:

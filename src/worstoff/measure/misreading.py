@@ -27,7 +27,7 @@ def check_reading(census: Census, grouped: Grouped, cutoff: Cutoff) -> tuple[lis
         )
         is_clear = auc.estimate + 2 * (auc.high - auc.estimate) < 0.5
         if cutoff.label is not None or not is_clear:
-            notes.append(finding)
+            notes += [finding] * (auc.high < 0.5 or auc.estimate < 0.4)
         # A probability is by definition the positive label's. Any other scale is a convention.
         elif outputs.improbable_shards:
             raise BackwardScoreError(

@@ -88,6 +88,7 @@ def _means(
 ) -> Steps[dict[tuple[str, int], Readings]]:
     sums, found = (yield partial(_sum_up, wanted, parts.of, overlapping)), {}
     for metric, models in wanted:
+        heavy = census.thinning.masses.max() if census.thinning and metric.mixes_labels else 0.0
         for model in models:
             rows, reach, by_part, whole = sums[metric.name, model]
             is_signed = model == PAIRED or not metric.direction
@@ -100,7 +101,7 @@ def _means(
                 least = unseen_gap(sums[metric.name, 0][1].whole(), census.n_rows)
                 tops = [max(top, least) for top in tops]
             limits = [(-top if is_signed else 0.0, top) for top in tops]
-            means = [by_part.means(limits[0]), whole.means(limits[1])]
+            means = [by_part.means(limits[0], heavy), whole.means(limits[1], heavy)]
             if metric.is_rate and not census.is_weighted:
                 means = list(map(_as_fractions, means, (rows, rows.sum(keepdims=True))))
             found[metric.name, model] = Readings(means[0], means[1], rows, by_part.mass, limits[2])

@@ -155,6 +155,7 @@ def _fit_curve(
     n_bins = int(np.clip(n_rows // ROWS_PER_BIN, 1, MOST_BINS))
     n_knots = int(np.clip(n_rows ** (1 / 3), 2, 100))
     coarse, fine = (quantile_edges(some_scores, count) for count in (n_bins, n_knots))
+    coarse = np.union1d(coarse, _splits_of_wide_bins(some_scores, coarse))
     edges = np.union1d(coarse, fine)
     bins, stretches = (bins_of(np.append(-np.inf, edges), each) for each in (coarse, fine))
 
@@ -177,3 +178,19 @@ def _fit_curve(
     slopes, intercepts = slopes[stretches], (heights - slopes * knots)[stretches]
     intercepts += means(bins, outcomes - slopes * scores - intercepts * mass)[bins]
     return PooledCurve(edges, bins, slopes, intercepts), table
+
+
+def _splits_of_wide_bins(scores: Floats, edges: Floats) -> Floats:
+    """Where an outcome is rare, one bin holds most of the range, and errors in it would cancel."""
+    ordered = np.sort(scores)
+    least, greatest = ordered[[0, -1]]
+    marks = least + (greatest - least) * np.array([0.1, 0.5, 0.9])
+    ends = np.concatenate([[least], edges, [greatest]])
+    starts, splits = np.searchsorted(ordered, edges), []
+    for mark, own in zip(marks, bins_of(marks, edges), strict=True):
+        at = np.searchsorted(ordered, mark)
+        room = np.abs(np.append(starts, [0, len(ordered)]) - at).min()
+        if ends[own + 1] - ends[own] > (greatest - least) / 2 and room >= 3 * ROWS_PER_BIN:
+            starts = np.append(starts, at)
+            splits.append(ordered[at])
+    return np.array(splits)

@@ -56,8 +56,6 @@ class SufficiencyGap:
         What `binned` would be if the true gap were 0.
     by_group : dict
         Each group's own gap, as an `Estimate`. Its interval is from the group's own rows.
-    reason : str or None
-        Why `estimate` is NaN. An audit leaves it so where the rows are too few to judge a limit.
     """
 
     estimate: float
@@ -67,15 +65,11 @@ class SufficiencyGap:
     binned: float
     noise_floor: float
     by_group: dict[Any, Estimate] = field(default_factory=dict, repr=False)
-    reason: str | None = None
 
 
 @dataclass(frozen=True)
 class Sufficiency:
-    """For one model. Beyond two classes it is the mean over classes, each against the rest.
-
-    `deviation` is the outcomes' standard deviation, by which a gap is large or small.
-    """
+    """For one model. Beyond two classes it is the mean over classes, each against the rest."""
 
     gaps: Distances
     errors: Distances
@@ -83,7 +77,6 @@ class Sufficiency:
     pooled_p_value: float
     binned: float
     noise_floor: float
-    deviation: float
     pictures: Pictures
 
     def gap(self, level: float) -> SufficiencyGap:
@@ -114,12 +107,19 @@ def measure_sufficiency(
             sum_residuals(census, rows_of, some_scores),
         )
         curves = GroupCurves(sums, scores is not None, are_chances)
-        cells = yield from sum_cells(rows_of, sums)
-        p_value = curves.p_value((n_permutations + 1) * len(columns) - 1, rng)
+        cells = yield from sum_cells(rows_of, sums, curves.is_off)
+        tested = curves
+        if thinning := census.thinning:
+            # Thinning an outcome leaves a score sufficient, but would unbalance the test's deals.
+            sampled = yield from sum_residuals(
+                census, lambda shard: rows_of(thinning.undone(shard)), some_scores
+            )
+            tested = GroupCurves(sampled, scores is not None, are_chances=False)
+        p_value = tested.p_value((n_permutations + 1) * len(columns) - 1, rng)
         usual = curves.draws(n_draws, len(columns) * p_value <= 2 * miss, rng)
         wary = usual if curves.is_settled else curves.open_draws(n_draws, rng)
         return (
-            [p_value, curves.pooled_p_value, *binned, curves.deviation],
+            [p_value, curves.pooled_p_value, *binned],
             curves.pictures(usual, wary, column, miss),
             *measure_distances(curves, cells, usual, wary, miss),
         )
@@ -129,7 +129,7 @@ def measure_sufficiency(
         found += yield from together(*map(one_score, columns[first : first + at_once]))
     figures, pictures, gaps, errors = zip(*found, strict=True)
     p_value, pooled_p_value = np.minimum(len(columns) * np.min(figures, axis=0)[:2], 1).tolist()
-    binned, noise_floor, deviation = np.mean(figures, axis=0)[2:].tolist()
+    binned, noise_floor = np.mean(figures, axis=0)[2:].tolist()
     return Sufficiency(
         Distances.mean(gaps),
         Distances.mean(errors),
@@ -137,7 +137,6 @@ def measure_sufficiency(
         pooled_p_value,
         binned,
         noise_floor,
-        deviation,
         max(pictures, key=lambda each: each.gap),
     )
 

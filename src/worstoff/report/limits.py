@@ -54,6 +54,11 @@ def _figure(measured: Measurements, limit: Limit) -> str:
         whose = f", for {full_name(limit.group, measured.model[limit.name])}"
     if judged == observed:
         return f"The figure is {judged} ({ends}){whose}."
+    if limit.name.endswith(("_gap", "calibration_error")):
+        return (
+            f"The estimate is {observed} ({ends}). With so few rows it could be far too low, so "
+            f"half its upper bound is judged: {judged}{whose}."
+        )
     return (
         f"The observed figure is {observed}. Allowing for chance among so many groups it is "
         f"{judged} ({ends}){whose}, and that is judged."

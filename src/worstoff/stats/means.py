@@ -158,15 +158,16 @@ class Moments:
         """No unit may have rows in two parts."""
         return Moments(*(each[:, None] for each in vars(self).values()))._pooled()
 
-    def means(self, limits: Limits) -> Means:
-        with np.errstate(invalid="ignore"):
+    def means(self, limits: Limits, unseen_mass: float = 0.0) -> Means:
+        """`unseen_mass` is that of a row which any part may have missed."""
+        with np.errstate(invalid="ignore", divide="ignore"):
             return Means(
                 np.where(self.mass > 0, np.clip(self.mean, *limits), np.nan),
                 np.maximum(self.squared_error, 0) / self.mass**2,
                 self.mass**2 / self.squared_mass,
                 limits,
                 # It is as heavy as the units that the noise comes from.
-                imagined=self.cubed_mass / self.squared_mass / self.mass,
+                imagined=np.maximum(self.cubed_mass / self.squared_mass, unseen_mass) / self.mass,
             )
 
     def _pooled(self) -> "Moments":
