@@ -1,4 +1,4 @@
-"""Random divisions of the rows that keep each cluster whole and spread each cell evenly."""
+"""Divisions of the rows that keep each cluster whole: at random and evenly by cell, or by time."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +10,8 @@ from worstoff.arrays import Flags, Floats, Ints, is_every_row
 from worstoff.data.features import Encoded
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
+
+FEWEST_LATEST_ROWS = 20
 
 
 def draw_seed(random_state: Any) -> int:
@@ -40,6 +42,62 @@ def hold_out(sample: Sample, share: float, rng: np.random.Generator) -> Flags:
         lost = sample.labels.take(~held).counts == 0
         held &= ~np.isin(turns, turns[lost[sample.labels.codes]])
     return held
+
+
+def hold_out_latest(
+    sample: Sample, times: Floats, share: float, rng: np.random.Generator
+) -> tuple[Flags, Flags]:
+    """The rows to train on, and about the latest `share`. A row with no time counts as early.
+
+    A cluster with rows on both sides goes to one at random, and its other rows to neither. A class
+    with no early row is trained on, and not held out.
+    """
+    held = times >= first_held_time(times, share)
+    train = ~held
+    if sample.clusters is not None:
+        codes = sample.clusters.codes
+        has_early, has_late = (sample.clusters.take(side).counts > 0 for side in (train, held))
+        torn = rng.permutation(np.flatnonzero(has_early & has_late))
+        has_early[torn[: round(share * len(torn))]] = False
+        train, held = train & has_early[codes], held & ~has_early[codes]
+    if sample.labels is not None:
+        lost = (sample.labels.take(train).counts == 0)[sample.labels.codes]
+        train, held = train | lost, held & ~lost
+    return train, held
+
+
+def first_held_time(times: Floats, share: float) -> float:
+    """The time from which nearest to `share` of the rows are left. Ties stay on one side."""
+    distinct, counts = np.unique(times[np.isfinite(times)], return_counts=True)
+    later = counts.sum() - np.cumsum(counts)[:-1]
+    return (
+        float(distinct[1:][np.abs(later - share * len(times)).argmin()]) if len(later) else np.inf
+    )
+
+
+def validation_split(
+    sample: Sample, times: Floats | None, share: float, rng: np.random.Generator
+) -> tuple[Flags, Flags]:
+    """The rows to train on, and those to stop on: the latest, if the `times` set any apart."""
+    if times is not None:
+        train, held = hold_out_latest(sample, times, share, rng)
+        if held.sum() >= FEWEST_LATEST_ROWS and held.sum() <= 3 * train.sum():
+            return train, held
+    held = hold_out(sample, share, rng)
+    return ~held, held
+
+
+def rolling_splits(
+    sample: Sample, times: Floats, ends: Floats, shares: Floats, rng: np.random.Generator
+) -> list[tuple[Flags, Flags]]:
+    """For each of `ends`, `hold_out_latest` among that share of the rows, taken from the start."""
+    splits = []
+    for end, share in zip(ends, shares, strict=True):
+        rows = ~(times > np.nanquantile(times, end, method="higher"))
+        sides = np.zeros((2, len(times)), bool)
+        sides[:, rows] = hold_out_latest(sample.take(rows), times[rows], share, rng)
+        splits.append((sides[0], sides[1]))
+    return splits
 
 
 def assign_folds(sample: Sample, n_folds: int, rng: np.random.Generator) -> Ints:

@@ -1,7 +1,7 @@
 """The arguments of `fit`, read once for any estimator."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,9 @@ from worstoff.data.columns import check_aligned, finite_numbers
 from worstoff.data.features import Encoded
 from worstoff.data.labels import class_array, classes_of, has_fractions, read_costs, read_labels
 from worstoff.data.partition import Partition
+from worstoff.data.repeats import with_repeats
 from worstoff.data.sample import Sample, read_sample
+from worstoff.data.times import read_times
 from worstoff.errors import InputError
 from worstoff.losses import Targets
 from worstoff.peers import ALONE, Peers
@@ -38,6 +40,19 @@ class Task:
     classes: NDArray[Any] | None
     costs: Floats | None
     uncertainty: UncertaintySet
+    times: Floats | None = None
+
+    def for_holding_out(self, table: Any, times: Any) -> "Task":
+        """With what a fair hold-out must respect: rows that repeat, and the rows' `times`.
+
+        Repeats are sought only if the `table` has been read.
+        """
+        check_aligned(X=table, times=times)
+        sample = self.sample
+        if sample.peers is ALONE and isinstance(table, Encoded):
+            sample = with_repeats(sample, table.take(self.kept))
+        moments = None if times is None else read_times(times)[self.kept]
+        return replace(self, sample=sample, times=moments)
 
 
 def read_task(

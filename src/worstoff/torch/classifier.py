@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from worstoff import losses
 from worstoff.arrays import Floats
 from worstoff.data.features import Encoded, read_arrays
-from worstoff.data.splits import draw_seed, hold_out, splitting_rng
+from worstoff.data.splits import draw_seed, splitting_rng, validation_split
 from worstoff.errors import InputError, check_choice, check_number
 from worstoff.models.base import ScoringClassifier, TableEstimator
 from worstoff.models.task import Task, read_task
@@ -82,6 +82,7 @@ class NetworkClassifier(ScoringClassifier, TableEstimator):
         *,
         sensitive_features: Any = None,
         clusters: Any = None,
+        times: Any = None,
     ) -> Self:
         """Train the network.
 
@@ -94,7 +95,10 @@ class NetworkClassifier(ScoringClassifier, TableEstimator):
         sensitive_features : column or table, optional
             Each row's group. They are never used as features.
         clusters : column, optional
-            Rows with the same value are held out together.
+            Rows with the same value are held out together. Without it, so are rows that repeat
+            beyond chance.
+        times : column of dates or numbers, optional
+            When each row happened. The latest rows are then the ones held out.
         """
         table = self.read_table(X)
         context = {
@@ -103,6 +107,8 @@ class NetworkClassifier(ScoringClassifier, TableEstimator):
             "clusters": on_host(clusters),
         }
         task = read_task(self, X, on_host(y), lambda: table, **context)
+        if self.early_stopping:
+            task = task.for_holding_out(table, on_host(times))
         table = table.take(task.kept)
         return self._fit(task, table, self._inputs(table, task.sample.mass), None)
 
@@ -117,8 +123,9 @@ class NetworkClassifier(ScoringClassifier, TableEstimator):
         assert task.classes is not None
         device, seed = choose_device(self.device), draw_seed(self.random_state)
         schedule, rng = self._schedule(len(task.sample)), splitting_rng(seed)
-        held = hold_out(task.sample, self.validation_fraction, rng)
-        held &= bool(self.early_stopping) and held.sum() >= FEWEST_HELD_ROWS
+        train, held = validation_split(task.sample, task.times, self.validation_fraction, rng)
+        if not self.early_stopping or held.sum() < FEWEST_HELD_ROWS:
+            train, held = np.ones_like(train), np.zeros_like(held)
         with seeded(seed, device), torch.enable_grad(), progress_bars(self.verbose) as progress:
             network = self._new_network(inputs, len(task.classes)) if start is None else start
             network = network.to(device, self._training_precision(network))
@@ -126,7 +133,7 @@ class NetworkClassifier(ScoringClassifier, TableEstimator):
                 Batches(inputs, table.matrix, _precision(network), device),
                 torch.as_tensor(task.targets, dtype=torch.long, device=device),
                 task.sample,
-                np.flatnonzero(~held),
+                np.flatnonzero(train),
                 np.flatnonzero(held),
                 schedule,
                 rng,

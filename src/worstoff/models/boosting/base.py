@@ -1,6 +1,7 @@
 """What the two boosting estimators share: their options, `fit`, and their explanations."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from sklearn.utils.validation import check_is_fitted
@@ -127,6 +128,7 @@ class RobustBoosting(TableEstimator, ABC):
         *,
         sensitive_features: Any = None,
         clusters: Any = None,
+        times: Any = None,
     ) -> Self:
         """Train the model.
 
@@ -141,12 +143,17 @@ class RobustBoosting(TableEstimator, ABC):
             Each row's group. Several columns are crossed. They are never used as features.
         clusters : column, optional
             Rows with the same value, such as one patient's visits, are held out together.
+            Without it, so are rows that repeat beyond chance.
+        times : column of dates or numbers, optional
+            When each row happened. The latest rows are then the ones held out.
         """
-        context = {"sensitive_features": sensitive_features, "clusters": clusters}
+        context = {"sensitive_features": sensitive_features, "clusters": clusters, "times": times}
         with progress_bars(self.verbose) as progress:
             return self.fit_among(ALONE, progress, X, y, sample_weight=sample_weight, **context)
 
-    def fit_among(self, peers: Peers, progress: Progress, X: Any, y: Any, **context: Any) -> Self:
+    def fit_among(
+        self, peers: Peers, progress: Progress, X: Any, y: Any, times: Any = None, **context: Any
+    ) -> Self:
         """`fit`, on this process's share of the rows. See `worstoff.dask.fit`."""
         # Imported here, so that LightGBM loads only when it is needed.
         from worstoff.models.boosting.training import train
@@ -154,8 +161,10 @@ class RobustBoosting(TableEstimator, ABC):
         check_options(self)
         table = self._read_share(X, peers)
         task = read_task(self, X, y, lambda: table, peers, **context)
+        if self.early_stopping:
+            task = task.for_holding_out(table, times)
         loss_name = choose_loss(self.loss, self._losses, task.uncertainty.depends_on_label)
-        problem = self._problem(task, loss_name)
+        problem = replace(self._problem(task, loss_name), times=task.times)
         plan = plan_for(self, table.schema, problem)
         trained = train(problem, table.matrix[task.kept], plan, progress)
 

@@ -29,6 +29,7 @@ class Problem:
     judges_errors: bool = False
     costs: Floats | None = None
     origin: float = 0.0
+    times: Floats | None = None
 
     def judged_losses(self, scores: Floats, targets: losses.Targets) -> Floats:
         if self.judges_errors:

@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from worstoff.arrays import Floats
-from worstoff.data.splits import assign_folds, hold_out
+from worstoff.data.splits import assign_folds, validation_split
 from worstoff.errors import InputError, warn
 from worstoff.losses import decisions
 from worstoff.models.boosting.adversaries import (
@@ -102,7 +102,9 @@ class _Training:
         peers = sample.peers
         units = np.arange(len(sample)) if sample.clusters is None else sample.clusters.codes
         share = max(share, min(2.001 / peers.sum(np.count_nonzero(np.bincount(units))), 0.51))
-        fold = Fold.of(hold_out(sample, share, self.rng))
+        fold = Fold(
+            *map(np.flatnonzero, validation_split(sample, self.problem.times, share, self.rng))
+        )
         if peers.size > 1 and not len(fold.held):
             raise InputError(f"validation_fraction={share} leaves a worker no rows. Raise it.")
         is_enough = peers.sum(len(fold.held)) >= FEWEST_HELD_OUT_ROWS
@@ -156,7 +158,9 @@ class _Training:
     def _folds_for_small_cells(self, judge: CellJudge) -> list[Fold]:
         """Cross-fit, so that every row of a small cell helps to measure its error."""
         smallest = judge.cells.take(judge.units(self.fold.held)).counts.min()
-        if self.fold is self.all_rows or smallest >= AMPLE_CELL_ROWS:
+        # Folds would judge each booster on rows from the times that it has seen.
+        is_timed = self.problem.times is not None
+        if self.fold is self.all_rows or is_timed or smallest >= AMPLE_CELL_ROWS:
             return [self.fold]
         assigned = assign_folds(self.problem.sample, CROSS_FIT_FOLDS, self.rng)
         return [Fold.of(assigned == fold) for fold in np.unique(assigned)]

@@ -13,12 +13,13 @@ from sklearn.utils import indexable
 from worstoff.arrays import Floats, Ints
 from worstoff.data.columns import as_column, check_aligned, column_names
 from worstoff.data.features import read_features
-from worstoff.data.splits import assign_folds, draw_seed, take_rows
+from worstoff.data.splits import assign_folds, draw_seed, rolling_splits, take_rows
 from worstoff.errors import InputError, check_number, silenced
 from worstoff.models.boosting.classifier import RobustBoostingClassifier
 from worstoff.models.calibration.calibrator import GroupCalibrator
 from worstoff.models.group_aware import GroupAwareClassifier
 from worstoff.models.refitting import fit_on_rows, probabilities_of
+from worstoff.models.base import TableEstimator
 from worstoff.models.task import Task, read_task
 from worstoff.models.wrapper import Wrapper
 from worstoff.progress import progress_bars
@@ -79,8 +80,12 @@ class GroupCalibratedClassifier(GroupAwareClassifier, Wrapper):
         *,
         sensitive_features: Any = None,
         clusters: Any = None,
+        times: Any = None,
     ) -> Self:
-        """Fit the classifier `cv` + 1 times. Rows of one cluster stay in one fold."""
+        """Fit the classifier `cv` + 1 times. Rows of one cluster stay in one fold.
+
+        With `times`, each fold is scored by a model of the rows before it.
+        """
         if isinstance(self.cv, numbers.Real):
             check_number("cv", self.cv, 2, whole=True)
         estimator = (
@@ -96,6 +101,9 @@ class GroupCalibratedClassifier(GroupAwareClassifier, Wrapper):
             "clusters": clusters,
         }
         task = read_task(self, X, y, cache(partial(read_features, X)), **context)
+        with silenced():  # The estimator's own fit says what is amiss.
+            table = estimator.read_table(X) if isinstance(estimator, TableEstimator) else X
+        task, context = task.for_holding_out(table, times), context | {"times": times}
         assert task.classes is not None
         columns, (X, y) = column_names(X), indexable(X, as_column(y, "y"))
         fitted = fit_on_rows(clone(estimator), X, y, slice(None), context)
@@ -139,8 +147,12 @@ class GroupCalibratedClassifier(GroupAwareClassifier, Wrapper):
         """The scores, and which rows have one: a fold that holds all of a class has none."""
         assert task.classes is not None
         rows = np.arange(len(y))[task.kept]
-        if isinstance(self.cv, numbers.Integral):
-            rng = np.random.default_rng(draw_seed(self.random_state))
+        rng = np.random.default_rng(draw_seed(self.random_state))
+        if isinstance(self.cv, numbers.Integral) and task.times is not None:
+            periods = np.arange(2.0, int(self.cv) + 2)
+            ends = periods / periods[-1]
+            splits = rolling_splits(task.sample, task.times, ends, 1 / periods, rng)
+        elif isinstance(self.cv, numbers.Integral):
             folds = assign_folds(task.sample, int(self.cv), rng)
             splits = [(folds != fold, folds == fold) for fold in np.unique(folds)]
         else:

@@ -134,6 +134,7 @@ class Game(Wrapper):
         *,
         sensitive_features: Any = None,
         clusters: Any = None,
+        times: Any = None,
     ) -> Self:
         """Play the game.
 
@@ -146,12 +147,17 @@ class Game(Wrapper):
         sensitive_features : column or table, optional
             Each row's group. The learner never sees them.
         clusters : column, optional
-            Rows with the same value are held out together.
+            Rows with the same value are held out together. Without it, and with one of our own
+            learners, so are rows that repeat beyond chance.
+        times : column of dates or numbers, optional
+            When each row happened. The latest rows are then the ones held out.
         """
         rules, estimator = self._rules(), chosen_learner(self)
         columns, (X, table) = column_names(X), learners_table(estimator, X)
         context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
         task = read_task(self, X, y, table, clusters=clusters, **context)
+        if self.early_stopping:
+            task = task.for_holding_out(X, times)
         has_odds = hasattr(estimator, "predict_proba")
         wants_errors = (
             task.uncertainty.depends_on_label or rules.solver.needs_errors or not has_odds

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from worstoff.arrays import Floats, Ints
-from worstoff.data.splits import hold_out, take_rows
+from worstoff.data.splits import take_rows, validation_split
 from worstoff.errors import InputError
 from worstoff.game.certificate import Certificate
 from worstoff.game.loop import rounds
@@ -48,10 +48,11 @@ def play_game(
     rows: Ints | slice = slice(None)
     watcher = None
     if rules.held_out_share:
-        held = hold_out(task.sample, rules.held_out_share, np.random.default_rng(rules.seed))
+        rng = np.random.default_rng(rules.seed)
+        train, held = validation_split(task.sample, task.times, rules.held_out_share, rng)
         if not held.any():
             raise InputError("There are too few rows to hold any out. Set early_stopping=False.")
-        rows, watcher = np.flatnonzero(~held), _Watcher(X, task, scoring, np.flatnonzero(held))
+        rows, watcher = np.flatnonzero(train), _Watcher(X, task, scoring, np.flatnonzero(held))
     sample = task.sample.take(rows)
     learner = Learner(
         estimator, take_rows(X, rows), task.targets[rows], sample.mass, scoring, rules.seed

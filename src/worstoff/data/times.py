@@ -1,0 +1,72 @@
+"""When rows happened, and whether a model could profit from seeing rows on both sides of one."""
+
+import math
+import re
+
+import numpy as np
+from scipy.stats import rankdata
+
+from worstoff.arrays import Floats
+from worstoff.data.columns import as_column
+from worstoff.data.features import read_features
+from worstoff.data.splits import splitting_rng
+from worstoff.errors import InputError, silenced
+
+FEWEST_ROWS = 50
+IN_ORDER = 0.9
+LEAST_LOCAL_SHARE = 0.02
+"""Of the target's variance. A steady trend that explains all of it gives 0.015."""
+
+_NAMES_A_BIRTH = re.compile(r"(?i)birth|born|(^|[^a-z])dob($|[^a-z])")
+_NAMES_A_TIME = re.compile(r"(?i)(^|[^a-z])(time|day|week|month|year|period)$|date$|timestamp")
+
+
+def read_times(values: object) -> Floats:
+    """Dates as seconds, and numbers as they are. A missing one is NaN."""
+    column = np.asarray(as_column(values, "times"))
+    if column.dtype.kind == "M":
+        return (column - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    with silenced():
+        schema, matrix = read_features(column[:, None])
+    if schema.features[0].kind == "category" or not np.isfinite(matrix).any():
+        raise InputError("times must hold dates or numbers.")
+    return matrix[:, 0].astype(np.float64)
+
+
+def is_event_time(name: str, is_date: bool) -> bool:
+    """Whether a column of dates, or of numbers, may say when each row happened."""
+    return not _NAMES_A_BIRTH.search(name) and (is_date or bool(_NAMES_A_TIME.search(name)))
+
+
+def orderliness(times: Floats, in_runs: bool) -> float:
+    """1 for rows in rising or falling order, and near 0 for shuffled ones.
+
+    With `in_runs` the times may begin again, as they do for each shop or patient in turn.
+    """
+    times = times[np.isfinite(times)]
+    steps = np.sign(np.diff(times))
+    if len(times) < FEWEST_ROWS or not steps.any():
+        return 0.0
+    whole = abs(np.corrcoef(rankdata(times), np.arange(len(times)))[0, 1])
+    # Ties alone would keep the correlation of a few dates under 1.
+    one_way = abs(steps.sum()) / np.count_nonzero(steps)
+    return float(
+        max(whole, (1 + one_way) / 2 if one_way == 1 or (in_runs and one_way > 0.5) else 0)
+    )
+
+
+def local_share(times: Floats, target: Floats) -> float:
+    """The share of the target's variance that neighbours in time have in common, or 0 if unsure.
+
+    It is the rise of the variogram, from the next row to the one a twentieth of the rows on. A
+    smooth effect, such as that of a date of birth, hardly counts. `target` has a column per class.
+    """
+    rows = splitting_rng().permutation(np.flatnonzero(np.isfinite(times)))
+    values = target[rows[np.argsort(times[rows], kind="stable")]]
+    if len(values) < FEWEST_ROWS or not (variance := values.var(axis=0).sum()):
+        return 0.0
+    lag = len(values) // 20
+    near, far = (np.square(values[:-lag] - values[step:][: len(values) - lag]) for step in (1, lag))
+    rises = (far - near).sum(axis=1) / (2 * variance)
+    error = rises.std() / math.sqrt(len(rises))
+    return float(rises.mean()) if rises.mean() > max(LEAST_LOCAL_SHARE, 3.5 * error) else 0.0
