@@ -1,5 +1,6 @@
 """`worstoff audit`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -8,12 +9,15 @@ from typer import Option
 from worstoff.cli import options
 from worstoff.cli.options import column_option, file_option
 from worstoff.cli.spelling import Spelling
-from worstoff.errors import InputError
+from worstoff.errors import BackwardScoreError, InputError
 
 if TYPE_CHECKING:
+    from worstoff.cli.opened import Opened
+    from worstoff.cli.rows import Rows
     from worstoff.cli.table import Table
 
 LIMIT_EXCEEDED = 3
+_UNCHECKED = "The model file has no record of its training rows, so these were taken to be new."
 
 
 def audit(
@@ -28,11 +32,17 @@ def audit(
     threshold: Annotated[
         float | None, Option(help="The least score that is positive; 0.5 for probabilities.")
     ] = None,
+    score_label: Annotated[
+        str | None,
+        Option(metavar="LABEL", help="The label that higher scores point to, if not the positive."),
+    ] = None,
     prediction: Annotated[str | None, column_option("Or any model's predictions.")] = None,
     report: options.Report = None,
     split_by: options.SplitBy = None,
+    independent_rows: options.Independent = False,
     weight: options.Weight = None,
     positive: options.Positive = None,
+    favorable: options.Favorable = None,
     false_positive_cost: options.Cost = None,
     false_negative_cost: options.Cost = None,
     task: options.Task = "auto",
@@ -54,6 +64,10 @@ def audit(
         Literal["estimate", "proven", "possible"],
         Option(help="Fail if the estimate, the whole interval, or any of it is beyond a limit."),
     ] = "estimate",
+    allow_training_rows: Annotated[
+        bool,
+        Option("--allow-training-rows", help="Show a model's figures on rows it was trained on."),
+    ] = False,
     shared: options.Shared = False,
     encoder: options.Encoder = None,
     cache: options.Cache = None,
@@ -66,6 +80,7 @@ def audit(
     from worstoff.cli.judging import audit_model
     from worstoff.cli.opened import Opened
     from worstoff.cli.parquet_files import files_of
+    from worstoff.cli.repeats import keep_repeats_together
     from worstoff.cli.rows import Rows, vector_columns
     from worstoff.cli.table import find_label
 
@@ -73,6 +88,8 @@ def audit(
         raise InputError("Say what to audit: either --model, or --score and/or --prediction.")
     if threshold is not None and (score is None or prediction is not None):
         raise InputError("--threshold turns --score into decisions, so it needs --score alone.")
+    if score_label is not None and score is None:
+        raise InputError("--score-label says which way --score runs, so it needs --score.")
     if features and model is not None:
         raise InputError(
             "With --model, slices are found in its own features. Leave --features out."
@@ -95,7 +112,8 @@ def audit(
             outputs = _outputs(table, target, classes, score, threshold, prediction, task)
             return Rows(sliced, table.labels(target), *context, outputs=outputs)
         outcome = table.labels(target, classes) if classes else table.numbers(target)
-        return Rows(opened.features(table), outcome, *context, None, opened.groups(table, shared))
+        known = table.features_for(opened.schema)
+        return Rows(known, outcome, *context, None, opened.groups(table, shared))
 
     with options.tables(scheduler, workers) as open_table:
         table = open_table(data, spelling, [target], notes)
@@ -104,21 +122,65 @@ def audit(
         table.close()
         label = find_label(positive, classes) if positive else notes.get("positive_label")
         costs = options.read_costs(false_positive_cost, false_negative_cost, classes, label)
+        asked["favorable_label"] = (
+            notes.get("favorable_label")
+            if favorable is None
+            else find_label(favorable, classes, "--favorable")
+        )
         if opened is None:
+            asked["score_label"] = find_label(score_label, classes, "--score-label")
             asked |= {} if threshold is None else {"threshold": threshold}
-            result = rows.audit(
-                lambda some: {"X": some.features if features else None, **(some.outputs or {})},
-                pos_label=label,
-                costs=costs,
-                task=task,
-                **asked,
-            )
+            try:
+                result = rows.audit(
+                    lambda some: {"X": some.features if features else None, **(some.outputs or {})},
+                    pos_label=label,
+                    costs=costs,
+                    task=task,
+                    **asked,
+                )
+            except BackwardScoreError:
+                raise _which_way(score, classes, label) from None
+            if score_label is None and result.measurements.runs_backward:
+                raise _which_way(score, classes, label)
         else:
-            vectors = vector_columns(opened.embedder)
+            doubts = _training_rows(opened, rows, allow_training_rows, bool(limit))
+            embedder = opened.embedder
+            texts = [] if embedder is None else list(embedder.column_names)
+            rows, _, told, cautions = keep_repeats_together(rows, texts, independent_rows)
+            if "training_rows" not in notes:
+                told.append(_UNCHECKED)
+            rows = rows.map(lambda some: some.embedded(embedder))
+            vectors = vector_columns(embedder)
             result = audit_model(fitted, rows, label, costs=costs, vectors=vectors, **asked)
+            result.measurements.notes.extend(told)
+            result.measurements.cautions[:0] = doubts + cautions
     output.write_results(result, fitted, report)
     output.print_results(result, fitted, as_json)
     return 0 if result.passed else LIMIT_EXCEEDED
+
+
+def _which_way(score: str | None, classes: list[Any], positive: Any) -> InputError:
+    other, positive = classes[::-1] if positive == classes[0] else classes
+    return InputError(
+        f"Higher values of {score!r} go with {other!r}, not with the positive label {positive!r}. "
+        f"Which label do higher scores point to? Pass --score-label {shlex.quote(str(other))}, or "
+        f"--score-label {shlex.quote(str(positive))} if the score really is worse than chance."
+    )
+
+
+def _training_rows(opened: "Opened", rows: "Rows", is_allowed: bool, has_limits: bool) -> list[str]:
+    """Refuse rows that the model was trained on. If they are allowed, returns the caution."""
+    from worstoff.cli.seen import has_training_rows
+
+    noted = opened.notes.get("training_rows")
+    if noted is None or not has_training_rows(rows, opened.schema, noted):
+        return []
+    found = "The table holds training rows of this model, on which it looks better than it is."
+    if has_limits:
+        raise InputError(f"{found} A --limit can be checked only on new rows.")
+    if not is_allowed:
+        raise InputError(f"{found} Give it new rows, or pass --allow-training-rows to look anyway.")
+    return [f"{found} No figure here says how it does on new rows."]
 
 
 def _outputs(

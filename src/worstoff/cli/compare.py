@@ -20,13 +20,16 @@ def compare(
         list[str] | None, options.columns_option(f"By default all: {', '.join(METHODS)}.")
     ] = None,
     report: options.Report = None,
-    splits: Annotated[int, Option(min=2, max=1000, help="The number of random splits.")] = 5,
+    splits: Annotated[int, Option(min=2, max=1000, help="The number of splits.")] = 5,
     test_size: Annotated[float, Option(help="The share of rows to measure on.")] = 0.25,
     penalties: Annotated[
         str, Option(metavar="A,B", help="FAMS is also fitted at each of these lambdas, or none.")
     ] = "0.001,0.01,0.1,1",
     protect: options.Protect = "auto",
     split_by: options.SplitBy = None,
+    split_time: options.SplitTime = None,
+    split: options.Split = "auto",
+    independent_rows: options.Independent = False,
     weight: options.Weight = None,
     ignore: options.Ignore = None,
     categories: options.Categories = None,
@@ -45,6 +48,7 @@ def compare(
     from worstoff.cli.parquet_files import files_of
     from worstoff.cli.protect import parse_protect
     from worstoff.cli.roles import Roles
+    from worstoff.cli.splitting import divide
     from worstoff.cli.table import Table
     from worstoff.files import replacing
     from worstoff.report.contest import contest_facts, contest_page, contest_summary
@@ -59,6 +63,7 @@ def compare(
         groups=groups,
         weight=weight,
         split_by=split_by,
+        split_time=split_time,
         ignore=ignore,
         categories=categories,
         text=text,
@@ -69,17 +74,18 @@ def compare(
     rows, texts = roles.training_rows(table), roles.texts
     table.close()
     suspects = warn_of_suspects(rows, False, texts)
+    division = divide(rows, texts, False, split, independent_rows)
     contest = hold_contest(
-        rows,
+        division.rows,
         entrants,
         uncertainty=parse_protect(protect, True, False),
         embedding=options.embedding(texts, encoder, cache, not quiet),
         positive=roles.positive,
-        seeds=[(seed + split) % 2**32 for split in range(splits)],
+        seeds=[(seed + turn) % 2**32 for turn in range(splits)],
         test_share=test_size,
         verbose=not quiet,
     )
-    contest.notes[:0] = suspects
+    contest.notes[:0] = [*suspects, *division.cautions, *division.notes]
     if report:
         with replacing(report) as temporary:
             temporary.write_text(contest_page(contest), encoding="utf-8")

@@ -19,7 +19,7 @@ from worstoff.cli.rows import Rows
 from worstoff.data.labels import classes_of, read_labels
 from worstoff.errors import InputError, WorstoffError, WorstoffWarning, silenced
 from worstoff.measure.contest import Contest, Result, Standing, result_of
-from worstoff.models.refitting import fit_on_rows, outputs_of
+from worstoff.models.refitting import outputs_of
 from worstoff.progress import progress_bars
 
 _rows: Rows
@@ -37,7 +37,7 @@ def hold_contest(
     verbose: bool,
 ) -> Contest:
     """Every entrant meets the same splits. One that fails on any is left out, with a note."""
-    splits = [(rows.held_out(False, test_share, seed), seed) for seed in seeds]
+    splits = list(zip(rows.splits(False, test_share, seeds), seeds, strict=True))
     standings: list[Standing] = []
     notes: dict[str, dict[str, None]] = defaultdict(dict)
     with _process() as networks, _process() as others:
@@ -51,9 +51,9 @@ def hold_contest(
                 title = entrant.name + (f", lambda {entrant.penalty:g}" if entrant.penalty else "")
                 results: list[dict[bool, Result]] = []
                 try:
-                    for held, seed in splits:
+                    for sides, seed in splits:
                         progress(title, len(results), len(splits))
-                        task = process.submit(_run, entrant, held, seed, uncertainty, positive)
+                        task = process.submit(_run, entrant, sides, seed, uncertainty, positive)
                         found, warned = task.result()
                         results.append(found)
                         for message in warned:
@@ -68,10 +68,15 @@ def hold_contest(
         told.append(
             "The split is by group, so every held-out group is new, and knowing it is no help."
         )
+    if rows.times is not None:
+        told.append(
+            f"Each split holds out the latest of its rows by {rows.times.name!r}, and ends earlier "
+            f"than the one before."
+        )
     if not any(each.is_plain for each in standings):
         raise InputError(f"Plain training failed. {' '.join(told)}")
-    share = float(np.mean([held.mean() for held, _ in splits]))
-    return Contest(standings, len(rows.target), share, told)
+    share = float(np.mean([held.mean() for (_, held), _ in splits]))
+    return Contest(standings, len(rows.target), share, told, rows.times is not None)
 
 
 @contextmanager
@@ -110,15 +115,15 @@ def _keep(rows: Rows) -> None:
 
 
 def _run(
-    entrant: Entrant, held: Flags, seed: int, uncertainty: Any, positive: Any
+    entrant: Entrant, sides: tuple[Flags, Flags], seed: int, uncertainty: Any, positive: Any
 ) -> tuple[dict[bool, Result], list[str]]:
     """The results by whether the groups were used to predict, and any warnings."""
-    training, testing = _rows.filter(~held), _rows.filter(held)
+    training, testing = map(_rows.filter, sides)
     model, start = entrant.estimator(uncertainty, seed), time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", WorstoffWarning)
-        fit_on_rows(model, training.features, training.target, slice(None), training.context)
+        training.fit(model)
     seconds, results = time.perf_counter() - start, {}
     for uses_groups in [False, True] if entrant.name == "fams" else [entrant.method.with_groups]:
         with silenced():

@@ -37,6 +37,9 @@ def fit(
     test: Annotated[Path | None, file_option("Audit on this table, and train on all DATA.")] = None,
     test_size: Annotated[float, Option(help="Otherwise, the share of rows to audit on.")] = 0.25,
     split_by: options.SplitBy = None,
+    split_time: options.SplitTime = None,
+    split: options.Split = "auto",
+    independent_rows: options.Independent = False,
     weight: options.Weight = None,
     ignore: options.Ignore = None,
     groups_as_features: Annotated[
@@ -103,6 +106,7 @@ def fit(
         float | None, number_option("FAMS: lambda. By default it follows each group's size.")
     ] = None,
     positive: options.Positive = None,
+    favorable: options.Favorable = None,
     task: options.Task = "auto",
     scheduler: options.Scheduler = None,
     workers: options.Workers = None,
@@ -116,9 +120,12 @@ def fit(
     from worstoff.cli.judging import audit_model, uncalibrated
     from worstoff.cli.parquet_files import files_of
     from worstoff.cli.recipe import Recipe
+    from worstoff.cli.repeats import keep_repeats_together
     from worstoff.cli.roles import Roles
     from worstoff.cli.rows import vector_columns
-    from worstoff.cli.table import Table
+    from worstoff.cli.seen import check_test_rows, fingerprint
+    from worstoff.cli.splitting import divide, told_of_split
+    from worstoff.cli.table import Table, find_label
 
     output.check_outputs([out, report], [*files_of(data), *files_of(test), mixtures])
     check_number("--test-size", test_size, 0, 0.9, above=True)
@@ -130,6 +137,7 @@ def fit(
             groups=groups,
             weight=weight,
             split_by=split_by,
+            split_time=split_time,
             ignore=ignore,
             categories=categories,
             text=text,
@@ -140,18 +148,35 @@ def fit(
         )
         uncertainty = parse_protect(protect, bool(roles.groups), roles.is_regression)
         directions = _directions(table.names(increasing), table.names(decreasing), roles)
-        training, notes = table.rows(roles.training_rows), table.notes
+        if favorable is not None and len(roles.classes) != 2:
+            raise InputError("--favorable needs a target with two labels.")
+        favorable_label = find_label(favorable, roles.classes, "--favorable")
+        whole, notes = table.rows(roles.training_rows), table.notes
         table.close()
+        whole, repeating, told, doubts = divide(
+            whole, roles.texts, roles.is_regression, split, independent_rows
+        )
+        training, schema = whole, _schema_of(whole.sample.features)
         if test is None:
-            training, testing = training.split(roles.is_regression, test_size, seed)
+            training, testing = whole.split(roles.is_regression, test_size, seed)
+            told.insert(0, told_of_split(whole, training, testing))
         else:
             _check_other_files(data, test)
             test_table = open_table(test, spelling, [target], notes)
-            testing = test_table.rows(
-                partial(roles.later_rows, _schema_of(training.sample.features))
-            )
+            testing = test_table.rows(partial(roles.later_rows, schema))
             test_table.close()
-            _check_apart(training.sample, testing.sample)
+            if split_by is not None:
+                _check_apart(training.sample, testing.sample)
+            doubts += check_test_rows(training, testing, schema, roles.texts, bool(repeating))
+            testing = keep_repeats_together(testing, roles.texts, independent_rows).rows
+        if whole.sample.times is not None and (scheduler or workers) and model == "boosting":
+            doubts.append(
+                "On a cluster, training stops by rows held out at random and not by the latest. "
+                "So both models may have more trees than later rows call for."
+            )
+        if out:
+            notes["training_rows"] = fingerprint(training, whole, schema, bool(repeating))
+        del whole
 
         plain_spelling = replace(spelling, header_row=1, columns=None, sheet=None)
         recipe = Recipe(
@@ -192,14 +217,27 @@ def fit(
                 **{name: False for name in part.get_params() if name.endswith("verbose")}
             )
         result = audit_model(
-            robust, testing, roles.positive, trained.baseline, vectors=vector_columns(embedder)
+            robust,
+            testing,
+            roles.positive,
+            trained.baseline,
+            vectors=vector_columns(embedder),
+            favorable_label=favorable_label,
         )
-    result.measurements.notes.extend(trained.notes)
-    result.measurements.cautions.extend(suspects)
+    result.measurements.notes.extend([*told, *trained.notes])
+    result.measurements.cautions.extend([*doubts, *suspects])
 
     figures = {caption: draw() for caption, draw in trained.figures.items() if report}
     output.write_results(
-        result, robust, report, out, figures, embedder, positive_label=roles.positive, **notes
+        result,
+        robust,
+        report,
+        out,
+        figures,
+        embedder,
+        positive_label=roles.positive,
+        favorable_label=favorable_label,
+        **notes,
     )
     output.print_results(result, robust, as_json)
 
@@ -219,7 +257,7 @@ def _schema_of(features: Any) -> Any:
     from worstoff.data.features import read_features
 
     with silenced():  # Training says what is amiss.
-        return read_features(features)[0]
+        return read_features(features).schema
 
 
 def _check_apart(training: "Rows", testing: "Rows") -> None:

@@ -34,6 +34,8 @@ def audit_model(
         )
     if is_classifier(model):
         options |= {"labels": model.classes_, "pos_label": positive, "costs": costs}
+        if len(model.classes_) == 2:  # Its scores point to the right label, however poor they are.
+            options["score_label"] = model.classes_.tolist()[1] if positive is None else positive
     # A slice on one coordinate of a text's vector would mean nothing to a reader.
     hidden = [] if "uncertainty" in options else vectors
 

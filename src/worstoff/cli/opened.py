@@ -10,6 +10,7 @@ from worstoff.cli.judging import uncalibrated
 from worstoff.cli.rows import before_embedding
 from worstoff.cli.table import Table
 from worstoff.data.columns import look
+from worstoff.data.features import Schema
 from worstoff.errors import InputError, listed, warn
 from worstoff.storage import load_with_notes
 
@@ -36,13 +37,17 @@ class Opened:
             raise InputError(f"{path} was not fitted on a table with columns. Use it from Python.")
 
     @property
+    def schema(self) -> Schema:
+        """The features as a file has them."""
+        return before_embedding(self.model.schema_, self.embedder)
+
+    @property
     def columns(self) -> list[str]:
         """The names that a file's header should have."""
-        schema = before_embedding(self.model.schema_, self.embedder)
-        return schema.names if schema.named else []
+        return self.schema.names if self.schema.named else []
 
     def features(self, table: Table) -> pl.DataFrame:
-        features = table.features_for(before_embedding(self.model.schema_, self.embedder))
+        features = table.features_for(self.schema)
         return features if self.embedder is None else self.embedder.transform(features)
 
     def groups(self, table: Table, shared: bool) -> pl.DataFrame | None:

@@ -45,6 +45,17 @@ Weight = Annotated[str | None, column_option("Each row's share of the population
 SplitBy = Annotated[
     str | None, column_option("Marks rows that belong together, such as one person's.")
 ]
+SplitTime = Annotated[str | None, column_option("Hold out the latest rows by this column.")]
+Split = Annotated[
+    Literal["auto", "random"],
+    Option(help="Auto holds out the latest rows if a feature says when each one happened."),
+]
+Independent = Annotated[
+    bool, Option("--independent-rows", help="Rows that repeat are different cases, not one.")
+]
+Favorable = Annotated[
+    str | None, Option(metavar="LABEL", help="The decision that is good for the person.")
+]
 Positive = Annotated[
     str | None,
     Option(metavar="LABEL", help="The positive label. By default, the later in sorted order."),

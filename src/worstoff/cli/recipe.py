@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -38,6 +38,7 @@ _CURVE = (
     "of the gain over plain training."
 )
 _FLAGS = {"directions": "--increasing or --decreasing", "costs": "A cost", "cluster": "A cluster"}
+_PERIODS = 15
 _ONE_MACHINE = "calibrate", "max_cost", "environments", "text"
 
 
@@ -113,7 +114,11 @@ class Recipe:
             if self.environments is not None:
                 tune = partial(wo.choose_radius, environments=rows.environments)
             curve = tune(
-                estimator, rows.features, rows.target, random_state=self.seed, **rows.context
+                estimator,
+                rows.features,
+                rows.target,
+                random_state=self.seed,
+                **_in_periods(rows).context,
             )
             estimator = curve.choose(self.max_cost)
             notes.append(curve_choice(curve.curve, self.max_cost))
@@ -227,6 +232,14 @@ class Recipe:
         with silenced():
             # The audit says if it collapsed.
             return rows.fit(plain)
+
+
+def _in_periods(rows: Rows) -> Rows:
+    """Rows with times are cross-validated in whole periods, so that none has its neighbours."""
+    if rows.times is None or rows.clusters is not None:
+        return rows
+    periods = (rows.times.rank("min") - 1) // (rows.n_rows // _PERIODS + 1)
+    return replace(rows, clusters=periods) if periods.n_unique() > _PERIODS // 2 else rows
 
 
 def _flag(name: str) -> str:

@@ -1,6 +1,6 @@
 """The part that each column of a training table plays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -22,6 +22,7 @@ class Roles:
     groups: list[str]
     weight: str | None
     split_by: str | None
+    split_time: str | None
     environments: str | None
     features: list[str]
     categories: list[str]
@@ -36,6 +37,7 @@ class Roles:
         groups: list[str] | None,
         weight: str | None,
         split_by: str | None,
+        split_time: str | None,
         ignore: list[str] | None,
         categories: list[str] | None,
         text: list[str] | None,
@@ -69,6 +71,7 @@ class Roles:
             groups,
             weight,
             split_by,
+            split_time,
             environments,
             features,
             table.names(categories),
@@ -83,7 +86,8 @@ class Roles:
         """Each feature is read as what it looks like. Texts stay exactly as they are."""
         typed = table.new_features(self.features, self.categories)
         features = pl.DataFrame([*typed, *map(table.column, self.texts)])
-        return self._rows(table, features, None, table.literal(self.environments))
+        rows = self._rows(table, features, None, table.literal(self.environments))
+        return replace(rows, times=table.times(self.split_time))
 
     def later_rows(self, schema: Schema, table: Table) -> Rows:
         """Those of another table, read as the training table was."""

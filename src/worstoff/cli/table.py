@@ -96,6 +96,18 @@ class Table:
         column = self._typed(self.column(name), "number")
         return pl.Series(name, finite_numbers(column, self._describe(name)))
 
+    def times(self, name: str | None) -> pl.Series | None:
+        """Dates or numbers, of which some may be missing."""
+        if name is None:
+            return None
+        column = self.column(name)
+        if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            column = column.cast(pl.String).str.replace(r"^(\d{4}-\d\d)$", "${1}-01")
+            column = self._typed(column, cells.kind_of(column))
+        if not (column.dtype.is_numeric() or column.dtype in (pl.Date, pl.Datetime)):
+            raise InputError(f"--split-time needs dates or numbers, and {name!r} holds neither.")
+        return column
+
     def weights(self, name: str | None) -> pl.Series | None:
         weights = None if name is None else self.numbers(name)
         if weights is not None and ((weights < 0).any() or not (weights > 0).any()):
@@ -229,13 +241,13 @@ class Table:
         return f"Column {name!r} of {self.path}"
 
 
-def find_label(text: str | None, classes: Sequence[Any]) -> Any:
-    """The label that `--positive` names. Rows of one class may lack it."""
+def find_label(text: str | None, classes: Sequence[Any], flag: str = "--positive") -> Any:
+    """The label that a `flag` names. Rows of one class may lack it."""
     if text is None:
         return None
     label = matching(text, classes, default=None)
     if label is None and not (len(classes) == 1 and isinstance(classes[0], str)):
-        raise InputError(f"--positive {text!r} is not a label. {suggestion(text, classes)}")
+        raise InputError(f"{flag} {text!r} is not a label. {suggestion(text, classes)}")
     return text if label is None else label
 
 

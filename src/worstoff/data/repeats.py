@@ -101,7 +101,7 @@ def _is_fine(values: Floats) -> bool:
 
 
 def _likely_differences(cells: Hashes) -> list[list[int]]:
-    """No columns, and the sets of a few in which rows that are otherwise alike most often differ."""
+    """No columns, and the few in which rows that are otherwise alike most often differ."""
     rng, seen = splitting_rng(), Counter[tuple[int, ...]]()
     for _ in range(20):
         keys = cells[rng.random(len(cells)) < 0.6].sum(axis=0)

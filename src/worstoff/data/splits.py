@@ -93,7 +93,7 @@ def rolling_splits(
     """For each of `ends`, `hold_out_latest` among that share of the rows, taken from the start."""
     splits = []
     for end, share in zip(ends, shares, strict=True):
-        rows = ~(times > np.nanquantile(times, end, method="higher"))
+        rows = ~(times > np.sort(times)[max(round(end * np.isfinite(times).sum()) - 1, 0)])
         sides = np.zeros((2, len(times)), bool)
         sides[:, rows] = hold_out_latest(sample.take(rows), times[rows], share, rng)
         splits.append((sides[0], sides[1]))

@@ -28,7 +28,7 @@ def read_times(values: object) -> Floats:
         return (column - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     with silenced():
         schema, matrix = read_features(column[:, None])
-    if schema.features[0].kind == "category" or not np.isfinite(matrix).any():
+    if schema.features[0].kind == "category":
         raise InputError("times must hold dates or numbers.")
     return matrix[:, 0].astype(np.float64)
 

@@ -89,6 +89,7 @@ class Contest:
     n_rows: int
     test_share: float
     notes: list[str]
+    by_time: bool = False
 
     @property
     def standings(self) -> list[Standing]:

@@ -59,8 +59,9 @@ def contest_facts(contest: Contest) -> dict[str, Any]:
 
 
 def _scope(contest: Contest) -> str:
+    how = "by time" if contest.by_time else "at random"
     return (
-        f"{counted(contest.n_rows, 'row')}, split at random {contest.n_splits} times. Each method "
+        f"{counted(contest.n_rows, 'row')}, split {how} {contest.n_splits} times. Each method "
         f"has its default settings, and is measured on the {contest.test_share:.0%} held out."
     )
 

@@ -1,7 +1,7 @@
 """Rows that lie in pieces on a cluster, to split, train on and audit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,9 +13,10 @@ from dask.sizeof import sizeof
 from sklearn.utils.validation import has_fit_parameter
 
 import worstoff as wo
-from worstoff.cli.rows import Rows, check_any_held
+from worstoff.cli.rows import Rows, check_any_held, no_split_by_time
 from worstoff.dask.parts import on_each
-from worstoff.data.splits import splitting_rng
+from worstoff.data.splits import first_held_time, splitting_rng
+from worstoff.data.times import read_times
 from worstoff.errors import InputError, collected_warnings, listed
 
 T = TypeVar("T")
@@ -30,9 +31,28 @@ class ClusterRows:
 
     sample: Rows
     pieces: list[Delayed]
+    n_rows: int
+
+    def map(self, change: Callable[[Rows], Rows]) -> "ClusterRows":
+        return ClusterRows(change(self.sample), on_each(change, self.pieces), self.n_rows)
+
+    def gather(self, summarise: Callable[[Rows], T]) -> list[T]:
+        return list(compute(*on_each(partial(_quietly, summarise), self.pieces)))
 
     def split(self, is_regression: bool, share: float, seed: int) -> list["ClusterRows"]:
+        times = self.sample.times
+        if times is not None and self.sample.clusters is not None:
+            raise InputError(
+                f"A split by {times.name!r} that also keeps rows together needs them on one "
+                f"machine. On a cluster, pass --test with later rows, or --split random."
+            )
+        start = None if times is None else first_held_time(read_times(times), share)
+        if times is not None and start == np.inf:
+            raise no_split_by_time(times.name)
+
         def side(rows: Rows, index: int, is_held: bool) -> Rows:
+            if start is not None:
+                return rows.filter((read_times(rows.times) >= start) == is_held)
             draws = splitting_rng(seed, index).random(len(rows.target))
             if rows.clusters is not None:
                 # A cluster may be in several pieces, so its name decides where it goes.
@@ -40,25 +60,29 @@ class ClusterRows:
                 draws = np.where(rows.clusters.is_null().to_numpy(), draws, by_name)
             return rows.filter((draws < share) == is_held)
 
-        def some_labels(rows: Rows) -> set[Any]:
-            return set(rows.target.head(1) if is_regression else rows.target.unique())
+        def census(rows: Rows) -> tuple[int, set[Any]]:
+            return rows.n_rows, set(() if is_regression else rows.target.unique())
 
         sides = [
             ClusterRows(
                 side(self.sample, 0, is_held),
                 [delayed(side)(each, index, is_held) for index, each in enumerate(self.pieces)],
+                0,
             )
             for is_held in (False, True)
         ]
-        found = compute(*([delayed(some_labels)(piece) for piece in each.pieces] for each in sides))
-        trained, tested = (set[Any]().union(*each) for each in found)
-        check_any_held(len(tested))
+        found = compute(*([delayed(census)(piece) for piece in each.pieces] for each in sides))
+        trained, tested = (set[Any]().union(*(labels for _, labels in each)) for each in found)
+        sizes = [sum(size for size, _ in each) for each in found]
+        check_any_held(sizes[1])
+        if times is not None and tested - trained:
+            raise no_split_by_time(times.name)
         if not is_regression and (lost := tested - trained):
             raise InputError(
                 f"The label {listed(lost)} is so rare that all its rows fell among those to audit "
                 f"on. Leave them out, or choose another --seed."
             )
-        return sides
+        return [replace(each, n_rows=size) for each, size in zip(sides, sizes, strict=True)]
 
     def fit(self, estimator: Any) -> Any:
         def arguments(rows: Rows) -> dict[str, Any]:

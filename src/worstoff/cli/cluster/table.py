@@ -43,6 +43,7 @@ class ClusterTable(Table):
         n_rows, width = sum(file.n_rows for file in files), len(files[0].schema)
         if not n_rows:
             raise InputError(f"{path} has no rows.")
+        self.n_rows = n_rows
         self.spellings: dict[str, dict[str, str]] = {}
         length = PIECE_VALUES // width + 1
         self.places = [
@@ -58,7 +59,7 @@ class ClusterTable(Table):
         return classes_of(read_labels(pl.concat(compute(*pieces))))
 
     def rows(self, read: Callable[[Table], Rows]) -> Any:
-        return ClusterRows(*self._everywhere(read))
+        return ClusterRows(*self._everywhere(read), self.n_rows)
 
     def write(self, make: Callable[[Table], pl.DataFrame], path: Path | None) -> None:
         """A folder with a file for each piece, in order. It appears only once it is whole."""

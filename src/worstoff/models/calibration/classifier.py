@@ -15,11 +15,11 @@ from worstoff.data.columns import as_column, check_aligned, column_names
 from worstoff.data.features import read_features
 from worstoff.data.splits import assign_folds, draw_seed, rolling_splits, take_rows
 from worstoff.errors import InputError, check_number, silenced
+from worstoff.models.base import TableEstimator
 from worstoff.models.boosting.classifier import RobustBoostingClassifier
 from worstoff.models.calibration.calibrator import GroupCalibrator
 from worstoff.models.group_aware import GroupAwareClassifier
 from worstoff.models.refitting import fit_on_rows, probabilities_of
-from worstoff.models.base import TableEstimator
 from worstoff.models.task import Task, read_task
 from worstoff.models.wrapper import Wrapper
 from worstoff.progress import progress_bars

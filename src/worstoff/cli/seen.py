@@ -1,0 +1,72 @@
+"""Keeping training rows out of an audit: those in `--test`, and those that a model file knows."""
+
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from worstoff.cli.repeats import find_repeats, keys_of
+from worstoff.cli.rows import Rows
+from worstoff.data.features import Schema
+from worstoff.data.hashing import Hashes, row_hashes
+from worstoff.data.overlap import Fingerprint, copied_share, hash_limit
+from worstoff.errors import InputError, ModelFileError
+
+MOST_COPIED, LEAST_COPIED = 0.1, 0.01
+"""Shares of `--test`. More than the first is refused, and less than the second goes unsaid."""
+
+
+def check_test_rows(
+    training: Rows, testing: Rows, schema: Schema, texts: list[str], has_repeats: bool
+) -> list[str]:
+    """Refuse a `--test` that is largely the training rows. Returns any lesser doubts."""
+    limit = hash_limit(max(training.n_rows, testing.n_rows))
+    hashes = (_hashes(each, schema, limit) for each in (training, testing))
+    share = copied_share(next(hashes), next(hashes), has_repeats)
+    told = f"About {share:.0%} of the rows of --test are also training rows"
+    if share > MOST_COPIED:
+        raise InputError(f"{told}. An audit needs new rows.")
+    if share > LEAST_COPIED:
+        return [f"{told}, so the audit flatters both models."]
+
+    # Copies may have been numbered anew, or be other visits of the same people.
+    trained, tested = training.sample.features, testing.sample.features
+    both = pl.concat([trained, tested[trained.columns]], how="vertical_relaxed")
+    if names := find_repeats(both, texts, training.n_rows + testing.n_rows):
+        keys = keys_of(both[names])
+        share = np.isin(keys[len(trained) :], keys[: len(trained)]).mean()
+    told = f"About {share:.0%} of the rows of --test repeat training rows in most columns"
+    return [f"{told}, so the audit may flatter both models."] if share > LEAST_COPIED else []
+
+
+def fingerprint(training: Rows, whole: Rows, schema: Schema, has_repeats: bool) -> dict[str, Any]:
+    """For the model file's notes. The `training` rows came from the `whole` table."""
+    limit = hash_limit(whole.n_rows)
+    trained = _hashes(training, schema, limit)
+    every = trained if whole is training else _hashes(whole, schema, limit)
+    return asdict(Fingerprint.of(trained, every, limit, has_repeats))
+
+
+def has_training_rows(rows: Rows, schema: Schema, noted: Any) -> bool:
+    """`noted` is what `fingerprint` gave."""
+    try:
+        known = Fingerprint(**noted)
+    except TypeError as error:
+        raise ModelFileError("The model's record of its training rows is damaged.") from error
+    return known.is_in(_hashes(rows, schema, min(known.limit, hash_limit(rows.n_rows))))
+
+
+def _hashes(rows: Rows, schema: Schema, limit: int) -> Hashes:
+    return np.concatenate(rows.gather(partial(_own_hashes, schema, limit)))
+
+
+def _own_hashes(schema: Schema, limit: int, rows: Rows) -> Hashes:
+    features = sorted(schema.features, key=lambda each: each.name)
+    target = "number" if rows.target.dtype.is_numeric() else "category"
+    hashes = row_hashes(
+        [rows.target, *(rows.features[each.name] for each in features)],
+        [target, *(each.kind for each in features)],
+    )
+    return hashes[hashes <= limit]
