@@ -28,8 +28,16 @@ def adult():
 
 @pytest.fixture(scope="session")
 def loans():
+    return draw_loans(np.random.default_rng(1))
+
+
+@pytest.fixture(scope="session")
+def new_loans():
+    return draw_loans(np.random.default_rng(3))
+
+
+def draw_loans(rng):
     """A small table with every kind of column. Debt and a rented home raise the risk of default."""
-    rng = np.random.default_rng(1)
     n = 1500
     debt = rng.gamma(2, 900, n).round(2)
     home = rng.choice(["own", "rent", "family"], n)

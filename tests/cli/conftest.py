@@ -8,11 +8,12 @@ from worstoff.cli import main
 
 
 @pytest.fixture
-def run(capfd, tmp_path, monkeypatch, loans):
-    """Run a command line in a folder that holds loans.csv and loans.parquet."""
+def run(capfd, tmp_path, monkeypatch, loans, new_loans):
+    """Run a command line in a folder that holds loans.csv, loans.parquet and new.parquet."""
     monkeypatch.chdir(tmp_path)
     loans.write_csv("loans.csv")
     loans.write_parquet("loans.parquet")
+    new_loans.write_parquet("new.parquet")
 
     def run(line, fails=False):
         code = main(shlex.split(line))

@@ -184,4 +184,4 @@ def test_a_full_disk_leaves_neither_file(run, monkeypatch):
 
     monkeypatch.setattr(wo, "save", fail)
     assert "No space left" in run(f"{FIT} --quiet --out m --report r.html", fails=True).err
-    assert sorted(map(str, Path().iterdir())) == ["loans.csv", "loans.parquet"]
+    assert sorted(map(str, Path().iterdir())) == ["loans.csv", "loans.parquet", "new.parquet"]

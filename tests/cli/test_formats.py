@@ -19,6 +19,7 @@ from worstoff.cli import writing
 from worstoff.cli.spelling import Spelling
 from worstoff.cli.table import Table
 
+AUDIT = "audit --target outcome --groups region --model m --allow-training-rows"
 OPTIONS = "--target outcome --groups region --model linear --json --quiet"
 NAMES = "debt,home,opened,insured,region,outcome"
 
@@ -75,7 +76,7 @@ FILES = {
 def test_a_file_gives_the_result_of_parquet(name, run, loans):
     Path(name).write_bytes(FILES[name](loans))
     assert run(f"fit '{name}' {OPTIONS}").json == run(f"fit loans.parquet {OPTIONS} --out m").json
-    for command in "predict m", "audit --target outcome --groups region --model m":
+    for command in "predict m", AUDIT:
         assert run(f"{command} '{name}'").out == run(f"{command} loans.parquet").out
 
 
@@ -96,7 +97,7 @@ def test_a_file_without_a_header_is_named_once_and_no_row_is_lost(run, loans):
     loans.with_columns(pl.col("home").fill_null("?")).write_parquet("clean.parquet")
     found = run(f"fit a.data {OPTIONS} --columns {NAMES} --out m").json
     assert found == run(f"fit clean.parquet {OPTIONS}").json
-    for command in "predict m", "audit --target outcome --groups region --model m":
+    for command in "predict m", AUDIT:
         assert run(f"{command} a.test").out == run(f"{command} clean.parquet").out
     assert run(f"predict m loans.csv --columns {NAMES}").out == run("predict m loans.csv").out
     assert "does not name" in run("predict m a.data --columns a,b", fails=True).err

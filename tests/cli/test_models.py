@@ -46,9 +46,9 @@ def test_sets_as_words(text, expected):
     ],
 )
 def test_a_model_is_reported_saved_and_used(options, phrase, run, loans):
-    fitted = run(f"{FIT} --test loans.parquet {options} --out m --report r.html --json").json
+    fitted = run(f"{FIT} --test new.parquet {options} --out m --report r.html --json").json
     assert phrase in Path("r.html").read_text("utf-8")
-    audited = run("audit loans.csv --target outcome --groups region --model m --json").json
+    audited = run("audit new.parquet --target outcome --groups region --model m --json").json
     assert (audited["metrics"], audited["model"]) == (fitted["metrics"], fitted["model"])
     written = pl.read_csv(io.StringIO(run("predict m loans.csv").out))
     assert written["prediction"].to_list() == wo.load("m").predict(loans).tolist()
@@ -72,13 +72,13 @@ def test_another_models_decisions_are_audited_by_cost(run):
 
 def test_calibration_is_saved_with_the_model_and_needs_the_groups(run, loans):
     fitted = run(
-        f"{FIT} --test loans.parquet --model linear --calibrate --out m --report r.html --json"
+        f"{FIT} --test new.parquet --model linear --calibrate --out m --report r.html --json"
     ).json
     assert (
         fitted["sufficiency_gap"]["estimate"] < fitted["baseline_sufficiency_gap"]["estimate"] / 2
     )
     assert "corrected for each region" in Path("r.html").read_text("utf-8")
-    audited = run("audit loans.csv --target outcome --groups home --model m --json").json
+    audited = run("audit new.parquet --target outcome --groups home --model m --json").json
     ours, theirs = (
         each["metrics"]["log_loss"]["overall"]["estimate"] for each in (audited, fitted)
     )
@@ -95,7 +95,7 @@ def test_calibration_is_saved_with_the_model_and_needs_the_groups(run, loans):
 
 def test_a_limit_sets_the_exit_code_and_the_report_is_still_written(run, capfd):
     run(f"{FIT} --out m")
-    line = "audit loans.csv --target outcome --groups region --model m --report r.html --limit"
+    line = "audit new.parquet --target outcome --groups region --model m --report r.html --limit"
     assert main([*line.split(), "error<=0.9", "--limit", "auc>=0.99"]) == 3
     assert "Limit exceeded. auc>=0.99" in capfd.readouterr().out
     assert "Limit kept" in Path("r.html").read_text("utf-8")
@@ -104,7 +104,7 @@ def test_a_limit_sets_the_exit_code_and_the_report_is_still_written(run, capfd):
 
 def test_mixtures_come_from_a_file(run, loans):
     Path("mixtures.csv").write_text("South,north\n1,0\n1,0\n")
-    run(f"{FIT} --test loans.parquet --model domain --mixtures mixtures.csv --l2 1e-6 --out m")
+    run(f"{FIT} --test new.parquet --model domain --mixtures mixtures.csv --l2 1e-6 --out m")
     south = loans.filter(region="south").drop("region")
     own = wo.RobustLinearClassifier(wo.Empirical(), l2=1e-9).fit(
         south.drop("outcome"), south["outcome"]

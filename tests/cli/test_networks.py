@@ -35,7 +35,8 @@ def test_fams_is_fitted_on_text_and_predicts_from_raw_text(run, encoder, reviews
     assert log_loss(reviews["liked"], own) < 0.6 * log_loss(reviews["liked"], shared)
     for flag, odds in ("", own), ("--shared", shared):
         audited = run(
-            f"audit reviews.csv --target liked --groups user --model m --json {flag}"
+            f"audit reviews.csv --target liked --groups user --model m --json {flag} "
+            "--allow-training-rows"
         ).json
         assert audited["metrics"]["log_loss"]["overall"]["estimate"] == pytest.approx(
             log_loss(reviews["liked"], odds), rel=1e-5

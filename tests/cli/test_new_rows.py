@@ -108,6 +108,9 @@ def test_a_test_file_must_not_copy_the_training_rows(run, rng):
     assert "About 100%" in run(f"{FIT} --test copy.parquet", fails=True).err
     assert "About 50%" in run(f"{FIT} --test half.csv", fails=True).err
     assert not run(f"{FIT} --test new.csv").json["cautions"]
+    rows.with_row_index("id").write_csv("t.csv")
+    rows.with_row_index("id", 1000).write_csv("renumbered.csv")
+    assert "repeat training rows" in run(f"{FIT} --test renumbered.csv", fails=True).err
 
 
 def test_a_model_knows_its_training_rows(run, rng):
@@ -151,7 +154,9 @@ def test_the_favorable_label_is_kept_with_the_model(run, loans):
     run("fit t.csv --target outcome --groups home --favorable repaid --out m")
     decided = wo.load("m").predict(loans[1000:])
     for flag, label in ("", "repaid"), ("--favorable default", "default"):
-        rates = loans[1000:].with_columns(y=decided == label).group_by("insured").mean()["y"]
+        rates = (
+            loans[1000:].with_columns(y=decided == label).group_by("insured").agg(pl.mean("y"))["y"]
+        )
         found = run(f"audit new.csv --target outcome --groups insured --model m {flag} --json").json
         ratio = found["parity"]["demographic_parity_ratio"]["estimate"]
         assert ratio == pytest.approx(rates.min() / rates.max())

@@ -158,7 +158,7 @@ def test_a_model_reads_csv_and_parquet_alike_whichever_it_was_trained_on(run, rn
     for source in "t.csv", "t.parquet":
         run(f"fit {source} --target y --categories code,flag --protect none --out m")
         assert run("predict m t.csv").out == run("predict m t.parquet").out
-        audited = run("audit t.csv --target y --model m --json").json
+        audited = run("audit t.csv --target y --model m --json --allow-training-rows").json
         assert audited["metrics"]["absolute_error"]["overall"]["estimate"] < 0.02
 
 

@@ -79,7 +79,10 @@ def test_groups_in_a_file_are_literal_text_in_every_command(run, loans, rng):
     names = np.array(["NA", "None", "01", "1"])[np.arange(1500) % 4]
     shift = np.where(names == "01", "default", loans["outcome"])
     loans.with_columns(region=names, outcome=shift).write_csv("t.csv")
-    for line in f"fit t.csv {FIT} --calibrate --out m", f"audit t.csv {FIT[:32]} --model m":
+    for line in (
+        f"fit t.csv {FIT} --calibrate --out m",
+        f"audit t.csv {FIT[:32]} --model m --allow-training-rows",
+    ):
         assert "in 4 groups by region" in run(line).out
     odds = pl.read_csv(run("predict m t.csv").out.encode())["probability_default"]
     assert odds.filter(names == "01").mean() > 0.9 > 0.5 > odds.filter(names == "1").mean()

@@ -50,8 +50,13 @@ def figures(printed):
     }
 
 
-def test_fit_audit_and_predict_give_what_one_machine_does(run, on_cluster, folder, loans, tmp_path):
-    loans.with_columns(person=0).write_parquet(test := tmp_path / "test.parquet")
+def test_fit_audit_and_predict_give_what_one_machine_does(
+    run, on_cluster, folder, new_loans, tmp_path
+):
+    new_loans.with_columns(person=0).write_parquet(test := tmp_path / "test.parquet")
+    pl.read_parquet(folder / "region=north" / "part-2.parquet").with_columns(
+        region=pl.lit("north")
+    ).write_parquet(copy := tmp_path / "copy.parquet")
     fit = ["fit", folder, *ROLES, "--ignore", "person", "--model", "linear", "--test", test]
     here = run(*fit, "--json", "--out", tmp_path / "here")
     there = run(*fit, "--json", "--out", tmp_path / "there", *on_cluster)
@@ -59,6 +64,10 @@ def test_fit_audit_and_predict_give_what_one_machine_does(run, on_cluster, folde
     assert wo.load(tmp_path / "there").schema_ == wo.load(tmp_path / "here").schema_
 
     audit = ["audit", folder, *ROLES, "--model", tmp_path / "there", "--json"]
+    for where in on_cluster, []:
+        assert "training rows" in run(*audit, *where, code=1).err
+    assert "also training rows" in run(*fit[:-1], copy, *on_cluster, code=1).err
+    audit.append("--allow-training-rows")
     assert figures(run(*audit, *on_cluster)) == pytest.approx(figures(run(*audit)), abs=2e-5)
 
     predict = ["predict", tmp_path / "there", folder, "--keep", "person,region", "--out"]
@@ -96,6 +105,18 @@ def test_a_split_keeps_each_person_on_one_side(client, folder):
     assert len(training) + len(testing) == 1500
     assert 0.18 < len(testing) / 1500 < 0.32
     assert not set(training) & set(testing)
+
+
+def test_repeats_and_times_are_respected(run, on_cluster, loans, tmp_path):
+    fit = ["fit", path := tmp_path / "t.parquet", *ROLES, "--rounds", 5, "--json", *on_cluster]
+    loans.sort("opened").write_parquet(path)
+    found = json.loads(run(*fit).out)
+    assert "The latest rows by 'opened'" in str(found["notes"])
+    assert abs(found["rows"] - 375) < 5
+    assert "stops by rows held out at random" in str(found["cautions"])
+    pl.concat([loans.drop("opened").drop_nulls()] * 3).write_parquet(path)
+    found = json.loads(run(*fit).out)
+    assert found["rows"] >= 3 * found["clusters"]
 
 
 def test_a_cluster_of_its_own_prints_nothing_but_the_result(folder, tmp_path):

@@ -33,7 +33,10 @@ def write_loans(folder, rng, loans, reviews):
     (folder / "loans").mkdir()
     for index, part in enumerate(loans.iter_slices(400)):
         part.write_parquet(folder / "loans" / f"{index}.parquet")
-    loans[:300].write_csv(folder / "later.csv")
+    later = loans[:300].with_columns(pl.col("debt") + 1)
+    later.write_csv(folder / "later.csv")
+    (folder / "later").mkdir()
+    later.write_parquet(folder / "later" / "0.parquet")
     loans.with_columns(decision=pl.col("outcome").shift(1, fill_value="repaid")).write_csv(
         folder / "scored.csv"
     )

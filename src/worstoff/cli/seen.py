@@ -9,7 +9,7 @@ import polars as pl
 
 from worstoff.cli.repeats import find_repeats, keys_of
 from worstoff.cli.rows import Rows
-from worstoff.data.features import Schema
+from worstoff.data.features import Kind, Schema
 from worstoff.data.hashing import Hashes, row_hashes
 from worstoff.data.overlap import Fingerprint, copied_share, hash_limit
 from worstoff.errors import InputError, ModelFileError
@@ -38,6 +38,9 @@ def check_test_rows(
         keys = keys_of(both[names])
         share = np.isin(keys[len(trained) :], keys[: len(trained)]).mean()
     told = f"About {share:.0%} of the rows of --test repeat training rows in most columns"
+    # Where the training rows repeat among themselves, later rows may well repeat them too.
+    if share > MOST_COPIED and not find_repeats(trained, texts, training.n_rows):
+        raise InputError(f"{told}. An audit needs new rows.")
     return [f"{told}, so the audit may flatter both models."] if share > LEAST_COPIED else []
 
 
@@ -64,7 +67,7 @@ def _hashes(rows: Rows, schema: Schema, limit: int) -> Hashes:
 
 def _own_hashes(schema: Schema, limit: int, rows: Rows) -> Hashes:
     features = sorted(schema.features, key=lambda each: each.name)
-    target = "number" if rows.target.dtype.is_numeric() else "category"
+    target: Kind = "number" if rows.target.dtype.is_numeric() else "category"
     hashes = row_hashes(
         [rows.target, *(rows.features[each.name] for each in features)],
         [target, *(each.kind for each in features)],
