@@ -156,7 +156,9 @@ def fit(
         whole, repeating, told, doubts = divide(
             whole, roles.texts, roles.is_regression, split, independent_rows
         )
-        training, schema = whole, _schema_of(whole.sample.features)
+        # A few rows tell each column's kind, but reading --test takes every category.
+        features = whole.sample.features
+        training, schema = whole, _schema_of(features if test else features.head(1000))
         if test is None:
             training, testing = whole.split(roles.is_regression, test_size, seed)
             told.insert(0, told_of_split(whole, training, testing))
@@ -176,7 +178,7 @@ def fit(
             )
         if out:
             notes["training_rows"] = fingerprint(training, whole, schema, bool(repeating))
-        del whole
+        del whole, features
 
         plain_spelling = replace(spelling, header_row=1, columns=None, sheet=None)
         recipe = Recipe(

@@ -62,6 +62,8 @@ def _time_feature(rows: Rows, is_regression: bool) -> tuple[str | None, str | No
         if column.dtype == pl.String and _as_times(column.drop_nulls().head(20)).has_nulls():
             continue
         times = _as_times(column)
+        if not times.count():
+            continue
         is_date = times.dtype in (pl.Date, pl.Datetime)
         # A few numbers, such as three years, are likelier to be kinds of row than their times.
         is_count = times.dtype.is_numeric() and is_event_time(times.name, False)

@@ -12,7 +12,7 @@ from worstoff.data.features import read_features
 from worstoff.data.splits import splitting_rng
 from worstoff.errors import InputError, silenced
 
-FEWEST_ROWS = 50
+FEWEST_ROWS, MOST_ROWS = 50, 200_000
 IN_ORDER = 0.9
 LEAST_LOCAL_SHARE = 0.02
 """Of the target's variance. A steady trend that explains all of it gives 0.015."""
@@ -47,7 +47,8 @@ def orderliness(times: Floats, in_runs: bool) -> float:
     steps = np.sign(np.diff(times))
     if len(times) < FEWEST_ROWS or not steps.any():
         return 0.0
-    whole = abs(np.corrcoef(rankdata(times), np.arange(len(times)))[0, 1])
+    some = times[:: len(times) // MOST_ROWS + 1]
+    whole = abs(np.corrcoef(rankdata(some), np.arange(len(some)))[0, 1]) if np.ptp(some) else 0
     # Ties alone would keep the correlation of a few dates under 1.
     one_way = abs(steps.sum()) / np.count_nonzero(steps)
     return float(
@@ -61,7 +62,8 @@ def local_share(times: Floats, target: Floats) -> float:
     It is the rise of the variogram, from the next row to the one a twentieth of the rows on. A
     smooth effect, such as that of a date of birth, hardly counts. `target` has a column per class.
     """
-    rows = splitting_rng().permutation(np.flatnonzero(np.isfinite(times)))
+    known = np.flatnonzero(np.isfinite(times))
+    rows = splitting_rng().choice(known, min(len(known), MOST_ROWS), replace=False)
     values = target[rows[np.argsort(times[rows], kind="stable")]]
     if len(values) < FEWEST_ROWS or not (variance := values.var(axis=0).sum()):
         return 0.0
