@@ -189,7 +189,8 @@ def test_a_collapse_to_one_class_is_explained(rng):
 def test_clusters_keep_early_stopping_from_rewarding_memory(rng):
     people = np.repeat(np.arange(300), 10)
     X, y = rng.normal(size=(300, 4))[people], rng.normal(size=300)[people]
-    assert Regressor(wo.Empirical(), n_estimators=60).fit(X, y).n_iter_ == 60
+    alone = np.arange(len(y))
+    assert Regressor(wo.Empirical(), n_estimators=60).fit(X, y, clusters=alone).n_iter_ == 60
     assert Regressor(wo.Empirical(), n_estimators=60).fit(X, y, clusters=people).n_iter_ < 10
 
 
