@@ -29,7 +29,7 @@ def costs(bench, path, target, group):
     lines = {
         "fit": (path, *about, "--rounds", 100, "--quiet", "--out", model),
         "predict": (model, path, "--out", bench.scratch / "our.csv"),
-        "audit": (path, *about, "--model", model),
+        "audit": (path, *about, "--model", model, "--allow-training-rows"),
     }
     return {name: bench.python("-m", "worstoff", name, *line) for name, line in lines.items()}
 

@@ -17,6 +17,7 @@ from worstoff.arrays import Flags
 from worstoff.cli.methods import Entrant
 from worstoff.cli.rows import Rows
 from worstoff.data.labels import classes_of, read_labels
+from worstoff.data.quantities import groups_as_given
 from worstoff.errors import InputError, WorstoffError, WorstoffWarning, silenced
 from worstoff.measure.contest import Contest, Result, Standing, result_of
 from worstoff.models.refitting import outputs_of
@@ -126,7 +127,7 @@ def _run(
         training.fit(model)
     seconds, results = time.perf_counter() - start, {}
     for uses_groups in [False, True] if entrant.name == "fams" else [entrant.method.with_groups]:
-        with silenced():
+        with silenced(), groups_as_given():
             decided, odds = outputs_of(
                 model, testing.features, testing.groups if uses_groups else None
             )

@@ -126,6 +126,7 @@ def fit(
     from worstoff.cli.seen import check_test_rows, fingerprint
     from worstoff.cli.splitting import divide, told_of_split
     from worstoff.cli.table import Table, find_label
+    from worstoff.data.quantities import groups_as_given
 
     output.check_outputs([out, report], [*files_of(data), *files_of(test), mixtures])
     check_number("--test-size", test_size, 0, 0.9, above=True)
@@ -218,14 +219,15 @@ def fit(
             part.set_params(
                 **{name: False for name in part.get_params() if name.endswith("verbose")}
             )
-        result = audit_model(
-            robust,
-            testing,
-            roles.positive,
-            trained.baseline,
-            vectors=vector_columns(embedder),
-            favorable_label=favorable_label,
-        )
+        with groups_as_given():  # Training has checked them, on more rows.
+            result = audit_model(
+                robust,
+                testing,
+                roles.positive,
+                trained.baseline,
+                vectors=vector_columns(embedder),
+                favorable_label=favorable_label,
+            )
     result.measurements.notes.extend([*told, *trained.notes])
     result.measurements.cautions.extend([*doubts, *suspects])
 

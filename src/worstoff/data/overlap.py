@@ -58,7 +58,10 @@ class Fingerprint:
         chance = 0 if has_repeats else 2 * np.count_nonzero(counts == 2) / max(len(training), 1)
         size = min(len(rare) // ROWS_PER_SUM, MOST_SUMS)
         sums = np.bincount(*_places(rare, size), size).astype(int).tolist() if size else []
-        checksums = [_checksum(each) for each in (training, whole) if len(each) >= ROWS_PER_SUM]
+        # Their difference is the checksum of the rows held out, so those must be many too.
+        counts_behind = len(training), len(whole) - len(training)
+        summed = zip((training, whole), counts_behind, strict=True)
+        checksums = [_checksum(each) for each, count in summed if count >= ROWS_PER_SUM]
         return cls(limit, checksums, sums, float(chance))
 
     def is_in(self, hashes: Hashes) -> bool:
