@@ -1,15 +1,16 @@
 import json
+import runpy
 from argparse import Namespace
 
 import pytest
 
-from benchmarks import __main__ as command
 from benchmarks.figures import Figure, at_most
 
 
 @pytest.fixture
 def run(tmp_path):
     """Measure and record one part, and give its page and its JSON."""
+    command = Namespace(**runpy.run_module("benchmarks"))
     files = {"json": tmp_path / "figures.json", "markdown": tmp_path / "page.md"}
     files["markdown"].write_text("Before\n<!-- a.b -->\nold\n<!-- /a.b -->\nAfter\n", "utf-8")
 

@@ -11,7 +11,14 @@ from joblib import Parallel, delayed
 
 from benchmarks.figures import Figure, at_most
 from benchmarks.validity.cases import Case, covering, ordinary
-from benchmarks.validity.scoring import SHARES_OF_ERROR, TARGETS, false_alarms, misses, simulate
+from benchmarks.validity.scoring import (
+    SHARES_OF_ERROR,
+    TARGETS,
+    false_alarms,
+    misses,
+    most_alarms,
+    simulate,
+)
 
 RUNS = {10: 100, 100: 100, 1_000: 100, 10_000: 50, 100_000: 20}
 """By the rows of a case. One that looks off target gets up to five times as many."""
@@ -33,10 +40,14 @@ def error_budget(bench):
     runs = bench.size(400, quick=20)
     for case in Case(10_000, 2), Case(10_000, 6), Case(10_000, 200):
         raised = false_alarms(case, runs, confidence=0.5)
-        yield {"Case": str(case)} | {
-            name.capitalize(): Figure(raised[name] / runs, ".1%", at_most(share / 2))
-            for name, share in SHARES_OF_ERROR.items()
-        }
+        for test, share in SHARES_OF_ERROR.items():
+            target = at_most(most_alarms(test, runs, 0.5) / runs)
+            yield {
+                "Case": str(case),
+                "Test": test,
+                "Its share": Figure(share / 2, ".0%"),
+                "Flagged": Figure(raised[test] / runs, ".1%", target),
+            }
 
 
 def _simulated(bench, cases):

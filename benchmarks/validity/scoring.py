@@ -67,6 +67,11 @@ def false_alarms(case, runs, confidence):
     return raised
 
 
+def most_alarms(test, runs, confidence):
+    """What a test that just keeps to its share would hardly ever exceed."""
+    return int(binom.isf(CONCLUSIVE, runs, SHARES_OF_ERROR[test] * (1 - confidence)))
+
+
 def chance_on_target(kind, outcomes):
     """Of at least so many bad outcomes, were the target just met."""
     bad, share = TARGETS[kind]

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.validity import definitions, tables
 from benchmarks.validity.cases import SETS, TRAITS, Case, covering
 from benchmarks.validity.populations import draw, population
-from benchmarks.validity.scoring import SHARES_OF_ERROR, false_alarms, misses, simulate
+from benchmarks.validity.scoring import SHARES_OF_ERROR, false_alarms, misses, most_alarms, simulate
 from worstoff.measure import grouping
 from worstoff.stats.means import Means
 
@@ -55,12 +55,15 @@ def test_ordinary_tables_get_narrow_intervals_and_findings():
 
 def test_each_test_keeps_to_its_share_of_the_error_budget():
     raised = false_alarms(Case(3_000, 6), 60, confidence=0.5)
-    assert all(raised[name] <= 60 * share / 2 for name, share in SHARES_OF_ERROR.items())
+    for test in SHARES_OF_ERROR:
+        assert raised[test] <= most_alarms(test, 60, 0.5)
 
 
 def test_a_budget_that_is_not_split_over_the_metrics_is_noticed(monkeypatch):
     monkeypatch.setitem(grouping.SHARES_OF_DOUBT, "groups", 0.4 * 9)
-    assert false_alarms(Case(3_000, 6), 30, confidence=0.5)["groups"] > 30 * 0.4 / 2
+    assert false_alarms(Case(3_000, 6), 60, confidence=0.5)["groups"] > most_alarms(
+        "groups", 60, 0.5
+    )
 
 
 def test_narrow_intervals_are_noticed(monkeypatch):

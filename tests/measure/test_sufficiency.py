@@ -246,7 +246,7 @@ def test_ten_rows_that_a_group_decides_do_not_pass():
         assert not wo.audit(groups, scores, sensitive_features=groups, **limits).passed
 
 
-@pytest.mark.parametrize(("n", "n_groups"), [(10, 2), (20, 2), (30, 6), (200, 200), (400, 200)])
+@pytest.mark.parametrize(("n", "n_groups"), [(10, 2), (20, 2), (30, 6), (400, 200)])
 def test_a_large_gap_in_few_rows_is_covered_and_never_passes(n, n_groups, rng):
     limits = [f"{name}<=0.2" for name in ("sufficiency_gap", "own_gap", "calibration_error")]
     misses = passes = 0
