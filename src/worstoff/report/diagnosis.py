@@ -51,7 +51,7 @@ def _meaning(measured: Measurements) -> list[Finding]:
     if gap := measured.calibration.gap:
         own = measured.model["own_gap"]
         metric, unit = own.metric, " of probability" if measured.classes else ""
-        if gap.low > 0 or own.worst.stands_out:
+        if is_shown := gap.low > 0 or own.worst.stands_out:
             lead = f"A {what} means different things in different groups"
             span = " to ".join(points(each, metric, False) for each in (gap.low, gap.high))
             text = (
@@ -64,7 +64,10 @@ def _meaning(measured: Measurements) -> list[Finding]:
             text = f"Any such gap is at most about {points(gap.high, metric)}{unit} on average."
         theirs = measured.baseline_calibration and measured.baseline_calibration.gap
         if theirs and theirs is not gap:
-            text += f" For the baseline it is {points(theirs.estimate, metric)}."
+            figure = points(theirs.estimate, metric)
+            if not (is_shown or theirs.low > 0):
+                figure = f"at most about {points(theirs.high, metric)}"
+            text += f" For the baseline it is {figure}."
         found.append((lead, text))
     error = measured.model["calibration_error"]
     if error.overall.low > (gap.high if gap else 0):

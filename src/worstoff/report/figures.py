@@ -73,9 +73,7 @@ def _calibration_plot(measured: Measurements) -> Figure:
 
 
 def _draw(axes: Any, band: Band, colour: str, label: str | None) -> None:
-    # Where there is no upper bound, the band goes on to well above the curve.
-    high = np.where(np.isinf(band.high), 1.5 * np.max(band.centre), band.high)
-    axes.fill_between(band.scores, band.low, high, color=colour, alpha=0.2, linewidth=0)
+    axes.fill_between(band.scores, band.low, band.high, color=colour, alpha=0.2, linewidth=0)
     axes.plot(band.scores, band.centre, ".-", color=colour, label=label, markersize=4)
 
 
@@ -86,13 +84,12 @@ def _tail_plot(measured: Measurements) -> Figure:
     curves = [(tail, MODEL_COLOUR, "Model")]
     if theirs is not None and theirs.metric == tail.metric and theirs != tail:
         curves.insert(0, (theirs, BASELINE_COLOUR, "Baseline"))
+    # A band with no upper bound runs off the top.
+    is_endless = any(np.isinf(curve.high).any() for curve, *_ in curves)
+    top = 1.3 * max(max(curve.estimate) for curve, *_ in curves) if is_endless else None
     for curve, colour, label in curves:
-        _draw(
-            axes,
-            Band(*np.array([curve.shares, curve.estimate, curve.low, curve.high])),
-            colour,
-            label,
-        )
+        high = np.minimum(curve.high, top or np.inf)
+        _draw(axes, Band(*np.array([curve.shares, curve.estimate, curve.low, high])), colour, label)
     if len(curves) > 1:
         axes.legend()
     axes.set_xscale("log")
@@ -102,6 +99,6 @@ def _tail_plot(measured: Measurements) -> Figure:
         xlabel="The worst share of the rows",
         ylabel=capitalised(measured.model[tail.metric].metric.title),
     )
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, top or None)
     axes.grid(axis="both")
     return figure
