@@ -43,7 +43,7 @@ class Truth:
             self.overall[0][name] = whole.group_mass @ self.by_group[0][name]
         self.losses = plain.row_values(whole)[self.loss][0]
         self.tail = cache(lambda share: plain.cvar(self.losses, whole.mass, share)[0])
-        self.risks = cache(self._risks)
+        self.cells, self.risks = np.unique(self.cells_of(whole)), cache(self._risks)
 
     def cell_errors(self, model):
         """By group and label."""
@@ -61,11 +61,16 @@ class Truth:
             sample_weight=table.mass,
         ).risk
 
+    def cells_of(self, table):
+        """The parts that the set weighs."""
+        by_label = self.case.uncertainty.depends_on_label
+        return 2 * table.group + table.y if by_label else table.group
+
     def _risks(self, absent):
-        """A group that no row shows cannot be audited, so it is not in the truth either."""
+        """A cell that no row shows cannot be audited, so it is not in the truth either."""
         if self.case.set == "MMD":  # With so few values of the feature, weights can sit anywhere.
             return [plain.row_values(self.whole)[self.focus][0].max()] * 2
-        table = self.whole.take(~np.isin(self.whole.group, absent))
+        table = self.whole.take(~np.isin(self.cells_of(self.whole), absent))
         return [self.risk_of(table, model) for model in (0, 1)]
 
 
@@ -211,7 +216,7 @@ class Trial:
         )
 
     def _true_risks(self):
-        absent = np.setdiff1d(np.arange(self.case.groups), self.seen)
+        absent = np.setdiff1d(self.truth.cells, self.truth.cells_of(self.rows))
         # A few absent groups among very many move the truth too little to work it out anew.
         is_needed = self.case.uncertainty.needs_groups and self.case.groups < 200
         return self.truth.risks(tuple(absent) if is_needed else ())
@@ -312,7 +317,10 @@ class Trial:
             )
         if self.case.set != "MMD" and self.case.rows <= 10_000:
             most = BROKEN_BY * self._true_risks()[0]
-            broken[f"risk<={most:.17g}"] = self.truth.risk_of(self.rows) <= most, lambda: False
+            broken[f"risk<={most:.17g}"] = (
+                self.truth.risk_of(self.rows) <= most,
+                lambda: self.result.risk.low > most,
+            )
         if (gap := self.truth.overall[0]["own_gap"]) > SLACK and len(self.seen) > 1:
             self.halved.append(f"sufficiency_gap<={gap / 2:.17g}")
         if not self.truth.has_classes:

@@ -160,3 +160,36 @@ def test_the_favorable_label_is_kept_with_the_model(run, loans):
         found = run(f"audit new.csv --target outcome --groups insured --model m {flag} --json").json
         ratio = found["parity"]["demographic_parity_ratio"]["estimate"]
         assert ratio == pytest.approx(rates.min() / rates.max())
+
+
+def test_people_are_told_by_their_fine_readings(run, people, rng):
+    people.with_columns(**{name: rng.integers(5, size=3200) for name in "abcd"}).write_csv("t.csv")
+    assert error(run(FIT).json) > 0.35
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        [pl.col("date").dt.epoch("s").alias("created_at")],
+        [pl.col("date").dt.strftime("%Y%m%d").cast(int).alias("on")],
+        [(pl.col("date").dt.epoch("d") - 18_000).alias("since_start")],
+        [getattr(pl.col("date").dt, part)().alias(part) for part in ("year", "month", "day")],
+    ],
+)
+def test_times_that_are_written_as_numbers(run, days, written):
+    days.with_columns(written).drop("date").write_csv("t.csv")
+    assert "The latest rows by" in " ".join(run(FIT).json["notes"])
+
+
+def test_a_table_sorted_by_a_feature_is_split_at_random(run, adult):
+    adult.head(4000).rename({"income": "y"}).sort("hours_per_week").write_csv("t.csv")
+    assert "held out at random" in " ".join(run(FIT).json["notes"])
+
+
+def test_dropping_twins_from_the_training_rows_does_not_make_new_rows_old(run, adult):
+    coarse = adult.select("age", "education", "occupation", "hours_per_week", y="income")
+    coarse[:8000].unique(maintain_order=True).write_csv("t.csv")
+    coarse[8000:12_000].write_csv("new.csv")
+    assert run(f"{FIT} --test new.csv --out m").json["rows"] == 4000
+    found = run("audit new.csv --target y --model m --limit overall_error<=0.5 --json").json
+    assert "cannot tell whether it was trained" in " ".join(found["notes"])

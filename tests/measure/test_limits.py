@@ -71,6 +71,43 @@ def test_the_observed_ratio_is_judged_and_shown(n_tiny):
     assert "0.75" in result.to_html()
 
 
+def test_stray_rows_and_other_columns_do_not_pool_a_group_away(rng):
+    favoured, sizes = [1000, 294, 255, 50, 57] + [1] * 16, [2000, 600, 500, 100, 150] + [2] * 16
+    assert decisions(favoured, sizes).limits[0].estimate == pytest.approx(0.38 / 0.51)
+    said = np.append(np.arange(1800) % 2, np.arange(200) < 76)
+    columns = {
+        "g": np.arange(2000) >= 1800,
+        "a": np.arange(2000) // 2 % 10,
+        "b": np.arange(2000) // 20 % 10,
+    }
+    options = {"limits": FOUR_FIFTHS, "favorable_label": 1, "overlapping": True}
+    assert (
+        wo.audit(said, y_pred=said, sensitive_features=columns, **options).limits[0].estimate
+        <= 0.76
+    )
+
+
+def test_the_shares_that_are_told_are_the_observed_ones():
+    told = " ".join(
+        repr(decisions([0] + [50] * 30, [4] + [100] * 30, favorable_label="approved")).split()
+    )
+    assert "The observed figure is 0. Allowing for chance" in told
+    assert "runs from 0.0% for 0 to 50.0%" in told
+
+
+def test_a_group_in_which_the_figure_is_undefined_is_told_of_and_proves_nothing():
+    y, groups = np.arange(2000) % 2, np.arange(2000) // 1000
+    options = {
+        "y_pred": y * (groups == 0),
+        "sensitive_features": groups,
+        "limits": "precision>=0.9",
+    }
+    usual = wo.audit(y, **options)
+    assert (usual.passed, usual.limits[0].settled) == (True, False)
+    assert "leaves out 1 group" in " ".join(repr(usual).split())
+    assert not wo.audit(y, **options, limit_rule="possible").passed
+
+
 def test_a_ratio_of_exactly_four_fifths_passes():
     for favoured in [60, 48], [35, 28], [15, 12]:
         for positive in "approved", "declined":

@@ -54,3 +54,17 @@ def test_a_score_of_pure_noise_is_no_question(rng):
         wo.audit(np.arange(60) % 2, rng.normal(size=60)).overall["auc"].estimate for _ in range(30)
     ]
     assert min(aucs) < 0.4
+
+
+def test_scores_on_different_scales_share_no_threshold(credit):
+    defaults, scores = credit
+    chances = expit((560 - scores) / 80)
+    for outputs, remedy in [
+        ({"y_score": chances, "baseline_score": 100 * chances}, "baseline_pred"),
+        ({"y_score": 100 * chances, "baseline_score": chances, "threshold": 50}, "y_pred"),
+        ({"y_pred": chances > 0.5, "baseline_score": 100 * chances}, "baseline_pred"),
+    ]:
+        with pytest.raises(wo.InputError, match=f"Pass its decisions as {remedy}"):
+            wo.audit(defaults, **outputs)
+    same = wo.audit(defaults, y_pred=chances >= 0.5, baseline_score=100 * chances, threshold=50)
+    assert same.comparison().overall.difference.estimate == 0

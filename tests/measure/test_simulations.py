@@ -24,6 +24,7 @@ CASES = [
         1_000, 6, "unequal", weights="Pareto", clusters="within groups", truth="apart", set="blend"
     ),
     Case(1_000, 200, set="whole groups"),
+    Case(10_000, 200, clusters="within groups"),
     Case(1_000, 200, outcome="rare", weights="by outcome", set="whole groups"),
     Case(1_000, 200, "unequal", "rare", truth="apart", set="whole cells"),
     Case(10_000, 6, "unequal", positive=0, truth="apart", set="trimmed groups"),

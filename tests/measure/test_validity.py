@@ -243,3 +243,22 @@ def test_outcomes_that_were_never_seen_are_allowed_for():
     assert overall["log_loss"].high > -0.01 * np.log(0.01) - 0.99 * np.log(0.99)
     assert overall["brier_score"].high > 0.01 * 0.99
     assert overall["cost"].high > 0.01 * 50
+
+
+@pytest.mark.parametrize("rate_elsewhere", [0, 0.001])
+def test_a_group_is_flagged_beside_perfect_ones(rate_elsewhere):
+    groups, ranks = np.repeat(np.arange(4), 1000), np.tile(np.arange(1000) / 1000, 4)
+    for n_rows in 2000, 4000:
+        wrong = (ranks < np.where(groups == 1, 0.03, rate_elsewhere))[:n_rows]
+        result = audit_of_errors(wrong, groups[:n_rows])
+        assert [key for key, each in result.by_group.items() if each["error"].flagged] == [1]
+
+
+@pytest.mark.parametrize(("n_rows", "uncertainty"), [(45, None), (2000, wo.KLBall(0.5))])
+def test_an_obvious_gain_in_a_regression_is_found(n_rows, uncertainty, rng):
+    verdicts = []
+    for _ in range(10):
+        ours, theirs = rng.normal(0, [[1], [11]], (2, n_rows))
+        options = {"baseline_pred": theirs, "task": "regression", "uncertainty": uncertainty}
+        verdicts.append(wo.audit(np.zeros(n_rows), y_pred=ours, **options).verdict)
+    assert verdicts.count("better") >= 7

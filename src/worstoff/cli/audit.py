@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from worstoff.cli.table import Table
 
 LIMIT_EXCEEDED = 3
-_UNCHECKED = "The model file has no record of its training rows, so these were taken to be new."
+_UNCHECKED = "The model file cannot tell whether it was trained on these rows. They must be new."
 
 
 def audit(
@@ -147,13 +147,13 @@ def audit(
             embedder = opened.embedder
             texts = [] if embedder is None else list(embedder.column_names)
             rows, _, told, cautions = keep_repeats_together(rows, texts, independent_rows)
-            if "training_rows" not in notes:
+            if doubts is None:
                 told.append(_UNCHECKED)
             rows = rows.map(lambda some: some.embedded(embedder))
             vectors = vector_columns(embedder)
             result = audit_model(fitted, rows, label, costs=costs, vectors=vectors, **asked)
             result.measurements.notes.extend(told)
-            result.measurements.cautions[:0] = doubts + cautions
+            result.measurements.cautions[:0] = (doubts or []) + cautions
     output.write_results(result, fitted, report)
     output.print_results(result, fitted, as_json)
     return 0 if result.passed else LIMIT_EXCEEDED
@@ -168,13 +168,18 @@ def _which_way(score: str | None, classes: list[Any], positive: Any) -> InputErr
     )
 
 
-def _training_rows(opened: "Opened", rows: "Rows", is_allowed: bool, has_limits: bool) -> list[str]:
-    """Refuse rows that the model was trained on. If they are allowed, returns the caution."""
+def _training_rows(
+    opened: "Opened", rows: "Rows", is_allowed: bool, has_limits: bool
+) -> list[str] | None:
+    """Refuse rows that the model was trained on. If they are allowed, returns the caution.
+
+    None says that it cannot tell.
+    """
     from worstoff.cli.seen import has_training_rows
 
     noted = opened.notes.get("training_rows")
-    if noted is None or not has_training_rows(rows, opened.schema, noted):
-        return []
+    if not (has_some := noted and has_training_rows(rows, opened.schema, noted)):
+        return [] if has_some is False else None
     found = "The table holds training rows of this model, on which it looks better than it is."
     if has_limits:
         raise InputError(f"{found} A --limit can be checked only on new rows.")

@@ -52,13 +52,14 @@ def fingerprint(training: Rows, whole: Rows, schema: Schema, has_repeats: bool) 
     return asdict(Fingerprint.of(trained, every, limit, has_repeats))
 
 
-def has_training_rows(rows: Rows, schema: Schema, noted: Any) -> bool:
-    """`noted` is what `fingerprint` gave."""
+def has_training_rows(rows: Rows, schema: Schema, noted: Any) -> bool | None:
+    """`noted` is what `fingerprint` gave. None says that it cannot tell."""
     try:
         known = Fingerprint(**noted)
     except TypeError as error:
         raise ModelFileError("The model's record of its training rows is damaged.") from error
-    return known.is_in(_hashes(rows, schema, min(known.limit, hash_limit(rows.n_rows))))
+    hashes = _hashes(rows, schema, min(known.limit, hash_limit(rows.n_rows)))
+    return known.is_in(hashes) or (False if known.can_tell(hashes) else None)
 
 
 def _hashes(rows: Rows, schema: Schema, limit: int) -> Hashes:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import filterfalse
 
 import numpy as np
 import polars as pl
@@ -10,9 +11,17 @@ from worstoff.arrays import Flags, Floats
 from worstoff.cli.repeats import Division, keep_repeats_together
 from worstoff.cli.rows import Rows
 from worstoff.data.labels import read_labels
-from worstoff.data.times import IN_ORDER, is_event_time, local_share, orderliness, read_times
+from worstoff.data.times import (
+    IN_ORDER,
+    is_birth,
+    local_share,
+    looks_like_times,
+    orderliness,
+    read_times,
+)
 from worstoff.errors import InputError, listed
 
+SOME_ROWS = 2_000
 MOST_TIED = 0.6
 """A column in which more of the rows than this share one time cannot divide them."""
 
@@ -44,44 +53,37 @@ def told_of_split(whole: Rows, training: Rows, testing: Rows) -> str:
 
 
 def _timed(name: str, rows: Rows) -> Rows:
-    return replace(rows, times=_as_times(rows.features[name]))
+    return replace(rows, times=_times_in(rows.features, name))
 
 
-def _as_times(column: pl.Series) -> pl.Series:
+def _times_in(features: pl.DataFrame, name: str) -> pl.Series:
     """Text such as 2024-01 or 2024-01-31 is a category to the model, and a time all the same."""
-    if column.dtype != pl.String:
-        return column
-    return (column + "-01").str.head(10).str.to_date("%Y-%m-%d", strict=False)
+    column, parts = features[name], {each.lower(): features[each] for each in features.columns}
+    if column.dtype == pl.String:
+        return (column + "-01").str.head(10).str.to_date("%Y-%m-%d", strict=False)
+    if name.lower() == "year" and "month" in parts:
+        year, month, day = (
+            pl.lit(parts.get(each, 1)).cast(pl.Int64, strict=False)
+            for each in ("year", "month", "day")
+        )
+        dates = pl.select(pl.format("{}-{}-{}", year, month, day)).to_series()
+        return dates.str.to_date("%Y-%m-%d", strict=False).alias(name)
+    return column
 
 
 def _time_feature(rows: Rows, is_regression: bool) -> tuple[str | None, str | None]:
     """The feature to split by, if there is one, and why or why not."""
-    found: dict[str, Floats] = {}
-    dates = []
-    for column in rows.features:
-        if column.dtype == pl.String and _as_times(column.drop_nulls().head(20)).has_nulls():
-            continue
-        times = _as_times(column)
-        if not times.count():
-            continue
-        is_date = times.dtype in (pl.Date, pl.Datetime)
-        # A few numbers, such as three years, are likelier to be kinds of row than their times.
-        is_count = times.dtype.is_numeric() and is_event_time(times.name, False)
-        if is_event_time(times.name, is_date) and (is_date or (is_count and times.n_unique() > 20)):
-            dates += [times.name] * is_date
-            commonest = times.to_physical().unique_counts().to_numpy().max()
-            if commonest <= MOST_TIED * len(times):
-                found[times.name] = read_times(times)
-
+    found, dates = _possible_times(rows.features)
+    if not found:
+        return None, None
     order = {name: orderliness(times, name in dates) for name, times in found.items()}
     remedy = "Pass --split-time to name another column, or --split random if it is no event's time."
-    if order and order[name := max(order, key=order.__getitem__)] >= IN_ORDER:
+    named = [name for name in found if name in dates or looks_like_times(name, found[name])]
+    if named and order[name := max(named, key=order.__getitem__)] >= IN_ORDER:
         return name, f"The rows are in order of {name!r}, so they are split by time. {remedy}"
-    if found.keys() & dates:
+    if suspects := [name for name in found if name in dates or order[name] >= IN_ORDER]:
         one, target = _one_of_each_cluster(rows), _as_numbers(rows.target, is_regression)
-        local = {
-            name: local_share(found[name][one], target[one]) for name in dates if name in found
-        }
+        local = {name: local_share(found[name][one], target[one]) for name in suspects}
         if local[name := max(local, key=local.__getitem__)]:
             reason = f"Rows that are close in {name!r} have like targets"
             return name, f"{reason}, so they are split by time. {remedy}"
@@ -89,6 +91,25 @@ def _time_feature(rows: Rows, is_regression: bool) -> tuple[str | None, str | No
         f"The split ignores the dates in {listed(dates)}. To judge later rows, pass --split-time."
     )
     return None, hint if dates else None
+
+
+def _possible_times(features: pl.DataFrame) -> tuple[dict[str, Floats], list[str]]:
+    """Dates, and numbers that are in order; and which are the dates."""
+    found, dates = {}, []
+    some = features.gather_every(len(features) // SOME_ROWS + 1)
+    for name in filterfalse(is_birth, features.columns):
+        first = _times_in(some, name)
+        if not first.count() or first.null_count() > some[name].null_count():
+            continue
+        is_date = first.dtype in (pl.Date, pl.Datetime)
+        # A few numbers, such as three years, are likelier to be kinds of row than their times.
+        is_count = first.dtype.is_numeric() and first.n_unique() > 20
+        if is_date or (is_count and orderliness(read_times(first), False) >= IN_ORDER):
+            times = _times_in(features, name)
+            if times.to_physical().unique_counts().to_numpy().max() <= MOST_TIED * len(times):
+                found[name] = read_times(times)
+                dates += [name] * is_date
+    return found, dates
 
 
 def _one_of_each_cluster(rows: Rows) -> Flags | slice:

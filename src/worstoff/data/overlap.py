@@ -29,9 +29,11 @@ def copied_share(training: Hashes, testing: Hashes, has_repeats: bool) -> float:
         return 0.0
     if _checksum(training) == _checksum(testing):
         return 1.0
-    distinct, counts = np.unique(training, return_counts=True)
-    chance = 0.0 if has_repeats else float(counts[counts > 1].sum() / len(training))
-    excess = float(np.isin(testing, distinct).mean()) - chance
+    chance = _twin_share(training)
+    if _was_deduplicated(chance, testing):
+        chance = 1 - (1 - _twin_share(testing)) ** max(len(training) / len(testing), 1)
+    chance *= not has_repeats
+    excess = float(np.isin(testing, training).mean()) - chance
     variance = chance * (1 - chance) * (2 / len(training) + 1 / len(testing))
     return excess / (1 - chance) if excess > SURE * math.sqrt(variance) else 0.0
 
@@ -50,6 +52,9 @@ class Fingerprint:
     checksums: list[int]
     sums: list[int]
     chance: float
+    n_rows: int
+    n_summed: int
+    has_repeats: bool
 
     @classmethod
     def of(cls, training: Hashes, whole: Hashes, limit: int, has_repeats: bool) -> "Fingerprint":
@@ -62,18 +67,42 @@ class Fingerprint:
         counts_behind = len(training), len(whole) - len(training)
         summed = zip((training, whole), counts_behind, strict=True)
         checksums = [_checksum(each) for each, count in summed if count >= ROWS_PER_SUM]
-        return cls(limit, checksums, sums, float(chance))
+        return cls(
+            limit, checksums, sums, float(chance), max(len(training), 1), len(rare), has_repeats
+        )
 
     def is_in(self, hashes: Hashes) -> bool:
         """Whether these rows, none of whose hashes is above `limit`, include training rows."""
         if _checksum(hashes) in self.checksums:
             return True
-        if not self.sums:
+        if not self.sums or (not self.has_repeats and _was_deduplicated(self.chance, hashes)):
             return False
         places, signs = _places(np.unique(hashes), len(self.sums))
         met = np.array(self.sums, np.float64)[places]
-        # Twice the chance, since new rows may be of a commoner kind than the training rows were.
-        return bool(signs @ met - 2 * self.chance * len(hashes) > SURE * np.linalg.norm(met))
+        return bool(signs @ met - self._met_by_chance(len(hashes)) > SURE * np.linalg.norm(met))
+
+    def can_tell(self, hashes: Hashes) -> bool:
+        """Whether the sums would show it, if all these rows were training rows."""
+        n_rows, n_sums = len(hashes), max(len(self.sums), 1)
+        shown = min(n_rows * self.n_summed / self.n_rows, self.n_summed) - self._met_by_chance(
+            n_rows
+        )
+        is_loud = shown > SURE * math.sqrt(len(np.unique(hashes)) * self.n_summed / n_sums)
+        return is_loud and (self.has_repeats or not _was_deduplicated(self.chance, hashes))
+
+    def _met_by_chance(self, n_rows: int) -> float:
+        """The most rows of the sketch that so many new ones, of a commoner kind, would meet."""
+        return -self.n_summed * math.expm1(-1.5 * self.chance * n_rows / max(self.n_summed, 1))
+
+
+def _twin_share(hashes: Hashes) -> float:
+    counts = np.unique(hashes, return_counts=True)[1]
+    return float(counts[counts > 1].sum() / max(len(hashes), 1))
+
+
+def _was_deduplicated(chance: float, others: Hashes) -> bool:
+    """Whether the training rows lack twins that other rows have, and so say nothing of chance."""
+    return chance == 0 and _twin_share(others) > 0.005
 
 
 def _checksum(hashes: Hashes) -> int:

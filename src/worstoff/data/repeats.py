@@ -55,12 +55,17 @@ def repeating_columns(table: Encoded, n_rows: int) -> list[int]:
 
     best: list[int] = []
     most_distinct: float = len(matrix)
-    for differing in _likely_differences(cells):
+    candidates = _likely_differences(cells)
+    if 2 * is_fine.sum() >= len(places) > is_fine.sum():  # Readings that name a case by themselves.
+        candidates.append(np.flatnonzero(~is_fine).tolist())
+    for differing in candidates:
         kept = np.delete(np.arange(len(places)), differing)
         columns, keys = sorted(places[each] for each in kept), cells[kept].sum(axis=0)
         counts = _counts(keys)
         # The more that rows may differ in, the more often some are alike for other reasons.
-        if len(counts) > min(most_distinct, len(keys) - fewest * 3 ** len(differing)):
+        if len(counts) > min(
+            most_distinct, len(keys) - fewest * 3 ** min(len(differing), MOST_DIFFERING)
+        ):
             continue
         # A few coarse columns that restate each other, as age and its square do, name no case.
         is_most = len(counts) >= FEWEST_CASES and 2 * len(kept) > len(found) - n_constant

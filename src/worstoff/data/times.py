@@ -18,7 +18,9 @@ LEAST_LOCAL_SHARE = 0.02
 """Of the target's variance. A steady trend that explains all of it gives 0.015."""
 
 _NAMES_A_BIRTH = re.compile(r"(?i)birth|born|(^|[^a-z])dob($|[^a-z])")
-_NAMES_A_TIME = re.compile(r"(?i)(^|[^a-z])(time|day|week|month|year|period)$|date$|timestamp")
+_NAMES_A_TIME = re.compile(r"(?i)^(time|day|week|month|year|period)$|date$|timestamp")
+_CALENDARS = (19_000_101, 21_001_231), (6e8, 2.2e9), (6e11, 2.2e12)
+"""As in 20240131, and seconds and milliseconds since 1970."""
 
 
 def read_times(values: object) -> Floats:
@@ -33,9 +35,16 @@ def read_times(values: object) -> Floats:
     return matrix[:, 0].astype(np.float64)
 
 
-def is_event_time(name: str, is_date: bool) -> bool:
-    """Whether a column of dates, or of numbers, may say when each row happened."""
-    return not _NAMES_A_BIRTH.search(name) and (is_date or bool(_NAMES_A_TIME.search(name)))
+def is_birth(name: str) -> bool:
+    return bool(_NAMES_A_BIRTH.search(name))
+
+
+def looks_like_times(name: str, numbers: Floats) -> bool:
+    """Whether a column of numbers says when each row happened, by its name or its values."""
+    least, greatest = np.nanmin(numbers), np.nanmax(numbers)
+    return bool(_NAMES_A_TIME.search(name)) or any(
+        first <= least and greatest <= last for first, last in _CALENDARS
+    )
 
 
 def orderliness(times: Floats, in_runs: bool) -> float:

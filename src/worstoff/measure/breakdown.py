@@ -1,6 +1,7 @@
 """One metric of one model: by group, overall, and for the worst group."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worstoff.arrays import Flags, Floats, Ints
+from worstoff.data.partition import Level
 from worstoff.data.sample import public_key
 from worstoff.measure.divisions import By, Division
 from worstoff.measure.estimates import Estimate, GroupEstimate, WorstGroup
@@ -21,6 +23,9 @@ from worstoff.stats.pooling import shrink_within
 PER_PART = "estimate", "low", "high", "shrunk", "joint_low", "joint_high"
 FEW_GROUPS = 20
 """Among so few, a limit goes by what was observed."""
+NEARLY_ALL = 0.9
+FEWEST_ROWS = 30
+"""With fewer, a group's observed value says little."""
 
 
 @dataclass(frozen=True)
@@ -58,10 +63,17 @@ class Breakdown:
         """The values that a limit goes by."""
         if self.metric.is_pooled:
             return judged_if_pooled(self.estimate, self.high)
-        keys = [self.keys[part] for part in self.ranking]
-        n_groups = len({key[:-1] for key in keys} if self.metric.by == "cell" else keys)
-        figures = self.estimate, self.shrunk, self.low, self.high
-        return judged_values(*figures, self.rows, n_groups if n_groups > 1 else len(keys))
+        judged, among = self.estimate.copy(), self.ranking
+        by_column: dict[Any, list[int]] = {}
+        for part in among.tolist():  # Groups that overlap are judged as if each column were alone.
+            first = next(iter(self.keys[part]), None)
+            by_column.setdefault(isinstance(first, Level) and first.column, []).append(part)
+        for parts in by_column.values():
+            groups = {self.keys[part][:-1] for part in parts} if self.metric.by == "cell" else ()
+            figures = [each[parts] for each in (self.estimate, self.shrunk, self.low, self.high)]
+            n_groups = len(groups) if len(groups) > 1 else len(parts)
+            judged[parts] = judged_values(figures, self.rows[parts], n_groups)
+        return judged
 
     def judged_worst(self) -> Figure:
         """The worst of those, with the interval of the truly worst part."""
@@ -79,6 +91,7 @@ class Breakdown:
             observed=observed,
             reason=worst.reason,
             group=group,
+            undefined_in=len(self.keys) - len(among),
         )
 
     def estimates(self) -> list[GroupEstimate]:
@@ -90,15 +103,21 @@ class Breakdown:
         return GroupEstimate(**figures, reason=reason, flagged=bool(self.flagged[part]))
 
 
-def judged_values(
-    observed: Floats, shrunk: Floats, low: Floats, high: Floats, rows: Ints, n_groups: int
-) -> Floats:
-    """What a limit goes by. Pooling must not excuse a group, nor luck condemn one of very many.
+def judged_values(figures: Sequence[Floats], rows: Ints, n_groups: int) -> Floats:
+    """What a limit goes by, from the observed, shrunk, low and high values.
 
-    So a small group among many gets its shrunk value, as far as its own interval allows.
+    Pooling must not excuse a group, nor luck condemn one of very many. So only a small group among
+    many gets its shrunk value, and only as far as its own interval allows.
     """
-    is_small = (rows * FEW_GROUPS <= rows.sum()) & (n_groups > FEW_GROUPS)
-    return np.where(is_small, np.clip(shrunk, low, high), observed)
+    observed, shrunk, low, high = figures
+    if n_groups <= FEW_GROUPS:
+        return observed
+    is_large = rows * FEW_GROUPS > rows.sum()
+    # A few stray rows in groups of their own do not make the groups many.
+    largest = np.argsort(-rows, kind="stable")[: FEW_GROUPS * math.ceil(len(rows) / n_groups)]
+    if rows[largest].sum() >= NEARLY_ALL * rows.sum():
+        is_large[largest] |= rows[largest] >= FEWEST_ROWS
+    return np.where(is_large, observed, np.clip(shrunk, low, high))
 
 
 def judged_if_pooled(estimate: Any, high: Any) -> Any:

@@ -8,13 +8,12 @@ import numpy as np
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.sample import public_key
-from worstoff.measure.breakdown import Ranked, families
+from worstoff.measure.breakdown import FEWEST_ROWS, Ranked, families
 from worstoff.measure.estimates import Comparison, Verdict, change
 from worstoff.measure.metrics import Metric
 from worstoff.measure.readings import Readings
 from worstoff.stats.means import Means
 
-FEWEST_COMPARED_ROWS = 30
 _NARROWED: dict[Verdict, Verdict] = {
     "better": "better in the larger groups",
     "worse": "worse in the larger groups",
@@ -36,7 +35,7 @@ def compare(
 
     ours, theirs = model.by_part, baseline.by_part
     present = np.flatnonzero(model.rows)
-    is_large = ours.size[present].round() >= FEWEST_COMPARED_ROWS
+    is_large = ours.size[present].round() >= FEWEST_ROWS
     # One tiny group would leave every verdict open, so it counts only if it is evidently worst.
     compared = is_large | ~is_large.any()
     for means in ours, theirs:

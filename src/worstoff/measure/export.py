@@ -45,6 +45,7 @@ def as_dict(measured: Measurements) -> dict[str, Any]:
             "baseline_tail": measured.baseline_tail,
             "slices": measured.slices,
             "limits": measured.limits,
+            "limit_rule": measured.limit_rule,
             "flagged": measured.flagged,
             "risk": measured.risk,
             "notes": measured.notes,

@@ -33,6 +33,8 @@ class Figure:
         For a worst group's figure, that group.
     decision : label or None
         For a parity ratio, the decision whose rates it compares.
+    undefined_in : int
+        How many groups take no part, because their rows do not define the figure.
     """
 
     name: str
@@ -43,13 +45,15 @@ class Figure:
     reason: str | None
     group: Any = None
     decision: Any = None
+    undefined_in: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Limit(Figure):
     """A limit as it was stated, and its figure. An undefined figure fails.
 
-    It is `settled` if the whole interval lies on one side of it.
+    It is `settled` if the whole interval lies on one side of it, and for a pass no group is
+    left out.
     """
 
     text: str
@@ -96,7 +100,8 @@ def check_limit(text: str, limitable: dict[str, Limitable], rule: str) -> Limit:
     most = sign * bound + ROUNDING * abs(bound)
 
     def ends(figure: Figure) -> list[float]:
-        return sorted([sign * figure.low, sign * figure.high])
+        best, worst = sorted([sign * figure.low, sign * figure.high])
+        return [best, math.inf if figure.undefined_in else worst]
 
     def badness(figure: Figure) -> float:
         best, worst = ends(figure)

@@ -10,7 +10,7 @@ from worstoff.measure.breakdown import Breakdown, judged_if_pooled
 from worstoff.measure.calibration import Calibration
 from worstoff.measure.estimates import Change, Comparison, Estimate
 from worstoff.measure.limits import Figure, Limit, Limitable
-from worstoff.measure.parity import Disparity
+from worstoff.measure.parity import RATES, Disparity
 from worstoff.measure.risk import SetRisk
 from worstoff.measure.slices import Slices
 from worstoff.measure.tail import TailCurve
@@ -78,10 +78,12 @@ class Measurements:
                 found[gap.name] = Limitable([gap], 1, *kind)
         for name in self.parity:
             is_ratio = name.endswith("ratio")
+            rows = [self.model[each].rows for each in RATES[name.rpartition("_")[0]]]
             figures = [
                 replace(
                     _figure(name, parity[name], parity[name].judged, parity[name].observed),
                     decision=decision if is_ratio else None,
+                    undefined_in=int(np.count_nonzero(np.min(rows, axis=0) == 0)),
                 )
                 for decision, parity in self.parities.items()
             ]

@@ -12,7 +12,7 @@ from worstoff.measure.grouping import SHARES_OF_DOUBT, by_group
 from worstoff.measure.limits import check_limit, parse_limit
 from worstoff.measure.measurements import Measurements
 from worstoff.measure.metrics import Metric
-from worstoff.measure.misreading import check_reading, check_threshold
+from worstoff.measure.misreading import check_reading, check_scales, check_threshold
 from worstoff.measure.parity import Disparity, disparities
 from worstoff.measure.request import Request
 from worstoff.measure.risk import measure_risk
@@ -34,6 +34,8 @@ def measure(
             raise InputError(f"The focus cannot be {focused.name!r}, because {obstacle}.")
 
     has_baseline = len(outline.models) > 1
+    if has_baseline:
+        check_scales(census.outputs[0], census.outputs[1], request.cutoff)
     grouped, tail, their_tail, slices, risk = yield from together(
         by_group(census, metrics, request.overlapping, miss),
         _tail(census, metrics, 0, miss),

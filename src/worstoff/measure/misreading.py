@@ -67,3 +67,20 @@ def check_threshold(outputs: Outputs, cutoff: Cutoff) -> None:
             f"A limit on decisions needs a threshold, since the scores are not probabilities and "
             f"{USUAL_THRESHOLD} may mean nothing on their scale. Pass threshold or y_pred."
         )
+
+
+def check_scales(model: Outputs, baseline: Outputs, cutoff: Cutoff) -> None:
+    """A model wins easily against one that is cut at a threshold meant for another scale."""
+    on_any_scale, as_probability = (
+        [
+            bool(each.decided_by["threshold"]) and bool(each.improbable_shards) == odd
+            for each in (model, baseline)
+        ]
+        for odd in (True, False)
+    )
+    if sum(on_any_scale) == 1 and (any(as_probability) or cutoff.threshold is None):
+        whose, argument = ("model", "y_pred") if on_any_scale[0] else ("baseline", "baseline_pred")
+        raise InputError(
+            f"Only the {whose}'s scores are not probabilities, so they need a threshold of their "
+            f"own. Pass its decisions as {argument}."
+        )

@@ -97,15 +97,24 @@ def _means(
                 if reach is None
                 else [reach.in_parts(), reach.whole(), reach.seen]
             )
-            if model == PAIRED and isinstance(reach, LabelReach):
-                least = unseen_gap(sums[metric.name, 0][1].whole(), census.n_rows)
-                tops = [max(top, least) for top in tops]
             limits = [(-top if is_signed else 0.0, top) for top in tops]
+            if model == PAIRED and reach is not None:
+                both = [sums.get((metric.name, at), sums[metric.name, 0])[1] for at in (0, 1)]
+                limits = [_limits_of_gaps(top, both[0], both[1], census.n_rows) for top in tops]
             means = [by_part.means(limits[0], heavy), whole.means(limits[1], heavy)]
             if metric.is_rate and not census.is_weighted:
                 means = list(map(_as_fractions, means, (rows, rows.sum(keepdims=True))))
             found[metric.name, model] = Readings(means[0], means[1], rows, by_part.mass, limits[2])
     return found
+
+
+def _limits_of_gaps(top: Any, ours: Reach, theirs: Reach, n_rows: int) -> Limits:
+    """Of the model's loss less the baseline's, whose size reaches to `top`."""
+    if isinstance(ours, LabelReach):
+        top = max(top, unseen_gap(ours.whole(), n_rows))
+        return -top, top
+    # Neither can lose by more than its own loss.
+    return -np.minimum(top, theirs.whole()), np.minimum(top, ours.whole())
 
 
 def _as_fractions(means: Means, rows: Ints) -> Means:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.partition import Partition
@@ -127,15 +128,20 @@ def _sum_about(
     pooled, totals, *others = yield tabulate
     # Rounding leaves a little, which is all there is if the scores are perfect.
     totals -= table.mass * table.precise_means(totals)
-    group_means, mean = totals.sum(axis=1) / np.maximum(table.group_mass, 1e-300), totals.sum()
+    # A cluster's rows may share a shift, but also a tilt or a bend, as when all are hard cases.
+    ranks = ndtri(np.clip(np.cumsum(table.bin_mass) - table.bin_mass / 2, 0.01, 0.99))
+    shapes = np.array([np.ones(n_bins), ranks, ranks**2 - 1])[: min(n_bins, 3)]
+    group_means = shapes @ totals.T / np.maximum(table.group_mass, 1e-300)
 
-    def in_clusters(shard: Shard) -> tuple[UnitSums, UnitSums]:
+    def in_clusters(shard: Shard) -> tuple[tuple[UnitSums, ...], UnitSums]:
         rows = rows_of(shard)
-        residuals = curve.bins_and_residuals(rows)[1]
-        return (
-            UnitSums.of(residuals - group_means[rows.groups.codes], rows.groups, rows.sample),
-            UnitSums.of(residuals - mean, Partition.whole(len(shard)), rows.sample),
+        (bins, residuals), groups = curve.bins_and_residuals(rows), rows.groups
+        by_shape = (
+            UnitSums.of(residuals * shape[bins] - means[groups.codes], groups, rows.sample)
+            for shape, means in zip(shapes, group_means, strict=True)
         )
+        whole = UnitSums.of(residuals - totals.sum(), Partition.whole(len(shard)), rows.sample)
+        return tuple(by_shape), whole
 
     clustering = Clustering.none(n_groups)
     if has_clusters:

@@ -85,15 +85,13 @@ def _parity(measured: Measurements) -> list[Finding]:
         return []
     (decision, parity), *others = measured.parities.items()
     ratio = parity["demographic_parity_ratio"]
-    text = (
-        f"{rates_apart(measured, decision)}: a ratio of {ratio.judged:.2f} "
-        f"({ratio.low:.2f} to {ratio.high:.2f})."
-    )
-    if f"{ratio.observed:.2f}" != f"{ratio.judged:.2f}":
-        text = f"The observed ratio is {ratio.observed:.2f}. Allowing for chance, t{text[1:]}"
+    observed, judged = f"{ratio.observed:.2f}", f"{ratio.judged:.2f}"
+    aside = "" if observed == judged else f", or {judged} allowing for chance"
+    ends = f"{ratio.low:.2f} to {ratio.high:.2f}"
+    text = f"{rates_apart(measured, decision)}: a ratio of {observed}{aside} ({ends})."
     for other, theirs in others:
-        figure = theirs["demographic_parity_ratio"].judged
-        text += f" For {value_name(other)} the ratio is {figure:.2f}."
+        figure = theirs["demographic_parity_ratio"].observed
+        text += f" For {value_name(other)} the observed ratio is {figure:.2f}."
     return [("Decisions differ by group", f"{text} The groups' true rates may differ too.")]
 
 

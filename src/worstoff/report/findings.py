@@ -156,12 +156,13 @@ def _left_out(measured: Measurements, comparison: Comparison) -> str:
 def _moved(subject: str, change: Change, metric: Metric) -> str:
     difference = change.difference
     unit = " points" if metric.is_rate else ""
+    is_open = math.isinf(difference.high - difference.low) and change.verdict.startswith("no")
     return (
         f"{subject} is {number(change.model.estimate, metric)}, against "
         f"{number(change.baseline.estimate, metric)} for the baseline: a change of "
         f"{signed(difference.estimate, metric)}{unit} "
         f"({signed_interval(difference, metric)})."
-    )
+    ) + " The rows are too few, for so long a tail, to judge it." * is_open
 
 
 def _worst(worst: WorstGroup, breakdown: Breakdown) -> str:

@@ -8,8 +8,7 @@ from typing import Any
 import jinja2
 
 from worstoff.errors import printable
-from worstoff.measure.breakdown import FEW_GROUPS, Breakdown
-from worstoff.measure.comparison import FEWEST_COMPARED_ROWS
+from worstoff.measure.breakdown import FEW_GROUPS, FEWEST_ROWS, Breakdown
 from worstoff.measure.limits import RULES
 from worstoff.measure.measurements import Measurements
 from worstoff.report import plots
@@ -78,6 +77,6 @@ def render_html(measured: Measurements, model: Any, figures: Mapping[str, Any]) 
         figures={caption: plots.as_svg(each) for caption, each in figures.items()},
         few_groups=FEW_GROUPS,
         tail_has_bounds=math.isfinite(max(measured.tail.high)),
-        fewest_compared_rows=FEWEST_COMPARED_ROWS,
+        fewest_compared_rows=FEWEST_ROWS,
         printable=printable,
     )

@@ -4,9 +4,17 @@ import math
 from typing import Any
 
 from worstoff.errors import printable
-from worstoff.measure.limits import Limit
+from worstoff.measure.limits import RULES, Limit
 from worstoff.measure.measurements import Measurements
-from worstoff.report.wording import Finding, full_name, number, short_name, span, value_name
+from worstoff.report.wording import (
+    Finding,
+    counted,
+    full_name,
+    number,
+    short_name,
+    span,
+    value_name,
+)
 
 
 def limit_findings(measured: Measurements) -> list[Finding]:
@@ -18,9 +26,9 @@ def limit_findings(measured: Measurements) -> list[Finding]:
 
 
 def rates_apart(measured: Measurements, decision: Any) -> str:
-    """The lowest and the highest group's share of a decision."""
+    """The lowest and the highest group's observed share of a decision."""
     rates = measured.model["selection_rate"]
-    shares = rates.judged if decision == measured.positive_label else 1 - rates.judged
+    shares = rates.estimate if decision == measured.positive_label else 1 - rates.estimate
     order = rates.ranking[shares[rates.ranking].argsort()]
     low, high = (
         f"{number(shares[part], rates.metric)} for {short_name(rates.keys[part])}"
@@ -39,8 +47,14 @@ def _told(measured: Measurements, limit: Limit) -> list[str]:
             f"No favourable label was named, so the limit must hold for both decisions. This is "
             f"the worse, {value_name(limit.decision)}."
         )
-    if is_defined and not limit.settled:
+    if is_defined and limit.undefined_in:
+        told.append(
+            f"It leaves out {counted(limit.undefined_in, 'group')} in which it is undefined."
+        )
+    elif is_defined and not limit.settled:
         told.append("The interval spans the limit, so more rows could change this result.")
+    if measured.limit_rule != "estimate":
+        told.append(f"As was asked, it counts as exceeded if {RULES[measured.limit_rule]}.")
     return told
 
 

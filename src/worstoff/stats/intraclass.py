@@ -4,6 +4,7 @@ A test over many groups adds up any bias in them, and with few clusters it must 
 noise. A *unit* is a cluster's rows in one group.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -111,7 +112,8 @@ class Clustering:
         return cls(np.ones(n_groups), np.ones(n_groups), 1.0)
 
     @classmethod
-    def of(cls, by_group: UnitSums, in_all: UnitSums) -> "Clustering":
-        effects = by_group.effects()
+    def of(cls, by_group: Sequence[UnitSums], in_all: UnitSums) -> "Clustering":
+        """`by_group` has the sums of several contrasts. The most correlated one speaks for all."""
+        effects = np.max([each.effects() for each in by_group], axis=0)
         # Rare events whose rate varies by cluster are so skewed, as in a negative binomial.
-        return cls(effects, np.minimum(2 * effects - 1, by_group.sizes), in_all.effects().item())
+        return cls(effects, np.minimum(2 * effects - 1, by_group[0].sizes), in_all.effects().item())

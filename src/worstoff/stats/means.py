@@ -82,20 +82,17 @@ class Means:
 
     def of_the_others(self, mass: Floats) -> "Means":
         """For each of two or more parts, the mean of all the other parts, by their `mass`."""
-        centred = self.mean - np.average(self.mean, weights=mass)
-        squares: Floats = mass**2 / self.size
-        noise: Floats = mass**2 * self.variance + squares * centred**2
-        total, sums, squares, noise = map(_sums_of_others, (mass, mass * self.mean, squares, noise))
+        squares = mass**2 / self.size
+        total, weight, within = map(_sums_of_others, (mass, squares, mass**2 * self.variance))
+        mean = _sums_of_others(mass * self.mean) / total
+        first, second = (_sums_of_others(squares * self.mean**power) for power in (1, 2))
+        between = second - 2 * mean * first + mean**2 * weight
+        noise = within + between * (between > 1e-12 * second)  # Equal means leave rounding.
         imagined = None
         if self.imagined is not None:
-            imagined = _sums_of_others(mass**3 / self.size * self.imagined) / squares / total
-        return replace(
-            self,
-            mean=sums / total,
-            variance=noise / total**2,
-            size=total**2 / squares,
-            imagined=imagined,
-        )
+            imagined = _sums_of_others(squares * mass * self.imagined) / weight / total
+        variance, size = noise / total**2, total**2 / weight
+        return replace(self, mean=mean, variance=variance, size=size, imagined=imagined)
 
 
 def _sums_of_others(values: Floats) -> Floats:

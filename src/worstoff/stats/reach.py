@@ -17,7 +17,9 @@ from worstoff.arrays import Floats
 from worstoff.data.partition import Partition
 
 FEWEST_ROWS = 50
-"""Fewer can hide a long tail altogether."""
+"""Fewer can hide a long tail altogether. They are taken to have about the longest with a mean, in
+which the largest value grows in proportion to the rows, up to `UNSEEN_ROWS`."""
+UNSEEN_ROWS = 1_000
 FEWEST_IN_TAIL, MOST_IN_TAIL = 10, 100
 HIGH_POWER = 2.5
 
@@ -56,13 +58,15 @@ class TailReach:
         """Hill's estimate. Only powers of the values below 1 / index have a finite mean."""
         count = int(np.clip(math.sqrt(self.n_rows), FEWEST_IN_TAIL, MOST_IN_TAIL))
         tail = self.largest[self.largest > 0][-count - 1 :]
-        if self.n_rows < FEWEST_ROWS or 0 < len(tail) <= FEWEST_IN_TAIL // 2:
+        if 0 < len(tail) <= FEWEST_IN_TAIL // 2:
             return math.inf
         return float(np.log(tail[1:] / tail[0]).mean()) if len(tail) else 0.0
 
     def whole(self, power: float = 1.0) -> float:
         """For the mean of something that grows as this power of the values. It may be infinite."""
         index = self.index
+        if self.n_rows < FEWEST_ROWS:
+            return self.seen * UNSEEN_ROWS / self.n_rows if power < 1.5 and index < 2 else math.inf
         return self.seen * (1 + index / (1 - power * index)) if power * index < 1 else math.inf
 
     def in_parts(self) -> Floats | float:

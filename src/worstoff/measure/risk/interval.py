@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from worstoff.arrays import Floats, Ints
+from worstoff.data.sample import Sample
 from worstoff.measure.census import Census
 from worstoff.measure.estimates import Change, Estimate, change
 from worstoff.measure.metrics import Metric
@@ -21,7 +22,7 @@ from worstoff.measure.shards import BLOCKS_OF_CLUSTERS, Shard, Steps, ValuesOf, 
 from worstoff.sets import UncertaintySet
 from worstoff.stats.jackknife import BLOCKS, error_of
 from worstoff.stats.means import Units
-from worstoff.stats.reach import LabelReach, unseen_gap
+from worstoff.stats.reach import LabelReach, TailReach, unseen_gap
 from worstoff.stats.summaries import Span
 
 FEW_CLUSTERS = 10_000
@@ -129,6 +130,7 @@ def _paired_high(census: Census, ours: Tangent, theirs: Tangent, miss: float) ->
         sizes = np.abs(gaps := gaps_of(shard))
         moments = Units(None, shard.sample).moments(gaps)
         return (
+            TailReach.of(ours.values_of(shard) - floor),
             shard.reach_of(gaps_of, gaps),
             Span.of(gaps),
             sizes @ sizes,
@@ -136,12 +138,15 @@ def _paired_high(census: Census, ours: Tangent, theirs: Tangent, miss: float) ->
             moments,
         )
 
-    reach, span, squares, cubes, moments = yield describe
+    floor = ours.limits[0]
+    own, reach, span, squares, cubes, moments = yield describe
     top = reach.whole()
     if reach.seen:
         # The largest gain says little of losses, but one of the size behind the noise may hide.
         top *= max(span.greatest, cubes / squares) / reach.seen
     widest = ours.limits[1] - theirs.limits[0]
+    if math.isinf(widest):
+        widest = floor + own.whole() - theirs.limits[0]
     top = max(min(top, widest), span.greatest)
     if isinstance(reach, LabelReach) and math.isfinite(widest):
         top = max(top, unseen_gap(widest, census.n_rows))
@@ -179,8 +184,20 @@ def _by_jackknife(
             *(_paired_high(census, plain[at], plain[1 - at], miss) for at in (0, 1))
         )
         margin = max(margin, sum(highs) / 2)
+        if census.whole:  # Nor can it judge a worst case that a few rows carry.
+            margin = max(margin, _sign_flip_margin(uncertainty, tables, miss))
         found = change(before[0], after, difference - margin, difference + margin)
     return SetRisk(uncertainty, after, after.estimate, after.estimate, found)
+
+
+def _sign_flip_margin(
+    uncertainty: UncertaintySet, tables: list[tuple[Sample, Floats, Ints]], miss: float
+) -> float:
+    """The noise in the worst cases' gaps, were each block as likely to favour either model."""
+    (sample, ours, blocks), (_, theirs, _) = tables
+    region = uncertainty.bind(sample)
+    weights = np.maximum(region.respond(ours).weights, region.respond(theirs).weights)
+    return float(-ndtri(miss) * np.linalg.norm(np.bincount(blocks, weights * (ours - theirs))))
 
 
 def _deal_blocks(census: Census) -> Steps[Callable[[Shard], Ints]]:

@@ -93,7 +93,7 @@ def linearize_cells(
 
     trained = map(without, *(each.reshape(N_FOLDS, -1) for each in in_folds))
     n_groups = len(cells.sample.groups or ()) if uncertainty.needs_groups else len(cells)
-    judged = judged_values(means.mean, ranked.shrunk, *ranked.own, cells.counts, n_groups)
+    judged = judged_values([means.mean, ranked.shrunk, *ranked.own], cells.counts, n_groups)
     # A small cell may be the worst, though it was not observed to be.
     above = [[tangent(line(each, means.mean)) for each in (means.mean, ranked.own[1])]]
     if 1 / (mass @ mass) >= MANY_CELLS:
