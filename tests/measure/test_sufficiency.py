@@ -35,7 +35,7 @@ def test_the_gap_is_recovered_from_small_groups(kind, rng):
     y, scores, truths = simulated(rng, bend)
     gap = wo.sufficiency_gap(y, scores, sensitive_features=GROUPS)
     assert gap.estimate == pytest.approx(truths.mean(), abs=0.007)
-    assert gap.low - 1e-9 <= truths.mean() <= gap.high < gap.estimate + 0.03
+    assert gap.low - 1e-9 <= truths.mean() <= gap.high < gap.estimate + 0.035
     assert (gap.p_value < 0.05, gap.low > 0) == (kind != "none",) * 2
     assert gap.binned > gap.estimate + 0.04
     covered = [

@@ -20,8 +20,8 @@ SHAPE_DOUBT = 0.35
 This share of one group's uncertainty is added to the interval for that."""
 TWO_CAMPS = np.sqrt(np.pi / 2) - 1
 """Their mean distance is so much more than that of a normal spread with the same variance."""
-SHARP_BENDS = 0.07
-"""The share of a distance that a few smooth terms, in a few cells, may fail to follow."""
+SHARP_BENDS = 1.5
+"""Over the square of a group's cells, the share of a distance that so few may fail to follow."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,8 @@ def _distances(
     unshrunk = max(unshrunk, centre)
     high = max(pooled + above, unshrunk + margin)
     room = max(departures.at_most(miss) - high, 0)
-    high += max(min(TWO_CAMPS * unshrunk, room), doubt * room) + SHARP_BENDS * centre
+    high += max(min(TWO_CAMPS * unshrunk, room), doubt * room)
+    high += SHARP_BENDS * centre / (mass @ np.bincount(departures.cells.groups)) ** 2
 
     low = min(max(pooled - below, 0), centre)
     # The same variance gives the least mean distance if it is all in a few groups, far out.
