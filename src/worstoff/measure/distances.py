@@ -80,7 +80,7 @@ def _distances(
     high = max(pooled + above, unshrunk + margin)
     room = max(departures.at_most(miss) - high, 0)
     high += max(min(TWO_CAMPS * unshrunk, room), doubt * room)
-    high += SHARP_BENDS * centre / (mass @ np.bincount(departures.cells.groups)) ** 2
+    high += SHARP_BENDS * centre / float(mass @ np.bincount(departures.cells.groups)) ** 2
 
     low = min(max(pooled - below, 0), centre)
     # The same variance gives the least mean distance if it is all in a few groups, far out.

@@ -42,12 +42,15 @@ def linearize(
     uncertainty: UncertaintySet,
     losses_of: ValuesOf,
     miss: float,
-    is_signed: bool = False,
+    least_gap: float | None = None,
 ) -> Steps[Linearized]:
-    """Only a set that keeps cells whole takes signed losses."""
+    """With a `least_gap`, the losses are two models' gaps, and one not seen may be that large.
+
+    Only a set that keeps cells whole takes gaps.
+    """
     if isinstance(uncertainty, Union):
         first, second = yield from together(
-            *(linearize(census, each, losses_of, miss, is_signed) for each in uncertainty.parts)
+            *(linearize(census, each, losses_of, miss, least_gap) for each in uncertainty.parts)
         )
         return Linearized(
             np.maximum(first.figures, second.figures),
@@ -57,13 +60,13 @@ def linearize(
             first.rests_on_largest or second.rests_on_largest,
         )
     if isinstance(uncertainty, Blend):
-        inner = yield from linearize(census, uncertainty.uncertainty, losses_of, miss, is_signed)
-        return (yield from _blended(inner, uncertainty.strength, losses_of, is_signed))
+        inner = yield from linearize(census, uncertainty.uncertainty, losses_of, miss, least_gap)
+        return (yield from _blended(inner, uncertainty.strength, losses_of, least_gap is not None))
     if _sees_only_losses(uncertainty):
         return (yield from linearize_rows(census, uncertainty, losses_of))
     if isinstance(uncertainty, Trimmed):
         return (yield from _trimmed(census, uncertainty, losses_of, miss))
-    return (yield from linearize_cells(census, uncertainty, losses_of, miss, is_signed))
+    return (yield from linearize_cells(census, uncertainty, losses_of, miss, least_gap))
 
 
 def _blended(

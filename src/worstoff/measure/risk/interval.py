@@ -107,8 +107,10 @@ def _rise(
     rises = yield from _each(models[0].above, over_the_old)
     if keeps_cells_whole(uncertainty):
         # It is also at most the risk of the rises, which is closer where cells are nearly tied.
+        has_classes = census.drawn.sample.labels is not None
+        least_gap = unseen_gap(models[0].greatest, census.n_rows) if has_classes else 0.0
         gaps = yield from linearize(
-            census, uncertainty, lambda shard: losses[0](shard) - losses[1](shard), miss, True
+            census, uncertainty, lambda shard: losses[0](shard) - losses[1](shard), miss, least_gap
         )
         bounds = yield from _each(gaps.above, partial(_bounds, miss=miss))
         rises += [[high for _, high in some] for some in bounds]

@@ -29,7 +29,11 @@ MANY_CELLS = 50
 
 
 def linearize_cells(
-    census: Census, uncertainty: UncertaintySet, losses_of: ValuesOf, miss: float, is_signed: bool
+    census: Census,
+    uncertainty: UncertaintySet,
+    losses_of: ValuesOf,
+    miss: float,
+    least_gap: float | None,
 ) -> Steps[Linearized]:
     by: By = "class"
     if uncertainty.needs_groups:
@@ -51,7 +55,7 @@ def linearize_cells(
         )
 
     reach, moments, *in_folds = yield tabulate
-    greatest = reach.whole()
+    is_signed, greatest = least_gap is not None, max(reach.whole(), least_gap or 0)
     top = greatest if math.isfinite(greatest) else reach.seen
     means, pools = (
         moments.means((-top * is_signed, top)),
