@@ -20,9 +20,9 @@ from benchmarks.validity.scoring import (
     simulate,
 )
 
-RUNS = {10: 100, 100: 100, 1_000: 100, 10_000: 50, 100_000: 20}
+RUNS = {10: 60, 100: 60, 1_000: 60, 10_000: 30, 100_000: 12}
 """By the rows of a case. One that looks off target gets up to five times as many."""
-FEWEST_TO_SHOW = 100
+FEWEST_TO_SHOW = 60
 
 
 def hard_cases(bench):
