@@ -32,7 +32,7 @@ class Condition:
     def text(self, feature: Feature) -> str:
         if self.relation == "missing":
             return f"{feature.name} is {'rare' if feature.kind == 'category' else 'missing'}"
-        value: object = f"{self.value:.12g}"
+        value: object = f"{self.value + 0.0:.12g}"  # Not -0.
         if feature.categories:
             value = feature.categories[int(self.value)] or "missing"
         elif feature.kind == "date":
@@ -45,7 +45,7 @@ class SliceSearch:
     """Each column is cut into a few bins, so a slice's refinements cost one histogram a column."""
 
     def __init__(self, table: Encoded, mass: Floats) -> None:
-        self.table, self.mass = table, mass
+        self.table, self.mass, self.is_even = table, mass, not np.ptp(mass)
         self.codes: list[Ints] = []
         self.members: list[Floats] = []
         self.conditions: list[Condition] = []
@@ -73,7 +73,8 @@ class SliceSearch:
             cuts = np.sort(np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]).astype(float)
         else:
             cuts = _round_cuts(known)
-        codes, bins = np.searchsorted(cuts, values), np.arange(len(cuts) + 2)
+        # For so few cuts, comparing with each is faster than a binary search.
+        codes, bins = (values > cuts[:, None]).sum(axis=0, dtype=np.int8), np.arange(len(cuts) + 2)
         if is_category:
             codes[~np.isin(values, cuts)] = len(cuts)
         codes[missing] = len(cuts) + 1
@@ -87,21 +88,22 @@ class SliceSearch:
                 if is_category
                 else [Condition(column, "<=", cut), Condition(column, ">", cut)]
             )
-        self.codes.append(codes.astype(np.int8))
+        self.codes.append(codes)
         self.members.append(np.array(members, dtype=float))
         self.conditions += conditions
 
     def _refinements(self, parent: "_Slice", totals: Floats) -> list["_Slice"]:
         rows = np.flatnonzero(parent.rows)
         mass, sums = self.mass[rows], []
-        weights = [totals[rows], mass, mass * mass]
+        weights = [totals[rows], None] if self.is_even else [totals[rows], mass, mass * mass]
         for codes, members in zip(self.codes, self.members, strict=True):
             own = codes[rows].astype(np.intp)
             sums.append(
                 members
                 @ np.transpose([np.bincount(own, each, members.shape[1]) for each in weights])
             )
-        total, share, squares = np.concatenate(sums).T
+        total, *of_mass = np.concatenate(sums).T
+        share, squares = np.outer([mass[0], mass[0] ** 2], of_mass[0]) if self.is_even else of_mass
         is_usable = (share**2 >= (FEWEST_ROWS - 1e-6) * squares) & (share > 0) & (share < 0.6)
         scores = is_usable * total / np.sqrt(squares * np.abs(1 - share) + 1e-300)
         best = [
@@ -142,9 +144,10 @@ def _diverse(slices: list[_Slice], most: int, overlap: float) -> list[_Slice]:
 
 def _round_cuts(values: Floats) -> Floats:
     """Near the quantiles, and rounded so that a rule is short."""
-    distinct = np.unique(values)
+    ordered = np.sort(values)
+    distinct = ordered[np.diff(ordered, prepend=-np.inf) > 0]
     if len(distinct) <= N_CUTS + 1:
         return distinct[:-1]
-    cuts = np.quantile(values, np.arange(1, N_CUTS + 1) / (N_CUTS + 1), method="lower")
+    cuts = ordered[(len(ordered) - 1) * np.arange(1, N_CUTS + 1) // (N_CUTS + 1)]
     spread = float(np.ptp(cuts) or np.ptp(distinct))
     return np.unique(np.round(cuts, 2 - int(np.floor(np.log10(spread)))))
