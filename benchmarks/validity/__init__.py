@@ -1,7 +1,7 @@
 """Whether the audit's intervals, flags, verdicts and limits hold, where the truth is known.
 
-`cases` lists the kinds of table, `populations` draws rows from one, `definitions` gives its true
-figures, `trials` holds one audit against them, and `scoring` counts the outcomes.
+`cases` lists the kinds of table, `populations` draws rows from one, `truths` has its figures by
+their `definitions`, `trials` holds one audit against them, and `scoring` counts the outcomes.
 """
 
 from collections import defaultdict

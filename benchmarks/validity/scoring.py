@@ -9,7 +9,8 @@ import numpy as np
 from scipy.stats import binom
 
 from benchmarks.validity.populations import draw
-from benchmarks.validity.trials import Trial, Truth, audit_of
+from benchmarks.validity.trials import Trial, audit_of
+from benchmarks.validity.truths import Truth
 
 RUNS_WITH_WIDTHS = 3
 SUSPICIOUS, CONCLUSIVE = 0.05, 0.001

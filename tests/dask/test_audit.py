@@ -155,3 +155,15 @@ def test_what_needs_every_row_is_refused_by_name(options, message, table):
     rows = spread(table)
     with pytest.raises(InputError, match=message):
         audit(rows.y, rows.score, **options)
+
+
+def test_a_rough_auc_flags_nobody_where_it_could_tip_a_flag(rng):
+    groups = np.arange(180_000) % 3000
+    y = rng.random(len(groups)) < 0.5
+    scores = rng.normal(size=len(y)) + y * np.where(groups % 10, 2.5, 0)
+    columns = [da.from_array(each, 60_000) for each in (y, scores, groups)]
+    found = audit(*columns[:2], sensitive_features=columns[2])
+    exact = wo.audit(y, scores, sensitive_features=groups)
+    assert exact.measurements.model["auc"].flagged.sum() > 50
+    assert not found.measurements.model["auc"].flagged.any()
+    assert "too rough" in " ".join(found.to_dict()["notes"])

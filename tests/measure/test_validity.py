@@ -262,3 +262,9 @@ def test_an_obvious_gain_in_a_regression_is_found(n_rows, uncertainty, rng):
         options = {"baseline_pred": theirs, "task": "regression", "uncertainty": uncertainty}
         verdicts.append(wo.audit(np.zeros(n_rows), y_pred=ours, **options).verdict)
     assert verdicts.count("better") >= 7
+
+
+def test_a_rate_among_some_rows_has_no_risk():
+    options = {"uncertainty": wo.Groups() & wo.CVaR(0.5), "focus": "true_positive_rate"}
+    with pytest.raises(wo.InputError, match="is about only some"):
+        audit_of_errors(np.zeros(4), [0, 0, 1, 1], **options)

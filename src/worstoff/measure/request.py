@@ -95,6 +95,11 @@ def _check_risk(uncertainty: UncertaintySet, metric: Metric) -> None:
             f"The risk under {uncertainty!r} is that of the worst group, cell or class, which "
             f"every audit reports. Leave uncertainty out, and choose the focus."
         )
+    if metric.among:
+        raise InputError(
+            f"A set weighs all rows, and {metric.name!r} is about only some. Choose the focus "
+            f"'error', with a set such as Groups(by_label=True) & CVaR(0.2)."
+        )
     if metric.is_rate and uncertainty.treats_rows_alike:
         raise InputError(
             f"Under {uncertainty!r}, {metric.name!r} only rises and falls with its overall value. "

@@ -5,6 +5,7 @@ influence, which is its *tangent* there. So a risk gets the intervals of means, 
 allow for: weights, clusters, rare outcomes and long tails. One tangent is not enough, because the
 adversary chose it on the same rows. `of_rows` and `of_cells` give those that lie above the true
 risk and those that lie below, `algebra` combines them as sets combine, and `interval` bounds them.
+A set that has no known tangents gets a `jackknife`.
 """
 
 from worstoff.measure.risk.interval import SetRisk, measure_risk

@@ -1,12 +1,18 @@
-"""Means that stand for a risk."""
+"""Means that stand for a risk, and bounds on them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from worstoff.arrays import Floats
-from worstoff.measure.shards import ValuesOf
+from worstoff.measure.census import Census
+from worstoff.measure.shards import Shard, Steps, ValuesOf
+from worstoff.stats.means import Units
+from worstoff.stats.reach import LabelReach, TailReach, unseen_gap
+from worstoff.stats.summaries import Span
 
 
 @dataclass(frozen=True)
@@ -65,3 +71,47 @@ class Linearized:
 def times(slopes: Floats, loss: float) -> Floats:
     """A slope of 0 takes no notice of even an infinite loss."""
     return slopes * np.where(slopes > 0, loss, 0)
+
+
+def bounds_of(tangent: Tangent, miss: float) -> Steps[tuple[float, float]]:
+    moments = yield lambda shard: Units(None, shard.sample).moments(tangent.values_of(shard))
+    low, high = moments.means(tangent.limits).bounds(miss)
+    return float(low[0]), float(high[0])
+
+
+def paired_high(census: Census, ours: Tangent, theirs: Tangent, miss: float) -> Steps[float]:
+    """An upper bound on the first one's true mean less the second's."""
+
+    def gaps_of(shard: Shard) -> Floats:
+        """Of whole clusters, since it is one of those that is imagined."""
+        gaps = ours.values_of(shard) - theirs.values_of(shard)
+        if (clusters := shard.sample.clusters) is None:
+            return gaps
+        mass = shard.sample.mass
+        return clusters.sums(mass * gaps)[clusters.codes] / clusters.sums(mass)[clusters.codes]
+
+    def describe(shard: Shard) -> tuple[Any, ...]:
+        sizes = np.abs(gaps := gaps_of(shard))
+        moments = Units(None, shard.sample).moments(gaps)
+        return (
+            TailReach.of(ours.values_of(shard) - floor),
+            shard.reach_of(gaps_of, gaps),
+            Span.of(gaps),
+            sizes @ sizes,
+            sizes**2 @ sizes,
+            moments,
+        )
+
+    floor = ours.limits[0]
+    own, reach, span, squares, cubes, moments = yield describe
+    top = reach.whole()
+    if reach.seen:
+        # The largest gain says little of losses, but one of the size behind the noise may hide.
+        top *= max(span.greatest, cubes / squares) / reach.seen
+    widest = ours.limits[1] - theirs.limits[0]
+    if math.isinf(widest):
+        widest = floor + own.whole() - theirs.limits[0]
+    top = max(min(top, widest), span.greatest)
+    if isinstance(reach, LabelReach) and math.isfinite(widest):
+        top = max(top, unseen_gap(widest, census.n_rows))
+    return float(moments.means((-reach.seen, top)).bounds(miss)[1][0])
