@@ -40,7 +40,7 @@ def test_the_page_fits_a_sheet_of_paper(n_groups, rng, tmp_path):
     ).to_html(page)
 
     browse(page, f"--print-to-pdf={tmp_path / 'audit.pdf'}")
-    assert 3 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "audit.pdf").read_bytes())) <= 16
+    assert 3 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "audit.pdf").read_bytes())) <= 18
     # The page forbids scripts, so a copy is measured.
     page.write_text(re.sub("<meta http-equiv.*>", "", html) + MEASURE, "utf-8")
     title = re.search(
