@@ -91,9 +91,9 @@ def rolling_splits(
     sample: Sample, times: Floats, ends: Floats, shares: Floats, rng: np.random.Generator
 ) -> list[tuple[Flags, Flags]]:
     """For each of `ends`, `hold_out_latest` among that share of the rows, taken from the start."""
-    splits = []
+    splits, ordered, n_known = [], np.sort(times), np.isfinite(times).sum()
     for end, share in zip(ends, shares, strict=True):
-        rows = ~(times > np.sort(times)[max(round(end * np.isfinite(times).sum()) - 1, 0)])
+        rows = ~(times > ordered[max(round(end * n_known) - 1, 0)])
         sides = np.zeros((2, len(times)), bool)
         sides[:, rows] = hold_out_latest(sample.take(rows), times[rows], share, rng)
         splits.append((sides[0], sides[1]))

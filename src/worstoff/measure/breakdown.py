@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ class Breakdown:
         arrays = vars(self) | {"reason": np.where(self.rows, np.array(None), self.reason)}
         return {field.name: arrays[field.name] for field in fields(GroupEstimate)}
 
-    @property
+    @cached_property
     def judged(self) -> Floats:
         """The values that a limit goes by."""
         if self.metric.is_pooled:

@@ -20,7 +20,6 @@ MOST_DRAWN_ROWS = 200_000
 class Outputs:
     """Of one model."""
 
-    n_rows: int
     predictions: Span
     improbable_shards: int
     decided_by: Counter[Decider]
@@ -92,8 +91,7 @@ def _described(shard: Shard) -> tuple[Any, ...]:
 
 def _outputs(outcomes: Outcomes) -> Outputs:
     improbable, decided_by = int(not outcomes.are_probabilities), Counter([outcomes.decided_by])
-    predictions = Span.of(outcomes.predicted)
-    return Outputs(len(outcomes.actual), predictions, improbable, decided_by)
+    return Outputs(Span.of(outcomes.predicted), improbable, decided_by)
 
 
 def _draw(share: float, width: int | None, shard: Shard) -> tuple[Any, ...]:

@@ -13,6 +13,7 @@ from scipy.special import chdtri, fdtrc, ndtri
 from worstoff.arrays import Flags, Floats
 from worstoff.measure.dealing import shuffled_totals
 from worstoff.measure.residuals import ResidualSums
+from worstoff.measure.score_table import ScoreTable
 from worstoff.stats.deviations import Evidence, Spread, learn_spreads, posterior_draws
 
 MOST_PICTURED = 5
@@ -75,7 +76,7 @@ class GroupCurves:
         n_coefficients = 7 if self.group_mass**2 @ self.worth > LARGE_GROUP - 1e-6 else 4
         # For a yes or no, the first coefficient is then a shift in log odds.
         shape = variances if self.is_binary else np.ones(1)
-        self.basis = _basis(table.bin_mass, shape, variances, n_coefficients)
+        self.basis = _basis(table, shape, variances, n_coefficients)
         self.probes = self.basis / variances[:, None]
         products = self.probes[:, :, None] * self.basis[:, None, :]
         information = np.tensordot(table.mass * self.worth[:, None], products, 1)
@@ -172,7 +173,7 @@ class GroupCurves:
 
     @property
     def is_settled(self) -> bool:
-        """So many groups surely differ that the prior no longer matters."""
+        """Whether the groups surely differ, and are so many that the prior hardly matters."""
         chance = max(each.chance_of_any for each in self._spreads)
         return chance > 0.99 and float(self.group_mass @ self.group_mass) < 1e-3
 
@@ -274,9 +275,8 @@ def _noisiness(sums: ResidualSums, variances: Floats) -> Floats:
     return np.maximum(np.maximum(mild, wary), 1e-6)
 
 
-def _basis(bin_mass: Floats, shape: Floats, variances: Floats, count: int) -> Floats:
+def _basis(table: ScoreTable, shape: Floats, variances: Floats, count: int) -> Floats:
     """`shape` times polynomials in the score's rank. One row has information 1 about each."""
-    ranks = ndtri(np.clip(np.cumsum(bin_mass) - bin_mass / 2, 0.01, 0.99))
-    roots = np.sqrt(bin_mass / variances)[:, None]
+    ranks, roots = table.normal_ranks, np.sqrt(table.bin_mass / variances)[:, None]
     powers = np.vander(ranks, min(count, len(ranks)), increasing=True)
     return np.linalg.qr(roots * shape[:, None] * powers)[0] / roots

@@ -19,6 +19,10 @@ def check_reading(census: Census, grouped: Grouped, cutoff: Cutoff) -> tuple[lis
     models = census.outputs, (grouped.model, grouped.baseline), WHOSE
     for outputs, breakdowns, whose in zip(*models, strict=False):
         notes += _notes(outputs, whose, cutoff, classes, positive)
+        if outputs.predictions.is_point and census.n_rows > 1:
+            only = outputs.predictions.least
+            value = f"{only:.4g}" if classes is None else repr(classes[int(only)])
+            notes.append(f"The {whose} predicts {value} for every row.")
         if not classes or positive is None or not (auc := breakdowns["auc"].overall).estimate < 0.5:
             continue
         finding = (
@@ -53,10 +57,6 @@ def _notes(
                 f"Higher scores point to {classes[scored]!r}, so plots of the positive label's "
                 f"score show 1 minus the score given."
             )
-    if outputs.predictions.is_point and outputs.n_rows > 1:
-        only = outputs.predictions.least
-        value = f"{only:.4g}" if classes is None else repr(classes[int(only)])
-        notes.append(f"The {whose} predicts {value} for every row.")
     return notes
 
 

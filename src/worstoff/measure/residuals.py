@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.partition import Partition
@@ -129,7 +128,7 @@ def _sum_about(
     # Rounding leaves a little, which is all there is if the scores are perfect.
     totals -= table.mass * table.precise_means(totals)
     # A cluster's rows may share a shift, but also a tilt or a bend, as when all are hard cases.
-    ranks = ndtri(np.clip(np.cumsum(table.bin_mass) - table.bin_mass / 2, 0.01, 0.99))
+    ranks = table.normal_ranks
     shapes = np.array([np.ones(n_bins), ranks, ranks**2 - 1])[: min(n_bins, 3)]
     group_means = shapes @ totals.T / np.maximum(table.group_mass, 1e-300)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.partition import Partition
@@ -68,6 +69,11 @@ class ScoreTable:
     @cached_property
     def bin_mass(self) -> Floats:
         return self.mass.sum(axis=0)
+
+    @cached_property
+    def normal_ranks(self) -> Floats:
+        """The middle of each bin, as a normal quantile."""
+        return ndtri(np.clip(np.cumsum(self.bin_mass) - self.bin_mass / 2, 0.01, 0.99))
 
     @cached_property
     def group_mass(self) -> Floats:

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from worstoff.arrays import Floats, Ints
+from worstoff.data.hashing import GOLDEN_STEP, scrambled
 from worstoff.data.outcomes import Outcomes
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
@@ -113,14 +114,8 @@ def draws_at(positions: Ints, seed: int) -> Floats:
     """SplitMix64 at these positions. NumPy's generators can only be read in order."""
     bits = positions.astype(np.uint64)
     bits += np.uint64((seed << 48) + 1)
-    for factor, shift in (
-        (0x9E3779B97F4A7C15, 30),
-        (0xBF58476D1CE4E5B9, 27),
-        (0x94D049BB133111EB, 31),
-    ):
-        bits *= np.uint64(factor)
-        bits ^= bits >> np.uint64(shift)
-    return bits * 2.0**-64
+    bits *= np.uint64(GOLDEN_STEP)
+    return scrambled(bits) * 2.0**-64
 
 
 def run(steps: Steps[Found], total: Callable[[Summarise], Any]) -> Found:

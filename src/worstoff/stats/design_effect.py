@@ -15,19 +15,10 @@ def design_effects(residuals: Floats, groups: Partition, sample: Sample) -> Floa
     """
     if sample.clusters is None:
         return np.ones(len(groups))
-    mass, totals = groups.sums(sample.mass), groups.sums(sample.mass * residuals)
-    return effects_from(*cluster_sums(residuals, groups, sample, mass, totals))
-
-
-def cluster_sums(
-    residuals: Floats, groups: Partition, sample: Sample, group_mass: Floats, group_totals: Floats
-) -> tuple[float, float, Floats, Floats]:
-    """They add up over sets of whole clusters. The last two arguments are for all rows."""
-    assert sample.clusters is not None
-    mass, group_mass = sample.mass, np.maximum(group_mass, 1e-300)
+    mass, group_mass = sample.mass, np.maximum(groups.sums(sample.mass), 1e-300)
     units, their_groups = groups.units_of(sample.clusters)
     unit_mass, unit_squares = units.sums(mass), units.sums(mass * mass)
-    centred = residuals - (group_totals / group_mass)[groups.codes]
+    centred = residuals - (groups.sums(mass * residuals) / group_mass)[groups.codes]
     # Centring takes a unit's own share of its group out of its total.
     left = 1 - unit_mass / group_mass[their_groups.codes]
     is_telling = (left > 0.2 + 1e-9) & (unit_mass**2 > 1.001 * unit_squares)
@@ -36,16 +27,7 @@ def cluster_sums(
     # Were a unit's rows copies, its total would be this much more. A few large ones must not rule.
     at_most = alone * (unit_mass**2 / unit_squares - 1)[is_telling]
     votes = 1 / unit_mass[is_telling]
-    return (
-        float(votes @ (totals - alone)),
-        float(votes @ at_most),
-        their_groups.sums(unit_mass**2),
-        their_groups.sums(unit_squares),
-    )
-
-
-def effects_from(
-    excess: float, greatest_excess: float, unit_squares: Floats, row_squares: Floats
-) -> Floats:
+    excess, greatest_excess = float(votes @ (totals - alone)), float(votes @ at_most)
     correlation = np.clip(excess / greatest_excess, 0, 1) if greatest_excess else 1
-    return 1 + correlation * np.maximum(unit_squares / np.maximum(row_squares, 1e-300) - 1, 0)
+    sizes = their_groups.sums(unit_mass**2) / np.maximum(their_groups.sums(unit_squares), 1e-300)
+    return 1 + correlation * np.maximum(sizes - 1, 0)
