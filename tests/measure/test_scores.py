@@ -68,3 +68,16 @@ def test_scores_on_different_scales_share_no_threshold(credit):
             wo.audit(defaults, **outputs)
     same = wo.audit(defaults, y_pred=chances >= 0.5, baseline_score=100 * chances, threshold=50)
     assert same.comparison().overall.difference.estimate == 0
+
+
+def test_no_pass_or_verdict_rests_on_the_other_labels_probability(credit):
+    defaults, scores = credit
+    repays = expit((scores - 560) / 80)
+    for given in (
+        {"y_score": repays, "limits": "overall_selection_rate<=0.9"},
+        {"y_score": 1 - repays, "baseline_score": repays},
+    ):
+        with pytest.raises(wo.InputError, match="Name it in score_label"):
+            wo.audit(defaults, **given)
+    confirmed = wo.audit(defaults, 1 - repays, baseline_score=repays, score_label=True)
+    assert confirmed.verdict == "better"

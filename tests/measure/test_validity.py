@@ -151,6 +151,8 @@ def test_a_verdict_is_not_a_bare_better_while_a_small_group_looks_worse():
     assert (result.verdict, result.comparison().contrary) == ("better in the larger groups", ["c"])
     assert "c (25 rows) has 32.0%, against 28.0%" in " ".join(repr(result).split())
     assert audit_of_errors(old, groups, new).verdict == "worse in the larger groups"
+    barely_gains = audit_of_errors(ranks < np.where(groups == "c", 0.23, 0.15), groups, old)
+    assert barely_gains.verdict == "better in the larger groups"
     everyone_gains = audit_of_errors(ranks < 0.15, groups, old)
     assert (everyone_gains.verdict, everyone_gains.comparison().left_out_groups) == (
         "better",

@@ -14,6 +14,7 @@ from worstoff.measure.metrics import Metric
 from worstoff.measure.readings import Readings
 from worstoff.stats.means import Means
 
+KEPT_LEAD = 0.6
 _NARROWED: dict[Verdict, Verdict] = {
     "better": "better in the larger groups",
     "worse": "worse in the larger groups",
@@ -71,11 +72,13 @@ def compare(
 def _contrary(winner: Floats, loser: Floats, compared: Ints, left_out: Ints) -> Ints:
     """Parts left out that are worse off under the winner than all those compared, worst first.
 
-    One is excused if it gained too, and is better off than the loser's worst.
+    One is excused if it gained too, and keeps most of the winner's lead.
     """
-    own = winner[left_out]
-    is_excused = own < np.minimum(loser[left_out], loser[compared].max())
-    found = left_out[(own > winner[compared].max()) & ~is_excused]
+    own, worst = winner[left_out], winner[compared].max()
+    is_excused = own < np.minimum(
+        loser[left_out], KEPT_LEAD * worst + (1 - KEPT_LEAD) * loser[compared].max()
+    )
+    found = left_out[(own > worst) & ~is_excused]
     return found[np.argsort(-winner[found], kind="stable")]
 
 

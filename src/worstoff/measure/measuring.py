@@ -44,7 +44,7 @@ def measure(
         measure_risk(census, uncertainty, focused, miss) if uncertainty else None,
     )
     classes = None if labels is None else classes_of(labels)
-    notes, cautions = check_reading(census, grouped, request.cutoff)
+    notes, cautions = check_reading(census, grouped, request.cutoff, bool(request.limits))
     if n_weightless:
         notes.insert(0, f"{n_weightless:,} rows have a weight of zero, and are left out.")
     if grouped.model.get("auc") and grouped.model["auc"].is_too_rough_to_flag:

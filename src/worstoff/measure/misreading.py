@@ -11,7 +11,9 @@ from worstoff.measure.grouping import Grouped
 WHOSE = "model", "baseline"
 
 
-def check_reading(census: Census, grouped: Grouped, cutoff: Cutoff) -> tuple[list[str], list[str]]:
+def check_reading(
+    census: Census, grouped: Grouped, cutoff: Cutoff, has_limits: bool
+) -> tuple[list[str], list[str]]:
     """Notes on how the outputs were read, and cautions about probabilities that run backward."""
     labels, positive = census.drawn.sample.labels, census.drawn.models[0].positive
     classes = None if labels is None else classes_of(labels)
@@ -32,8 +34,8 @@ def check_reading(census: Census, grouped: Grouped, cutoff: Cutoff) -> tuple[lis
         is_clear = auc.estimate + 2 * (auc.high - auc.estimate) < 0.5
         if cutoff.label is not None or not is_clear:
             notes += [finding] * (auc.high < 0.5 or auc.estimate < 0.4)
-        # A probability is by definition the positive label's. Any other scale is a convention.
-        elif outputs.improbable_shards:
+        # A probability is by definition the positive label's, but no pass or verdict rests on that.
+        elif outputs.improbable_shards or has_limits or grouped.baseline:
             raise BackwardScoreError(
                 f"{finding} Which label do higher scores point to? Name it in score_label."
             )
