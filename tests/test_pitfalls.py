@@ -60,7 +60,7 @@ def fitted(model, X, y, groups=NAMES, **more):
 
 
 def outputs(model, X, groups=NAMES):
-    decided, odds = outputs_of(model, X, groups)
+    decided, odds, _ = outputs_of(model, X, groups)
     return decided if odds is None else odds
 
 
@@ -106,7 +106,7 @@ def test_groups_at_prediction_are_matched_by_name_value_and_index(model, X, y):
 def test_predictions_are_in_the_users_labels(model, labels, X, y):
     model = fitted(model, X, [labels[each] for each in y])
     ends = pd.DataFrame({"u": [-2, 2], "v": 0, "kind": "p"})
-    decided, odds = outputs_of(model, ends, ["b", "b"])
+    decided, odds, _ = outputs_of(model, ends, ["b", "b"])
     assert repr(decided.tolist()) == repr(model.classes_.tolist()) == repr(list(labels))
     assert odds.argmax(axis=1).tolist() == [0, 1]
 

@@ -155,6 +155,12 @@ def decisions(scores: Floats) -> Ints:
     return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
+def errors(decided: Ints, targets: Targets, costs: Floats | None = None) -> Floats:
+    """The 0-1 loss, times the cost of each row's class."""
+    wrong = (decided != targets).astype(np.float64)
+    return wrong if costs is None else wrong * costs[targets]
+
+
 def margins(scores: Floats, targets: Targets) -> Floats:
     """How far the true class's score is ahead of its best rival."""
     if scores.ndim == 1:

@@ -45,7 +45,8 @@ def test_the_worst_cell_reaches_its_minimax_error_and_probabilities_stay_calibra
     errors = np.bincount(cells, model.predict(X) != y) / np.bincount(cells)
     # A threshold at 1.5 is best: half a standard deviation from the two nearest cells.
     assert errors.max() < norm.cdf(-0.5) + 0.035
-    assert (model.selection_.kept, model.loss_) == ("robust", "error")
+    # So the plain model is as good, where it competes.
+    assert model.selection_.kept == ("plain" if early_stopping else "robust")
 
     probability = model.predict_proba(X)[:, 1]
     assert probability.mean() == pytest.approx(0.15, abs=0.01)
@@ -173,11 +174,17 @@ def test_regression_does_not_depend_on_the_unit(shift, scale, rng):
     assert np.abs((model.predict(X) - shift) / scale - np.tanh(X[:, 0])).max() < 0.05
 
 
-def test_a_collapse_to_even_odds_is_explained(rng):
+@pytest.mark.parametrize("uncertainty", [wo.CVaR(0.1), wo.KLBall(3)], ids=repr)
+def test_the_plain_model_is_kept_over_even_odds(uncertainty, rng):
     X = rng.normal(size=(4000, 2))
+    y = rng.random(4000) < expit(X[:, 0])
+    with pytest.warns(wo.WorstoffWarning, match="plain model was kept.*milder set"):
+        model = Classifier(uncertainty).fit(X, y)
+    assert model.selection_.kept == "plain"
+    assert np.abs(model.predict_proba(X)[:, 1] - expit(X[:, 0])).mean() < 0.06
+
     with pytest.warns(wo.WorstoffWarning, match="nearly even odds.*milder set"):
-        model = Classifier(wo.CVaR(0.1)).fit(X, rng.random(4000) < expit(X[:, 0]))
-    np.testing.assert_allclose(model.predict_proba(X), 0.5, atol=0.03)
+        model.set_params(early_stopping=False, num_leaves=2).fit(X, y)
 
 
 def test_a_collapse_to_one_class_is_explained(rng):
@@ -228,7 +235,6 @@ def test_small_classes_and_cells_are_still_protected(rows, positives, n_groups, 
         *draw(np.arange(rows) < positives), sensitive_features=rng.integers(n_groups, size=rows)
     )
     X, y = draw(np.arange(10_000) < 5000)
-    assert model.selection_.kept == "robust"
     assert (np.bincount(y, model.predict(X) != y) / 5000).max() < 0.45  # The best is 0.24.
 
 
@@ -240,7 +246,10 @@ def test_a_class_of_one_row_does_not_spoil_the_others(rng):
 
 
 def test_a_few_clusters_are_enough_to_choose_the_robust_model(rng):
-    X, y, _ = two_populations(rng, 4000)
-    selection = Classifier(wo.Classes()).fit(X, y, clusters=np.arange(4000) % 5).selection_
-    assert selection.kept == "robust"
-    assert np.isfinite(selection.standard_error)
+    X, y, small = two_populations(rng, 4000)
+    model = Classifier(wo.Groups(by_label=True))
+    y &= small | (rng.random(4000) < 0.2)  # So one threshold cannot serve both groups.
+    X = np.column_stack([X, small])
+    model.fit(X, y, sensitive_features=small, clusters=np.arange(4000) % 5)
+    assert model.selection_.kept == "robust"
+    assert np.isfinite(model.selection_.standard_error)

@@ -155,7 +155,7 @@ def test_without_early_stopping_there_is_one_booster_of_the_given_length(X):
     model = Classifier(wo.Classes(), early_stopping=False, n_estimators=7).fit(X, X["u"] > 0.5)
     (booster,) = model.forest_.boosters
     assert booster.num_trees() == model.n_iter_ == 7
-    assert model.probability_forest_.boosters == (booster,)
+    assert model.baseline_ is None
     assert model.selection_.plain_risk is None
 
 

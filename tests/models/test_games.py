@@ -244,7 +244,10 @@ def test_any_learner_lifts_the_worst_class_on_new_rows(learner, loans):
     X, y = table[["debt", "home"]], np.where(table["outcome"] == "default", table.index % 2, 0)
     game = wo.GameClassifier(learner, wo.Classes(), max_rounds=15).fit(X[:1000], y[:1000])
     risks = game.risks(X[1000:], y[1000:])
-    assert max(risks.voted, risks.randomized) < risks.plain - 0.2
+    likeliest = game.baseline_.predict_proba(X[1000:]).argmax(axis=1)
+    untuned = wo.worst_case(likeliest != y[1000:], wo.Classes(), y=y[1000:]).risk
+    assert max(risks.voted, risks.randomized, risks.plain) < untuned - 0.2
+    assert game.risks_.voted <= game.risks_.plain
     np.testing.assert_array_equal(game.predict(table[["region", "home", "debt"]]), game.predict(X))
     assert game.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.03)
 
@@ -291,12 +294,34 @@ def test_early_stopping_keeps_the_best_held_out_round(rng):
     assert np.count_nonzero(game.weights_) == 480
 
 
-def test_a_vote_that_loses_the_gain_is_said_to():
+def test_a_vote_that_loses_to_the_plain_member_does_not_decide():
     X, y = np.zeros((100, 1)), np.arange(100) < 30
     game = wo.GameClassifier(wo.DecisionStump(), wo.Classes(), costs={True: 0.5})
+    game.set_params(solver=wo.FrankWolfe(0.9), max_rounds=2).fit(X, y)
+    assert game.vote_shares(X).argmax(axis=1).all()
+    assert not game.predict(X).any()
+    assert game.risks_ == pytest.approx((0.5, 0.9, 0.5))
+
+
+def test_a_vote_that_loses_the_gain_is_said_to():
+    X, y = np.zeros((100, 1)), np.arange(100) < 30
     with pytest.warns(wo.WorstoffWarning, match="Only a member drawn at random"):
-        game.set_params(solver=wo.FrankWolfe(0.9), max_rounds=2).fit(X, y)
-    assert game.risks_ == pytest.approx((1, 0.9, 0.5))
+        game = wo.GameClassifier(wo.DecisionStump(), wo.Classes()).fit(X, y)
+    assert game.risks_ == pytest.approx((1, 0.5, 1))
+
+
+@pytest.mark.parametrize("learner", [wo.DecisionStump(), DecisionTreeClassifier(max_depth=1)])
+def test_a_vote_of_stumps_serves_each_of_four_ordered_classes(learner, rng, tmp_path):
+    X = rng.normal(size=(6000, 2))
+    y = np.digitize(X.sum(axis=1) + 0.7 * rng.normal(size=6000), [-1, 0, 1])
+    game = wo.GameClassifier(learner, wo.Classes()).fit(X[:2000], y[:2000])
+    wrong = game.predict(X) != y
+    assert game.risks_.voted == pytest.approx(
+        wo.worst_case(wrong[:2000], wo.Classes(), y=y[:2000]).risk
+    )
+    assert wo.worst_case(wrong[2000:], wo.Classes(), y=y[2000:]).risk < game.certificate_.upper
+    wo.save(game, tmp_path / "game")
+    assert np.array_equal(wo.load(tmp_path / "game").predict_proba(X), game.predict_proba(X))
 
 
 @pytest.mark.parametrize(

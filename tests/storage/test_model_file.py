@@ -136,9 +136,11 @@ def test_every_kind_comes_back_whole_in_a_fresh_process(models, loans, tmp_path)
     )
     for model, loaded in zip(models.values(), pickle.loads(output.stdout), strict=True):
         assert repr(loaded.get_params()) == repr(model.get_params())
-        assert vars(loaded).keys() == vars(model).keys() - {"weights_"}
+        held = {name for name, value in vars(model).items() if value is not None}
+        assert held - vars(loaded).keys() <= {"weights_"}
         assert loaded.schema_ == model.schema_
         assert outputs(loaded, loans) == outputs(model, loans)
+        assert outputs(loaded.baseline_, loans) == outputs(model.baseline_, loans)
         for name in (
             "selection_",
             "certificate_",
@@ -214,11 +216,18 @@ def test_saving_a_loaded_model_gives_the_same_bytes(saved, tmp_path):
     assert (tmp_path / "again").read_bytes() == saved.read_bytes()
 
 
-@pytest.mark.parametrize("kind", sorted(path.stem for path in VERSION_1.glob("*.model")))
-def test_files_of_format_version_1_still_open(kind):
+@pytest.mark.parametrize(
+    "path",
+    sorted(VERSION_1.parent.glob("version_*/*.model")),
+    ids=lambda path: f"{path.parent.name} {path.stem}",
+)
+def test_files_of_every_format_version_still_open_and_can_be_saved_again(path, tmp_path):
     """These files are kept for good. Never write them again."""
-    expected = json.loads((VERSION_1 / "expected.json").read_text())[kind]
-    found = outputs(wo.load(VERSION_1 / f"{kind}.model"), pl.read_csv(VERSION_1 / "rows.csv"))
+    expected = json.loads((path.parent / "expected.json").read_text())[path.stem]
+    rows = pl.read_csv(VERSION_1 / "rows.csv")
+    found = outputs(wo.load(path), rows)
+    wo.save(wo.load(path), tmp_path / "again")
+    assert outputs(wo.load(tmp_path / "again"), rows) == found
     for method in {"predict", "predict_random"} & expected.keys():
         assert found.pop(method) == pytest.approx(expected.pop(method))
     for method, values in expected.items():
@@ -240,8 +249,8 @@ def test_a_constant_model_round_trips(tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    rewrite(saved, "manifest.json", lambda text: text.replace(b'_version": 1', b'_version": 2'))
-    with pytest.raises(wo.ModelFileError, match=r"format version 2.*Upgrade"):
+    rewrite(saved, "manifest.json", lambda text: text.replace(b'_version": 2', b'_version": 3'))
+    with pytest.raises(wo.ModelFileError, match=r"format version 3.*Upgrade"):
         wo.load(saved)
 
 

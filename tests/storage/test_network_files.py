@@ -73,7 +73,8 @@ def test_every_kind_comes_back_whole_in_a_fresh_process_without_lightgbm(models,
     )
     for model, loaded in zip(models.values(), pickle.loads(output.stdout), strict=True):
         assert repr(loaded.get_params()) == repr(model.get_params())
-        assert vars(loaded).keys() == vars(model).keys() - {"weights_"}
+        held = {name for name, value in vars(model).items() if value is not None}
+        assert held - vars(loaded).keys() <= {"weights_"}
         assert outputs(loaded, loans) == outputs(model, loans)
 
 

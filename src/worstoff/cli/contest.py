@@ -128,7 +128,7 @@ def _run(
     seconds, results = time.perf_counter() - start, {}
     for uses_groups in [False, True] if entrant.name == "fams" else [entrant.method.with_groups]:
         with silenced(), groups_as_given():
-            decided, odds = outputs_of(
+            decided, odds, _ = outputs_of(
                 model, testing.features, testing.groups if uses_groups else None
             )
             audited = wo.audit(

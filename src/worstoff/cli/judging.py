@@ -8,7 +8,8 @@ from sklearn.base import is_classifier
 import worstoff as wo
 from worstoff.cli.rows import Rows
 from worstoff.models.refitting import outputs_of
-from worstoff.report.wording import interval, number
+from worstoff.models.thresholds import is_about_error_rates
+from worstoff.report.wording import interval, number, shares_of
 
 
 def audit_model(
@@ -27,11 +28,11 @@ def audit_model(
     whole, model = model, uncalibrated(model)
     costs = costs or getattr(model, "costs", None)
     options = _focus(model, rows.sample, bool(costs)) | options
+    is_tuned = baseline is not None and _has_tuned_baseline(model)
     if baseline is not None:
-        is_trees = hasattr(model, "forest_")
         options["baseline_name"] = (
-            "plain LightGBM" if is_trees else "the same learner, trained plainly"
-        )
+            "plain LightGBM" if hasattr(model, "forest_") else "the same learner, trained plainly"
+        ) + (", at the threshold that is best for the worst case" if is_tuned else "")
     if is_classifier(model):
         options |= {"labels": model.classes_, "pos_label": positive, "costs": costs}
         if len(model.classes_) == 2:  # Its scores point to the right label, however poor they are.
@@ -50,6 +51,8 @@ def audit_model(
 
     result = rows.audit(outputs, task=_task(model), **options)
     notes = result.measurements.notes
+    if is_tuned:
+        notes.append(_at_the_usual_threshold(baseline, rows, options))
     if (
         hasattr(model, "hierarchy_")
         and rows.sample.own_groups is not None
@@ -66,6 +69,29 @@ def audit_model(
 
 def _task(model: Any) -> str:
     return "classification" if is_classifier(model) else "regression"
+
+
+def _has_tuned_baseline(model: Any) -> bool:
+    aim = getattr(model, "uncertainty_", None)
+    return aim is not None and is_about_error_rates(aim, model.loss_ == "error")
+
+
+def _at_the_usual_threshold(baseline: Any, rows: Rows, options: dict[str, Any]) -> str:
+    """What the protection has bought and cost, beside doing nothing at all."""
+
+    def likeliest(some: Rows) -> dict[str, Any]:
+        return {"y_pred": baseline.classes_[baseline.predict_proba(some.features).argmax(axis=1)]}
+
+    alike = {name: options[name] for name in ("labels", "overlapping") if name in options}
+    found = rows.audit(likeliest, task="classification", **alike).measurements
+    by = "class" if options["focus"].startswith("class") or not found.groups.names else "cell"
+    shares = found.decision_shares[0]
+    decided = shares_of(shares, sorted(shares, key=lambda label: -shares[label]))
+    return (
+        f"If the baseline simply took the likeliest label, it would decide {decided}. Its "
+        f"error rate would be {found.groups.overall.estimate:.1%} overall, and "
+        f"{found.model[f'{by}_error'].worst.estimate:.1%} in the worst {by}."
+    )
 
 
 def _shared_model(fams: Any, rows: Rows) -> str:

@@ -69,7 +69,7 @@ def predict(
         groups, features = opened.groups(table, shared), opened.features(table)
         table.close()
         if draw is None:
-            decided, probabilities = outputs_of(fitted, features, groups)
+            decided, probabilities, _ = outputs_of(fitted, features, groups)
         else:
             decided = fitted.predict_random(features, draw)
             probabilities = fitted.predict_proba(features) if hasattr(fitted, "classes_") else None

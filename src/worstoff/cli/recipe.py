@@ -219,12 +219,15 @@ class Recipe:
 
     def _baseline(self, model: Any, rows: Rows) -> Any:
         """The same kind of model with the same rows, options and seed, and no adversary."""
-        kept = getattr(getattr(model, "selection_", None), "kept", None)
-        is_plain = model.uncertainty_ == wo.Empirical() and not (self.perturb or self.solver)
-        if kept == "plain" or is_plain:
+        if (own := getattr(model, "baseline_", None)) is not None:
+            return own
+        if model.uncertainty_ == wo.Empirical():
             return model
-        same_loss = {"loss": model.loss_} if hasattr(model, "loss") else {}
-        return self._as_baseline(plain_twin(model).set_params(**same_loss), rows)
+        if self.model == "net" and model.uncertainty_.depends_on_label:
+            from worstoff.torch.robust_net import ThresholdedNet
+
+            return self._as_baseline(ThresholdedNet(**model.get_params(deep=False)), rows)
+        return self._as_baseline(plain_twin(model), rows)
 
     def _as_baseline(self, plain: Any, rows: Rows) -> Any:
         if self.verbose:

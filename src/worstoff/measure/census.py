@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from worstoff.arrays import Floats
 from worstoff.data.outcomes import Decider, Outcomes
 from worstoff.data.sample import Sample
 from worstoff.measure.shards import SAMPLED_ROWS, Shard, Steps, in_table_order
@@ -18,11 +19,12 @@ MOST_DRAWN_ROWS = 200_000
 
 @dataclass(frozen=True)
 class Outputs:
-    """Of one model."""
+    """Of one model. `decided` is the mass that it decides for each class, by position."""
 
     predictions: Span
     improbable_shards: int
     decided_by: Counter[Decider]
+    decided: Floats
 
     def __add__(self, other: "Outputs") -> "Outputs":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
@@ -85,13 +87,16 @@ def _described(shard: Shard) -> tuple[Any, ...]:
         Span.of(shard.sample.mass),
         sum(not model.same_scores(each) for each in baseline),
         sum(not model.same_outputs(each) for each in baseline),
-        tuple(map(_outputs, shard.models)),
+        tuple(_outputs(each, shard.sample) for each in shard.models),
     )
 
 
-def _outputs(outcomes: Outcomes) -> Outputs:
+def _outputs(outcomes: Outcomes, sample: Sample) -> Outputs:
     improbable, decided_by = int(not outcomes.are_probabilities), Counter([outcomes.decided_by])
-    return Outputs(Span.of(outcomes.predicted), improbable, decided_by)
+    decided: Any = np.zeros(0)
+    if sample.labels is not None:
+        decided = np.bincount(outcomes.predicted, sample.mass, len(sample.labels))
+    return Outputs(Span.of(outcomes.predicted), improbable, decided_by, decided)
 
 
 def _draw(share: float, width: int | None, shard: Shard) -> tuple[Any, ...]:

@@ -22,6 +22,7 @@ class _Ready:
 
 def as_dict(measured: Measurements) -> dict[str, Any]:
     headline = measured.headline
+    shares = [[*each.values()] for each in measured.decision_shares] + [[], []]
     return jsonable(
         {
             "rows": measured.n_rows,
@@ -35,6 +36,8 @@ def as_dict(measured: Measurements) -> dict[str, Any]:
             "verdict": headline.verdict if headline else None,
             "metrics": {name: _metric(each) for name, each in measured.model.items()},
             "baseline_metrics": {name: _metric(each) for name, each in measured.baseline.items()},
+            "decision_shares": shares[0],
+            "baseline_decision_shares": shares[1],
             "comparisons": measured.comparisons,
             "sufficiency_gap": _gap(measured.calibration),
             "baseline_sufficiency_gap": _gap(measured.baseline_calibration),

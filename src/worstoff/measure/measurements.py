@@ -38,6 +38,8 @@ class Measurements:
     baseline: dict[str, Breakdown]
     baseline_name: str | None
     same_as_baseline: bool
+    decision_shares: list[dict[Any, float]]
+    """For classes, the share of the rows that get each: from the model, then from any baseline."""
     comparisons: dict[str, Comparison]
     calibration: Calibration
     baseline_calibration: Calibration | None

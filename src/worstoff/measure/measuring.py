@@ -64,6 +64,11 @@ def measure(
         baseline=grouped.baseline,
         baseline_name=request.baseline_name,
         same_as_baseline=census.same_outputs,
+        decision_shares=[
+            dict(zip(classes, (each.decided / each.decided.sum()).tolist(), strict=True))
+            for each in census.outputs
+            if classes is not None
+        ],
         comparisons=grouped.comparisons,
         calibration=grouped.calibration,
         baseline_calibration=grouped.baseline_calibration,

@@ -49,7 +49,7 @@ class RobustScorer:
                 estimator, "predict_proba"
             )
             loss = ("error" if wants_errors else "log_loss") if has_classes else "squared_error"
-        predicted, scores = outputs_of(estimator, X, sensitive_features)
+        predicted, scores, _ = outputs_of(estimator, X, sensitive_features)
         # The rows may hold a class that the training fold lacked.
         classes: Any = getattr(estimator, "classes_", None)
         if (

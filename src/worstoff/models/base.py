@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from worstoff.arrays import Floats
 from worstoff.data.features import Encoded, Schema, read_features
 from worstoff.errors import InputError, check_choice
-from worstoff.losses import Targets, decisions
+from worstoff.losses import Targets, decisions, probabilities
+from worstoff.models.rescaling import Rescaling
 from worstoff.peers import ALONE, Peers
 
 MIN_CATEGORY_ROWS = 5
@@ -73,19 +74,63 @@ class TableEstimator(BaseEstimator):
 
 
 class ScoringClassifier(ClassifierMixin):
-    """It decides for the class with the highest raw score."""
+    """Decisions and probabilities rest on one score, so a cut-off on either is one on it."""
 
     classes_: NDArray[Any]
     _scores: Callable[..., Floats]
+    calibration_: Rescaling | None = None
+    """What turns the score into log odds, if it is not those already."""
+    probability_model_: Any = None
+    """Only a model file of format 1 may take its probabilities from a second model."""
+
+    def decision_function(self, X: Any) -> Floats:
+        """The model's one score. For two classes, above 0 decides for `classes_[1]`.
+
+        Beyond two there is a column for each class, and the highest decides.
+        """
+        return self._scores(X)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class decided for each row."""
         decided = decisions(self._scores(X))
         return self.classes_[decided]
 
-    def decision_function(self, X: Any) -> Floats:
-        """The scores behind `predict`. For two classes, above 0 decides for `classes_[1]`."""
-        return self._scores(X)
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, in the order of `classes_`. It rises with the score."""
+        return self._outputs(X).probabilities
+
+    def _outputs(self, X: Any) -> "Outputs":
+        """`predict`, `predict_proba` and `decision_function` at once, for the price of one."""
+        scores = self._scores(X)
+        if self.probability_model_ is not None:
+            odds = self.probability_model_.predict_proba(X)
+        else:
+            odds = probabilities(self.calibration_(scores) if self.calibration_ else scores)
+        return Outputs(self.classes_[decisions(scores)], odds, scores)
+
+
+class Outputs(NamedTuple):
+    """A regressor has only predictions."""
+
+    predictions: NDArray[Any]
+    probabilities: Any = None
+    scores: Any = None
+
+
+class WithBaseline:
+    """An estimator that trains a plain rival beside itself."""
+
+    _baseline: Any = None
+
+    @property
+    def baseline_(self) -> Any:
+        """The plain model, at its best threshold if the fit was about error rates."""
+        check_is_fitted(self)
+        return self if self._baseline is None and self._is_plain else self._baseline
+
+    @property
+    def _is_plain(self) -> bool:
+        raise NotImplementedError
 
 
 def choose_loss(loss: str, choices: tuple[str, ...], wants_errors: bool = False) -> str:

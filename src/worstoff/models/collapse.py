@@ -6,10 +6,14 @@ from worstoff.peers import ALONE, Peers
 from worstoff.sets import UncertaintySet
 
 
+def has_even_odds(scores: Floats, peers: Peers = ALONE) -> bool:
+    shares = probabilities(*peers.some(4096, scores))
+    return bool(shares.max(axis=1).mean() < 1 / shares.shape[1] + 0.02)
+
+
 def even_odds(scores: Floats, *adversaries: object, peers: Peers = ALONE) -> str | None:
     """A message if a robust classifier's scores tell no rows apart."""
-    shares = probabilities(*peers.some(4096, scores))
-    if shares.max(axis=1).mean() >= 1 / shares.shape[1] + 0.02:
+    if not has_even_odds(scores, peers):
         return None
     return (
         f"The model gives every row nearly even odds. That does minimise its loss under "
@@ -22,10 +26,12 @@ def vote_is_worse(
     voted: float, randomized: float, plain: float, uncertainty: UncertaintySet
 ) -> str | None:
     """A message if a game's vote has lost what its mixture gained."""
-    if voted <= 1.1 * plain or voted <= randomized:
+    if voted <= randomized or (
+        voted <= 1.1 * plain and (voted < 0.95 or uncertainty.treats_rows_alike)
+    ):
         return None
     return (
-        f"Under {uncertainty!r} the vote's risk is {voted:.3g}, above plain training's "
-        f"{plain:.3g}. Only a member drawn at random reaches {randomized:.3g}. Use predict_random, "
-        f"or a solver that aims at the vote, such as GenAdaBoost()."
+        f"Under {uncertainty!r} the vote's risk is {voted:.3g}, which is no gain on plain training. "
+        f"Only a member drawn at random reaches {randomized:.3g}. Use predict_random, a stronger "
+        f"learner, or a solver that aims at the vote, such as GenAdaBoost()."
     )

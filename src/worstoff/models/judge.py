@@ -1,7 +1,7 @@
 """A set's risk on held-out rows, as an estimate of its risk on new ones."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from sklearn.base import clone
@@ -9,10 +9,14 @@ from sklearn.base import clone
 from worstoff.arrays import Floats, Ints
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
+from worstoff.peers import Peers
 from worstoff.sets import Blend, Groups, UncertaintySet
 from worstoff.sets.shared import bind_shared, shared_cells
-from worstoff.stats.means import means_by_part
+from worstoff.stats.means import Means
 from worstoff.stats.pooling import shrink
+
+Risk = Callable[[Floats, float], float]
+"""Of some rows' losses, at a temperature."""
 
 SMALL_CELL = 20
 """A cell with this many rows has its mean loss drawn half of the way to its family's."""
@@ -20,7 +24,19 @@ SMALL_CLASS = 5
 """The same for a class, and the other classes. Much smaller ones cannot be learnt at all."""
 
 
-class CellJudge:
+class Judge(ABC):
+    peers: Peers
+
+    @abstractmethod
+    def risk_on(self, rows: Ints) -> Risk: ...
+
+    def risks(self, candidates: Sequence[Floats], rows: Ints) -> list[float]:
+        """The risk of each candidate, given its losses on `rows`."""
+        risk = self.risk_on(rows)
+        return [risk(losses, 0.0) for losses in candidates]
+
+
+class CellJudge(Judge):
     """For a set of whole cells. It is bound to one row per cell of the whole sample.
 
     Cells that should have similar losses form a family: all of them, or, where the set depends on
@@ -30,7 +46,7 @@ class CellJudge:
     def __init__(
         self, uncertainty: UncertaintySet, sample: Sample, cells: Partition, copies: int = 1
     ) -> None:
-        self.cells, self.mass, self.copies = cells, sample.mass, copies
+        self.cells, self.mass, self.copies, self.peers = cells, sample.mass, copies, sample.peers
         self.collapsed = sample.collapsed(cells)
         self.region = uncertainty.bind(self.collapsed)
         by_class = self.collapsed.labels if uncertainty.depends_on_label else None
@@ -40,19 +56,14 @@ class CellJudge:
         """These rows in every copy."""
         return (np.arange(self.copies)[:, None] * (len(self.mass) // self.copies) + rows).ravel()
 
-    def risks(self, candidates: Sequence[Floats], rows: Ints) -> list[float]:
-        """The risk of each candidate, given its losses on `rows`."""
+    def risk_on(self, rows: Ints) -> Risk:
         reader = CellMeans(self, rows)
-        return [self._risk(np.tile(losses, self.copies), reader) for losses in candidates]
+        return lambda losses, temperature: self.soft_risk(reader.pooled(losses), temperature)
 
-    def _risk(self, losses: Floats, reader: "CellMeans") -> float:
-        """Cells that differ only by chance are pooled, or a model that had made them equal would
-        be blamed for the unluckiest."""
-        raw = means_by_part(losses, reader.cells, Sample(reader.mass), (-np.inf, np.inf))
-        means, present = np.nan_to_num(raw.mean), np.flatnonzero(reader.cells.counts)
-        usual = reader.family_means(means)[self.families.codes]
-        means[present] = usual[present] + shrink(replace(raw, mean=means - usual).take(present))
-        return self.region.respond(reader.discounting_tiny(means)).risk
+    def soft_risk(self, means: Floats, temperature: float) -> float:
+        """At a positive temperature the cells count equally, whatever their sizes."""
+        evened = means - temperature * np.log(len(means) * self.collapsed.mass)
+        return self.region.respond(evened, temperature=temperature).risk
 
 
 class CellMeans:
@@ -67,15 +78,28 @@ class CellMeans:
         self.cells, self.mass = judge.cells.take(rows), judge.mass[rows]
         self.families, self.copies = judge.families, judge.copies
         self.cell_mass = self.cells.sums(self.mass)
-        sizes = _ratio(self.cell_mass**2, self.cells.sums(self.mass**2))
-        self.cell_trust = _trust(sizes, SMALL_CELL)
+        self.sizes = _ratio(self.cell_mass**2, self.cells.sums(self.mass**2))
+        self.cell_trust = _trust(self.sizes, SMALL_CELL)
         self.family_mass = self.families.sums(self.cell_mass)
         family_rows = self.families.sums(judge.cells.counts.astype(float))
         self.family_trust = _trust(family_rows, SMALL_CLASS) * (self.family_mass > 0)
 
     def __call__(self, losses: Floats) -> Floats:
+        return self.discounting_tiny(self.raw(losses))
+
+    def raw(self, losses: Floats) -> Floats:
         weighted = (self.mass.reshape(self.copies, -1) * losses).ravel()
-        return self.discounting_tiny(_ratio(self.cells.sums(weighted), self.cell_mass))
+        return _ratio(self.cells.sums(weighted), self.cell_mass)
+
+    def pooled(self, losses: Floats) -> Floats:
+        """Cells that differ only by chance are pooled too, or a model that had made them equal
+        would be blamed for the unluckiest."""
+        means, present = self.raw(losses), np.flatnonzero(self.sizes)
+        variance = np.maximum(self.raw(np.square(losses)) - means**2, 0) / np.maximum(self.sizes, 1)
+        usual = self.family_means(means)[self.families.codes]
+        apart = Means(means - usual, variance, self.sizes, (-np.inf, np.inf))
+        means[present] = usual[present] + shrink(apart.take(present))
+        return self.discounting_tiny(means)
 
     def family_means(self, means: Floats) -> Floats:
         return _ratio(self.families.sums(self.cell_mass * means), self.family_mass)
@@ -88,18 +112,18 @@ class CellMeans:
         return trusted[family] + self.cell_trust * (means - own[family])
 
 
-class RowJudge:
+class RowJudge(Judge):
     """For any other set."""
 
     def __init__(self, uncertainty: UncertaintySet, sample: Sample) -> None:
-        self.uncertainty, self.sample = uncertainty, sample
+        self.uncertainty, self.sample, self.peers = uncertainty, sample, sample.peers
 
-    def risks(self, candidates: Sequence[Floats], rows: Ints) -> list[float]:
+    def risk_on(self, rows: Ints) -> Risk:
         region = bind_shared(self.uncertainty, self.sample.take(rows))
-        return [region.respond(losses).risk for losses in candidates]
+        return lambda losses, temperature: region.respond(losses, temperature=temperature).risk
 
 
-def judge_for(uncertainty: UncertaintySet, sample: Sample) -> CellJudge | RowJudge:
+def judge_for(uncertainty: UncertaintySet, sample: Sample) -> Judge:
     cells = shared_cells(uncertainty, sample)
     if cells is None:
         return RowJudge(uncertainty, sample)

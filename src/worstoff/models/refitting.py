@@ -15,7 +15,7 @@ from worstoff.arrays import Floats, Ints
 from worstoff.data.frames import has_polars_text
 from worstoff.data.splits import take_rows
 from worstoff.errors import InputError
-from worstoff.models.boosting.classifier import RobustBoostingClassifier
+from worstoff.models.base import Outputs, ScoringClassifier
 
 
 def final_step(estimator: Any) -> tuple[str, Any]:
@@ -53,19 +53,19 @@ def fit_on_rows(
     return model
 
 
-def outputs_of(model: Any, X: Any, sensitive_features: Any) -> tuple[Any, Floats | None]:
+def outputs_of(model: Any, X: Any, sensitive_features: Any) -> Outputs:
     """Any model's predictions and probabilities. It gets the groups only if it asks for them."""
     model = getattr(model, "best_estimator_", model)
     if isinstance(model, Pipeline):
         return outputs_of(
             model[-1], model[:-1].transform(X) if len(model) > 1 else X, sensitive_features
         )
-    if isinstance(model, RobustBoostingClassifier):
-        return model._outputs(X)
     asks = "sensitive_features" in inspect.signature(model.predict).parameters
+    if isinstance(model, ScoringClassifier) and not asks:
+        return model._outputs(X)
     groups = {"sensitive_features": sensitive_features} if asks else {}
-    has_odds = hasattr(model, "predict_proba")
-    return model.predict(X, **groups), model.predict_proba(X, **groups) if has_odds else None
+    odds = model.predict_proba(X, **groups) if hasattr(model, "predict_proba") else None
+    return Outputs(model.predict(X, **groups), odds)
 
 
 def probabilities_of(model: Any, X: Any, classes: NDArray[Any]) -> Floats:

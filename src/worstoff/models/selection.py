@@ -5,8 +5,11 @@ from typing import Literal
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.sample import Sample
-from worstoff.models.judge import CellJudge, RowJudge
+from worstoff.models.judge import Judge
 from worstoff.stats.jackknife import jackknife_error
+
+TUNED = "the plain model at its best threshold"
+BASELINE = "It is the baseline of a robust model."
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,8 @@ class Selection:
         One sentence.
     plain_risk, robust_risk, standard_error : float or None
         The set's risk for each candidate on the held-out rows, and the standard error of their
-        difference. None if only one model was trained.
+        difference. Under the error rate the plain model is at its best threshold. None if only one
+        model was trained.
     """
 
     kept: Literal["plain", "robust"]
@@ -31,12 +35,14 @@ class Selection:
 
 
 def select(
-    judge: CellJudge | RowJudge,
+    judge: Judge,
     sample: Sample,
     rows: Ints,
     plain_losses: Floats,
     robust_losses: Floats,
     margin: float,
+    rival: str = "the plain model",
+    which_rows: str = "validation",
 ) -> Selection:
     """The plain model wins unless the robust one is better by `margin` standard errors."""
 
@@ -49,8 +55,8 @@ def select(
     error, _ = jackknife_error(gain, held)
     wins = plain - robust > margin * error
     reason = (
-        f"On {held.total_rows:,} validation rows, the worst-case loss was estimated at "
-        f"{plain:.4g} for the plain model and {robust:.4g} for the robust one, which is "
+        f"On {held.total_rows:,} {which_rows} rows, the worst-case loss was estimated at "
+        f"{plain:.4g} for {rival} and {robust:.4g} for the robust one, which is "
         f"{'a' if wins else 'no clear'} gain (standard error {error:.2g})."
     )
     return Selection("robust" if wins else "plain", reason, plain, robust, error)

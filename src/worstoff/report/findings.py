@@ -18,6 +18,7 @@ from worstoff.report.wording import (
     full_name,
     interval,
     number,
+    shares_of,
     signed,
     signed_interval,
     value_name,
@@ -106,7 +107,7 @@ def _changes(measured: Measurements) -> list[Finding]:
     metric = focus.metric
     if measured.same_as_baseline:
         text = "The model and the baseline give the same outputs for every row."
-        return [(f"Verdict: {headline.verdict}", text), *_levels(measured)]
+        return [(f"Verdict: {headline.verdict}", text), *_levels(measured), *_decisions(measured)]
     subject = f"The worst {metric.by}'s {metric.title}"
     if measured.risk:
         subject = f"The worst-case {metric.title} under {measured.risk.uncertainty!r}"
@@ -133,7 +134,19 @@ def _changes(measured: Measurements) -> list[Finding]:
         overall = measured.comparisons[each.name].overall
         text = _moved(f"The overall {each.title}", overall, each)
         found.append((f"On average: {overall.verdict}", text))
-    return found
+    return found + _decisions(measured)
+
+
+def _decisions(measured: Measurements) -> list[Finding]:
+    """A lower worst case is often bought with far fewer approvals, or far more alarms."""
+    if not measured.decision_shares:
+        return []
+    ours, theirs = measured.decision_shares
+    labels = sorted(ours, key=lambda label: -round(abs(ours[label] - theirs[label]), 9))
+    text = f"The model decides {shares_of(ours, labels)}."
+    if not measured.same_as_baseline:
+        text += f" The baseline decides {shares_of(theirs, labels)}."
+    return [("Decisions", text)]
 
 
 def _left_out(measured: Measurements, comparison: Comparison) -> str:

@@ -1,6 +1,6 @@
 """What a report says about the fitted model itself."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from worstoff.bounds.votes import boostability, is_boosting_game
@@ -16,8 +16,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _DECISIONS_ONLY = (
-    " Its probabilities still describe the population that it was trained on, so the label decided"
-    " need not be the likeliest one."
+    " Its decisions are a cut-off on one score. Its probabilities rise with that score and describe"
+    " the population that it was trained on, so the label decided need not be the likeliest one."
+)
+_TWO_SCORES = (
+    "Two scores",
+    "This file is of format 1, and its probabilities may come from another model than its "
+    "decisions. So the AUC is not that of the decisions, and a cut-off on the probability loses "
+    "their protection. Fit it again.",
 )
 
 
@@ -64,6 +70,10 @@ def account_of(model: Any) -> Account:
             zip(model.schema_.names, model.feature_importances_, strict=True)
         )
     findings = [(lead, printable(text)) for lead, text in own.findings]
+    if getattr(model, "probability_model_", None) is not None:
+        findings.append(_TWO_SCORES)
+    elif getattr(model, "calibration_", None):
+        own = replace(own, paragraph=own.paragraph + _DECISIONS_ONLY)
     return Account(printable(own.paragraph.replace("{aim}", aim)), findings, facts | own.facts)
 
 
@@ -105,8 +115,6 @@ def _boosting(model: Any) -> Account:
         f"Gradient-boosted trees, {{aim}}. The {selection.kept} model was kept, after "
         f"{counted(model.n_iter_, 'round')}."
     )
-    if model.costs or (model.loss_ == "error" and selection.kept == "robust"):
-        paragraph += _DECISIONS_ONLY
     lead = f"The {selection.kept} model was kept"
     return Account(paragraph, [(lead, selection.reason)], asdict(selection))
 
@@ -116,8 +124,6 @@ def _linear(model: RobustLinear) -> Account:
     if model.perturbation is not None:
         unit = "standard deviations" if model.standardize else "their own units"
         paragraph += f" It also withstands {model.perturbation!r} on the numbers, in {unit}."
-    if getattr(model, "calibration_", None):
-        paragraph += _DECISIONS_ONLY
     facts = {"perturbation": model.perturbation, "l2": model.l2_, "intercept": model.intercept_}
     facts["coefficients"] = dict(zip(model.coef_names_, model.coef_.T, strict=True))
     facts["certificate"] = _bounds(model.certificate_)
@@ -130,15 +136,18 @@ def _game(model: Game) -> Account:
         f"An ensemble of {counted(len(model.estimators_), 'member')}, each a {learner}, {{aim}}. "
         f"{solver!r} played {counted(len(model.history_), 'round')}."
     )
-    if model.loss_ == "error":
-        paragraph += _DECISIONS_ONLY
     risks = model.risks_
     text = (
-        f"On the training rows the worst case is {risks.voted:.4g} for the members together, as "
+        f"On the training rows the worst case is {risks.voted:.4g} for the model, as "
         f"audited here, {risks.randomized:.4g} for a member drawn at random, and {risks.plain:.4g} "
         f"for plain training."
     )
-    findings = [_certified(model.certificate_, "mixture of such members"), ("The ensemble", text)]
+    lead, proof = _certified(model.certificate_, "mixture of such members")
+    findings = [("The ensemble", text), (lead, f"This is about the random member. {proof}")]
+    if selection := getattr(model, "selection_", None):
+        who = "The vote" if getattr(model, "_decider", None) is None else "AdaBoost's vote"
+        who = "The plain member" if selection.kept == "plain" else who
+        findings.append((f"{who} decides", selection.reason))
     facts: dict[str, Any] = {
         "certificate": _bounds(model.certificate_),
         "risks": risks._asdict(),

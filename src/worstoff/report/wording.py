@@ -116,3 +116,9 @@ def curve_choice(curve: Curve, max_cost: float | None) -> str:
         f"{worst} {curve.where} went from {before[1]} to {after[1]}, and the {average} from "
         f"{before[0]} to {after[0]}."
     )
+
+
+def shares_of(decisions: dict[Any, float], labels: list[Any]) -> str:
+    """For the first few `labels`, as in: "no" for 88.0% of the rows, and "yes" for 12.0%."""
+    first, *others = (f"{value_name(each)} for {decisions[each]:.1%}" for each in labels[:5])
+    return ", ".join([f"{first} of the rows", *others[:-1], f"and {others[-1]}"])

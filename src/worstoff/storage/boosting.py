@@ -1,5 +1,6 @@
 """The fitted state of a robust boosting model, to and from the manifest."""
 
+import copy
 from dataclasses import asdict
 from typing import Any
 
@@ -8,26 +9,34 @@ from sklearn.base import is_classifier
 from worstoff.models.boosting.forest import Forest
 from worstoff.models.selection import Selection
 from worstoff.storage.archive import Reader, Writer, require, typed
-from worstoff.storage.common import State, finite, score_shape
+from worstoff.storage.common import State, finite, read_calibration, score_shape, write_calibration
 from worstoff.storage.lightgbm_text import checked_text
 
 
 def write_state(model: Any, writer: Writer) -> State:
     state = {"selection": asdict(model.selection_), "forest": _write_forest(model.forest_, writer)}
-    if is_classifier(model) and model.probability_forest_ is not model.forest_:
-        state["probability_forest"] = _write_forest(model.probability_forest_, writer)
-    return state
+    if second := getattr(model, "probability_model_", None):
+        state["probability_forest"] = _write_forest(second.forest_, writer)
+    return state | write_calibration(model, writer)
+
+
+def read_selection(saved: State) -> Selection:
+    selection = Selection(**saved)
+    require(selection.kept in ("plain", "robust"), "the kept model is unknown")
+    typed(selection.reason, str)
+    return selection
 
 
 def read_state(model: Any, state: State, reader: Reader) -> None:
-    model.selection_ = Selection(**state["selection"])
-    require(model.selection_.kept in ("plain", "robust"), "the kept model is unknown")
-    typed(model.selection_.reason, str)
+    model.selection_ = read_selection(state["selection"])
     layout = model.n_features_in_, score_shape(model)
     model.forest_ = _read_forest(state["forest"], reader, *layout)
     if is_classifier(model):
-        own = state.get("probability_forest")
-        model.probability_forest_ = _read_forest(own, reader, *layout) if own else model.forest_
+        read_calibration(model, state, reader)
+        if "probability_forest" in state:
+            second = copy.copy(model)
+            second.forest_ = _read_forest(state["probability_forest"], reader, *layout)
+            model.probability_model_ = second
 
 
 def _write_forest(forest: Forest, writer: Writer) -> dict[str, Any]:

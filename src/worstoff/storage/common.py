@@ -88,15 +88,24 @@ def read_proof(model: Any, state: State, reader: Reader) -> None:
 
 def write_calibration(model: Any, writer: Writer) -> State:
     if calibration := getattr(model, "calibration_", None):
-        return {"calibration": [calibration.stretch, writer.add_array(calibration.shift)]}
+        return {
+            "calibration": [
+                calibration.stretch,
+                writer.add_array(calibration.shift),
+                *calibration.bends,
+            ]
+        }
     return {}
 
 
 def read_calibration(model: Any, state: State, reader: Reader) -> None:
     model.calibration_ = None
     if "calibration" in state:
-        stretch, shift = state["calibration"]
-        model.calibration_ = Rescaling(finite(stretch), reader.array(shift, score_shape(model)))
+        stretch, shift, *saved = state["calibration"]
+        bends = tuple((finite(knot), finite(change)) for knot, change in saved)
+        model.calibration_ = Rescaling(
+            finite(stretch), reader.array(shift, score_shape(model)), bends
+        )
 
 
 def write_design(design: Design, writer: Writer) -> State:

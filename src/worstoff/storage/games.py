@@ -1,22 +1,30 @@
 """The fitted state of a game, to and from the manifest."""
 
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 
+from worstoff.arrays import Floats
 from worstoff.data.labels import read_costs
 from worstoff.models.games.base import Risks
 from worstoff.models.games.members import Scoring
+from worstoff.models.rescaling import undoing
+from worstoff.sets import Simplex
 from worstoff.storage.archive import Reader, Writer, require, typed
+from worstoff.storage.boosting import read_selection
 from worstoff.storage.common import (
     State,
     finite,
     positions,
     read_aim,
+    read_calibration,
     read_proof,
     read_schema,
+    score_shape,
     write_aim,
+    write_calibration,
     write_proof,
     write_schema,
 )
@@ -28,15 +36,17 @@ from worstoff.storage.values import from_json, to_json
 def write_state(game: Any, writer: Writer) -> State:
     """The plain member comes first, whether or not it has a share."""
     plain = game.plain_estimator_
-    members = [plain, *(each for each in game.estimators_ if each is not plain)]
-    state = write_aim(game) | write_proof(game, writer)
+    decider = getattr(game, "_decider", None) or game
+    members = list(
+        {id(each): each for each in [plain, *game.estimators_, *decider.estimators_]}.values()
+    )
+    state = write_aim(game) | write_proof(game, writer) | _write_mixture(game, members, writer)
     state |= {
-        "mixed": list(range(len(members) - len(game.estimators_), len(members))),
-        "mixture": writer.add_array(game.mixture_),
         "risks": list(game.risks_),
         "history": game.history_,
         "group_weights": to_json(game.group_weights_, "the groups"),
     }
+    state |= _write_scores(game, members, writer) if is_classifier(game) else {}
     if not is_learner(plain):
         return state | {"foreign": write_foreign([game.estimator, *members], game.n_rows_, writer)}
     learner = None if game.estimator is None else write_learner(clone(game.estimator), writer)
@@ -62,10 +72,7 @@ def read_state(game: Any, state: State, reader: Reader) -> None:
     if classes and not hasattr(members[0], "predict_proba"):
         require(game.calibration_ and game.loss_ == "error", "it has no way to probabilities")
     game.plain_estimator_ = members[0]
-    game.estimators_ = [members[index] for index in positions(state["mixed"], len(members))]
-    game.mixture_ = reader.array(state["mixture"], (len(game.estimators_),))
-    require((game.mixture_ > 0).all() and abs(game.mixture_.sum() - 1) < 1e-6, "odd shares")
-    game.risks_ = Risks(*map(finite, state["risks"]))
+    game.estimators_, game.mixture_ = _read_mixture(state, members, reader)
     game.history_ = [typed(each, dict) for each in state["history"]]
     game.group_weights_ = {
         key: (finite(weight), finite(share))
@@ -73,3 +80,73 @@ def read_state(game: Any, state: State, reader: Reader) -> None:
     }
     costs = None if game.costs is None else read_costs(game.costs, classes or ())
     game.scoring_ = Scoring(game.loss_, classes and len(classes), costs)
+    if classes:
+        _read_scores(game, state, members, reader)
+    else:
+        game._baseline = game._plain_alone()
+    game._keep_risks(Risks(*map(finite, state["risks"])))
+
+
+def _write_mixture(game: Any, members: list[Any], writer: Writer) -> State:
+    mixed = [members.index(each) for each in game.estimators_]
+    return {"mixed": mixed, "mixture": writer.add_array(game.mixture_)}
+
+
+def _read_mixture(state: State, members: list[Any], reader: Reader) -> tuple[list[Any], Floats]:
+    mixed = [members[index] for index in positions(state["mixed"], len(members))]
+    mixture = reader.array(state["mixture"], (len(mixed),))
+    require((mixture > 0).all() and abs(mixture.sum() - 1) < 1e-6, "odd shares")
+    return mixed, mixture
+
+
+def _write_scores(game: Any, members: list[Any], writer: Writer) -> State:
+    if game.probability_model_ is not None:
+        return {}
+
+    def thresholds(each: Any) -> State:
+        return {"offsets": writer.add_array(each.offsets_)} | write_calibration(each, writer)
+
+    state: State = {"offsets": writer.add_array(game.offsets_)}
+    if game.selection_:
+        state["selection"] = asdict(game.selection_)
+    if game._baseline is not None:
+        state["baseline"] = thresholds(game._baseline)
+    if game._decider not in (None, game._baseline):
+        state["boosted"] = thresholds(game._decider) | _write_mixture(
+            game._decider, members, writer
+        )
+    return state
+
+
+def _read_scores(game: Any, state: State, members: list[Any], reader: Reader) -> None:
+    def with_thresholds(each: Any, saved: State) -> Any:
+        each.offsets_ = reader.array(saved["offsets"], score_shape(game))
+        read_calibration(each, saved, reader)
+        return each
+
+    game.offsets_, game.selection_ = np.zeros(score_shape(game)), None
+    plain = game._plain_alone()
+    if "offsets" not in state:
+        _from_format_1(game, plain)
+        return
+    with_thresholds(game, state)
+    if "baseline" in state:
+        game._baseline = with_thresholds(plain, state["baseline"])
+    if "boosted" in state:
+        boosted = game._with_members(*_read_mixture(state["boosted"], members, reader), Simplex())
+        game._decider = with_thresholds(boosted, state["boosted"])
+    if "selection" in state:
+        require(game._baseline, "it has no baseline")
+        game.selection_ = read_selection(state["selection"])
+        if game.selection_.kept == "plain":
+            game._decider = game._baseline
+
+
+def _from_format_1(game: Any, plain: Any) -> None:
+    """Under the error rate the vote decided, and the plain member gave the probabilities."""
+    without_costs = undoing(game.offsets_, game.scoring_.costs)
+    if game.loss_ == "log_loss":
+        game.calibration_ = without_costs
+    elif game.calibration_ is None:
+        plain.loss_, plain.scoring_ = "log_loss", replace(game.scoring_, loss="log_loss")
+        plain.calibration_, game.probability_model_ = without_costs, plain

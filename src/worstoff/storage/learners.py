@@ -10,7 +10,7 @@ from worstoff.models.games.stump import DecisionStump
 from worstoff.models.linear.classifier import RobustLinearClassifier
 from worstoff.models.linear.regressor import RobustLinearRegressor
 from worstoff.storage import boosting, linear, networks, stump
-from worstoff.storage.archive import Reader, Writer
+from worstoff.storage.archive import Reader, Writer, require
 from worstoff.storage.common import (
     State,
     read_aim,
@@ -45,6 +45,8 @@ def write_learner(model: Any, writer: Writer) -> State:
     saved = {"model": name, "options": to_json(options, "the options")}
     if hasattr(model, "schema_"):
         saved["state"] = write_aim(model) | _class_and_codec(name)[1].write_state(model, writer)
+    if getattr(model, "_baseline", None) is not None:
+        saved["baseline"] = write_learner(model._baseline, writer)
     return saved
 
 
@@ -56,4 +58,8 @@ def read_learner(saved: State, schema: Schema | None, reader: Reader) -> Any:
         model.schema_ = schema
         read_aim(model, saved["state"])
         codec.read_state(model, saved["state"], reader)
+    if "baseline" in saved:
+        require("baseline" not in saved["baseline"], "it holds itself")
+        model._baseline = read_learner(saved["baseline"], schema, reader)
+        require(type(model._baseline) is kind, "the baseline is of another kind")
     return model

@@ -1,7 +1,7 @@
 """LightGBM's model text, checked before LightGBM sees it.
 
 Its own loader trusts the text: a wrong index crashes the process, and a cycle hangs it. So only
-known fields pass, each of the right length and range, under a header that is written here.
+known fields pass, each of the right length and range, under a header of our own.
 """
 
 import re
@@ -10,6 +10,7 @@ import numpy as np
 
 from worstoff.arrays import Floats
 from worstoff.models.boosting.options import MOST_LEAVES
+from worstoff.models.boosting.tree_text import model_text
 from worstoff.storage.archive import require
 
 _PER_SPLIT = (
@@ -36,22 +37,10 @@ def checked_text(text: str, n_features: int, n_scores: int) -> str:
     require(ended and blocks and len(blocks) % n_scores == 0, "some trees are missing")
     require(header["max_feature_idx"] == str(n_features - 1), "the trees fit other features")
     require(header["num_class"] == str(n_scores), "the trees fit other classes")
-    lines = [
-        "tree",
-        "version=v4",
-        f"num_class={n_scores}",
-        f"num_tree_per_iteration={n_scores}",
-        "label_index=0",
-        f"max_feature_idx={n_features - 1}",
-        "feature_names=" + " ".join(f"Column_{index}" for index in range(n_features)),
-        "feature_infos=" + " ".join(["none"] * n_features),
-        "",
-    ]
-    for index, block in enumerate(blocks):
-        tree = _Tree(_fields(block))
+    trees = [_Tree(_fields(block)) for block in blocks]
+    for tree in trees:
         tree.check(n_features)
-        lines += [f"Tree={index}", *tree.checked_lines, "", ""]
-    return "\n".join([*lines, "end of trees", "", "pandas_categorical:null", ""])
+    return model_text(("\n".join(tree.checked_lines) for tree in trees), n_features, n_scores)
 
 
 def _fields(block: str) -> dict[str, str]:

@@ -17,7 +17,7 @@ from worstoff.storage.estimators import read_model, write_model
 from worstoff.storage.values import from_json, to_json
 
 FORMAT = "worstoff model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save(model: Any, path: PathLike, *, notes: Mapping[str, Any] | None = None) -> None:

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from worstoff import losses
 from worstoff.arrays import Floats
 from worstoff.data.features import Encoded, read_arrays
 from worstoff.data.splits import draw_seed, splitting_rng, validation_split
@@ -111,10 +110,6 @@ class NetworkClassifier(ScoringClassifier, TableEstimator):
             task = task.for_holding_out(table, on_host(times))
         table = table.take(task.kept)
         return self._fit(task, table, self._inputs(table, task.sample.mass), None)
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Each class's probability, in the order of `classes_`."""
-        return losses.probabilities(self._scores(X))
 
     def read_table(self, X: Any) -> Encoded:
         return read_arrays(on_host(X), self._min_category_rows())

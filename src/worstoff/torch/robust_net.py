@@ -11,15 +11,17 @@ from sklearn.base import clone
 from torch import Tensor, nn
 
 from worstoff import losses
-from worstoff.arrays import Floats
+from worstoff.arrays import Floats, Ints
 from worstoff.data.columns import check_aligned
 from worstoff.data.features import Encoded
 from worstoff.data.labels import read_labels, with_classes
 from worstoff.errors import InputError, check_choice, check_number, warn
 from worstoff.models.base import with_parameters
 from worstoff.models.collapse import even_odds
-from worstoff.models.rescaling import fit_calibration
+from worstoff.models.judge import judge_for
+from worstoff.models.rescaling import UNCHANGED, fit_calibration
 from worstoff.models.task import Task, read_task
+from worstoff.models.thresholds import best_offsets
 from worstoff.sets import Empirical, UncertaintySet
 from worstoff.sets.perturbations import Perturbation, check_perturbation
 from worstoff.torch.attacks import THOROUGH, checked_norm
@@ -86,11 +88,6 @@ class RobustNetClassifier(NetworkClassifier):
     step_size: float = 0.01
     adjustment: float = 1.0
     warm_start: bool = False
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Each class's probability, in the order of `classes_`."""
-        scores = self._scores(X)
-        return losses.probabilities(self.calibration_(scores) if self.calibration_ else scores)
 
     def predict_attacked(
         self, X: Any, y: Any, perturbation: Perturbation | None = None, **options: Any
@@ -178,10 +175,7 @@ class RobustNetClassifier(NetworkClassifier):
         trainer = RobustTrainer(network, problem, self, task.uncertainty)
         trainer.run()
 
-        # A class that the held-out rows lack would be calibrated to nothing.
-        has_all = len(np.unique(task.targets[problem.held])) == len(task.classes)
-        rows = problem.held if has_all else np.arange(len(task.targets))
-        scores = as_scores(on_host(trainer.logits(rows)).astype(float))
+        rows, scores = _held_out_scores(trainer, problem, task)
         self.uncertainty_, self.loss_, self.calibration_ = task.uncertainty, "log_loss", None
         if task.uncertainty.depends_on_label:
             self.calibration_ = fit_calibration(scores, task.targets[rows], task.sample.take(rows))
@@ -189,6 +183,28 @@ class RobustNetClassifier(NetworkClassifier):
         if is_robust and (message := even_odds(scores, task.uncertainty, self.perturbation)):
             warn(message)
         return trainer
+
+
+class ThresholdedNet(RobustNetClassifier):
+    """A robust network's baseline: trained plainly, and put at the best threshold for the set."""
+
+    def _train(self, network: nn.Module, problem: Problem, task: Task) -> Trainer:
+        trainer = super()._train(network, problem, replace(task, uncertainty=Empirical()))
+        rows, scores = _held_out_scores(trainer, problem, task)
+        judge = judge_for(task.uncertainty, task.sample)
+        self.offsets_ = best_offsets(scores, task.targets[rows], None, judge, rows)
+        self.calibration_ = UNCHANGED.after(self.offsets_)
+        return trainer
+
+    def _scores(self, X: Any) -> Floats:
+        return super()._scores(X) + self.offsets_
+
+
+def _held_out_scores(trainer: Trainer, problem: Problem, task: Task) -> tuple[Ints, Floats]:
+    """All rows serve if the held-out ones lack a class, which would be calibrated to nothing."""
+    has_all = len(np.unique(task.targets[problem.held])) == len(task.sample.labels or ())
+    rows = problem.held if has_all else np.arange(len(task.targets))
+    return rows, as_scores(on_host(trainer.logits(rows)).astype(float))
 
 
 def _check_fits(network: nn.Module, problem: Problem, n_classes: int) -> None:

@@ -27,15 +27,15 @@ class Adversary(Protocol):
 class NoAdversary:
     """Plain training: each row keeps its own weight, and the risk is the mean loss."""
 
-    def __init__(self, problem: Problem, fold: Fold) -> None:
-        self.loss, self.peers = problem.loss, problem.sample.peers
-        self.held_targets = problem.targets[fold.held]
-        held_mass = problem.sample.mass[fold.held]
-        self.held_mass = held_mass / self.peers.sum(held_mass.sum())
-        self.fixed = _mean_one(problem.sample.mass[fold.train], self.peers)
+    def __init__(self, problem: Problem, folds: list[Fold]) -> None:
+        self.loss, self.peers, mass = problem.loss, problem.sample.peers, problem.sample.mass
+        held = np.concatenate([fold.held for fold in folds])
+        self.held_targets = problem.targets[held]
+        self.held_mass = mass[held] / self.peers.sum(mass[held].sum())
+        self.fixed = [_mean_one(mass[fold.train], self.peers) for fold in folds]
 
     def weights(self, fold: int, scores: Floats) -> Floats:
-        return self.fixed
+        return self.fixed[fold]
 
     def review(self, scores: Floats) -> float:
         losses = self.loss.values(scores, self.held_targets)
@@ -159,10 +159,8 @@ class CellAdversary:
         excess = unit * (losses - losses.mean())
         self.pressure += self.step * excess
         self.boosts = self._boosts(self.pressure + self.optimism * excess)
-        # A soft maximum, in which the cells count equally, is not fooled by a passing dip.
-        temperature = self.SOFTNESS * float(losses.mean())
-        evened = losses - temperature * np.log(len(losses) * self.judge.collapsed.mass)
-        return self.judge.region.respond(evened, temperature=temperature).risk
+        # A soft maximum is not fooled by a passing dip.
+        return self.judge.soft_risk(losses, self.SOFTNESS * float(losses.mean()))
 
     def _opening_pressure(self) -> Floats:
         """Start from the population, or, where classes compete, from balanced cells and classes."""

@@ -4,10 +4,13 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from worstoff.arrays import Floats
-from worstoff.models.base import MIN_CATEGORY_ROWS, TableEstimator, choose_loss
+from worstoff.arrays import Floats, Ints
+from worstoff.data.features import Schema
+from worstoff.models.base import MIN_CATEGORY_ROWS, TableEstimator, WithBaseline, choose_loss
+from worstoff.models.boosting.columns import canonical_order, reordered
 from worstoff.models.boosting.forest import Forest
 from worstoff.models.boosting.options import check_options, plan_for, thread_count
 from worstoff.models.boosting.problem import Problem
@@ -15,10 +18,10 @@ from worstoff.models.selection import Selection
 from worstoff.models.task import Task, read_task
 from worstoff.peers import ALONE, Peers
 from worstoff.progress import Progress, progress_bars
-from worstoff.sets import UncertaintySet
+from worstoff.sets import Empirical, UncertaintySet
 
 if TYPE_CHECKING:
-    from worstoff.models.boosting.training import Trained
+    from worstoff.models.boosting.training import Fitted
 
 PARAMETERS = """Parameters
     ----------
@@ -42,7 +45,7 @@ PARAMETERS = """Parameters
         As in LightGBM, with its defaults. `subsample` draws rows anew for each tree.
     reg_lambda, colsample_bytree : float, optional
         As in LightGBM. By default a booster that evens out error rates is regularised more than a
-        plain one; a number applies to both.
+        plain one, and so is any for a rare class; a number applies to all.
     monotone_constraints : dict or list, optional
         1 if the score may only rise with a feature, -1 if it may only fall. A dict by column
         name, or a list with 0 for each free column. For two classes the score is the log odds of
@@ -58,6 +61,9 @@ PARAMETERS = """Parameters
         The set and the loss that were used.
     selection_ : Selection
         `.kept` is "plain" or "robust", and `.reason` says why.
+    baseline_ : estimator or None
+        The plain model, at its best threshold if the fit was about error rates. It is the model
+        itself if that was kept, and None if no rows were held out.
     n_iter_ : int
         The rounds in the kept model.
     feature_importances_ : array of shape (features,)
@@ -66,7 +72,7 @@ PARAMETERS = """Parameters
         As in scikit-learn."""
 
 
-class RobustBoosting(TableEstimator, ABC):
+class RobustBoosting(WithBaseline, TableEstimator, ABC):
     # With scikit-learn's metadata routing on, these arrive without being asked for.
     __metadata_request__fit: ClassVar = {"sensitive_features": True, "clusters": True}
 
@@ -165,12 +171,17 @@ class RobustBoosting(TableEstimator, ABC):
             task = task.for_holding_out(table, times)
         loss_name = choose_loss(self.loss, self._losses, task.uncertainty.depends_on_label)
         problem = replace(self._problem(task, loss_name), times=task.times)
-        plan = plan_for(self, table.schema, problem)
-        trained = train(problem, table.matrix[task.kept], plan, progress)
+        table = table.take(task.kept)
+        order = canonical_order(table, peers)
+        plan = plan_for(self, table.schema, problem, order)
+        trained = train(problem, reordered(table, order), plan, progress)
 
-        self.schema_, self.uncertainty_, self.loss_ = table.schema, task.uncertainty, loss_name
-        self.selection_, self.n_iter_ = trained.selection, trained.rounds
-        self._adopt(trained, task)
+        self._baseline = None
+        if trained.baseline is not None:
+            self._baseline = clone(self).set_params(uncertainty=Empirical(), verbose=False)
+            plain = replace(task, uncertainty=Empirical())
+            self._baseline._adopt(trained.baseline, plain, table.schema, loss_name, order)
+        self._adopt(trained.model, task, table.schema, loss_name, order)
         return self
 
     def contributions(self, X: Any) -> Floats:
@@ -200,5 +211,14 @@ class RobustBoosting(TableEstimator, ABC):
     @abstractmethod
     def _problem(self, task: Task, loss_name: str) -> Problem: ...
 
-    @abstractmethod
-    def _adopt(self, trained: "Trained", task: Task) -> None: ...
+    def _adopt(self, fitted: "Fitted", task: Task, schema: Schema, loss: str, order: Ints) -> None:
+        self.schema_, self.uncertainty_, self.loss_ = schema, task.uncertainty, loss
+        self.selection_, self.n_iter_ = fitted.selection, fitted.rounds
+        self.forest_ = fitted.forest.for_columns(order)
+        if task.classes is not None:
+            self.classes_, self.calibration_ = task.classes, fitted.calibration
+            self.probability_model_ = None
+
+    @property
+    def _is_plain(self) -> bool:
+        return self.selection_.kept == "plain"

@@ -1,7 +1,7 @@
 """The one training loop: LightGBM grows each tree on gradients that an adversary has weighted."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import lightgbm
@@ -26,6 +26,8 @@ class Schedule:
     slack: float = 0.0
     opening: int = 1
     """The factor on the patience while only the first few rounds have gained."""
+    fewest: int = 1
+    """No earlier round is considered."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class Grown:
     rounds: int
     rows: Ints
     scores: Floats
+
+    def shifted(self, offsets: Floats) -> "Grown":
+        forest = replace(self.forest, offset=np.asarray(self.forest.offset + offsets))
+        return replace(self, forest=forest, scores=self.scores + offsets)
 
 
 def grow(
@@ -65,7 +71,7 @@ def grow(
             # No split helps, but the weights may have moved the best constant.
             offset = offset - parameters["learning_rate"] * learners[0].newton_step()
         report(done, schedule.rounds)
-        if not holds_out and done < schedule.rounds:
+        if done < (min(schedule.fewest, schedule.rounds) if holds_out else schedule.rounds):
             continue
         scores = np.concatenate([learner.watched_scores(offset) for learner in learners])
         risk = adversary.review(scores) if holds_out else 0.0

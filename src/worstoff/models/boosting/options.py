@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 
+from worstoff.arrays import Ints
 from worstoff.data.features import Schema
 from worstoff.data.splits import draw_seed
 from worstoff.errors import InputError, check_number, suggestion
@@ -48,11 +49,13 @@ def check_options(model: Any) -> None:
         check_number("colsample_bytree", model.colsample_bytree, 0, 1, above=True)
 
 
-def plan_for(model: Any, schema: Schema, problem: Problem) -> Plan:
+def plan_for(model: Any, schema: Schema, problem: Problem, order: Ints) -> Plan:
+    """For training on the columns in this `order`."""
     if model.subsample < 1 and model.subsample * problem.sample.total_rows < FEWEST_DRAWN_ROWS:
         raise InputError(f"subsample={model.subsample} leaves too few rows for a tree. Raise it.")
     labels = problem.sample.labels
     n_scores = len(labels) if labels is not None and len(labels) > 2 else 1
+    directions = _directions(model.monotone_constraints, schema, n_scores)
     parameters = {
         "objective": "none",
         "metric": "none",
@@ -66,7 +69,7 @@ def plan_for(model: Any, schema: Schema, problem: Problem) -> Plan:
         "bagging_freq": int(model.subsample < 1),
         "lambda_l2": model.reg_lambda,
         "feature_fraction": model.colsample_bytree,
-        "monotone_constraints": _directions(model.monotone_constraints, schema, n_scores),
+        "monotone_constraints": directions and [directions[each] for each in order],
         "num_threads": thread_count(model.n_jobs),
         "seed": problem.sample.peers.gather(draw_seed(model.random_state))[0],
         # LightGBM would otherwise choose its layout by a timing, so that runs could differ.
@@ -77,7 +80,7 @@ def plan_for(model: Any, schema: Schema, problem: Problem) -> Plan:
     }
     return Plan(
         {name: value for name, value in parameters.items() if value is not None},
-        schema.categorical,
+        np.flatnonzero(np.isin(order, schema.categorical)).tolist(),
         model.n_estimators,
         model.n_iter_no_change,
         model.validation_fraction if model.early_stopping else None,

@@ -33,8 +33,7 @@ class Problem:
 
     def judged_losses(self, scores: Floats, targets: losses.Targets) -> Floats:
         if self.judges_errors:
-            errors = (losses.decisions(scores) != targets).astype(scores.dtype)
-            return errors if self.costs is None else errors * self.costs[targets]
+            return losses.errors(losses.decisions(scores), targets, self.costs)
         return self.loss.values(scores, targets)
 
     def smooth_losses(self, scores: Floats, targets: losses.Targets) -> Floats:

@@ -1,6 +1,6 @@
 """Robust boosting for a quantity."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -11,9 +11,6 @@ from worstoff.models.base import with_parameters
 from worstoff.models.boosting.base import PARAMETERS, RobustBoosting
 from worstoff.models.boosting.problem import Problem
 from worstoff.models.task import Task
-
-if TYPE_CHECKING:
-    from worstoff.models.boosting.training import Trained
 
 
 @with_parameters(PARAMETERS)
@@ -51,6 +48,3 @@ class RobustBoostingRegressor(RegressorMixin, RobustBoosting):
         origin = float(np.median(task.sample.digest(task.targets, task.sample.mass)[0]))
         centred = (task.targets - origin).astype(np.float32)
         return Problem(task.sample, centred, task.uncertainty, loss, origin=origin)
-
-    def _adopt(self, trained: "Trained", task: Task) -> None:
-        self.forest_ = trained.decisions

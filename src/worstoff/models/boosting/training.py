@@ -3,13 +3,14 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from worstoff.arrays import Floats
+from worstoff.data.features import Encoded
 from worstoff.data.splits import assign_folds, validation_split
 from worstoff.errors import InputError, warn
 from worstoff.losses import decisions
@@ -23,13 +24,22 @@ from worstoff.models.boosting.forest import Forest
 from worstoff.models.boosting.growth import Grown, Schedule, grow
 from worstoff.models.boosting.options import Plan
 from worstoff.models.boosting.problem import Fold, Problem
-from worstoff.models.collapse import even_odds
+from worstoff.models.boosting.rare import FEWEST_ROUNDS, Rarity, blended
+from worstoff.models.collapse import even_odds, has_even_odds
 from worstoff.models.judge import CellJudge, judge_for
-from worstoff.models.rescaling import fit_rescaling
-from worstoff.models.selection import Selection, select
-from worstoff.peers import ALONE, Peers
+from worstoff.models.rescaling import (
+    LEAST_STRETCH,
+    Rescaling,
+    fit_calibration,
+    fit_calibration_curve,
+    fit_rescaling,
+    undoing,
+)
+from worstoff.models.selection import BASELINE, TUNED, Selection, select
+from worstoff.models.thresholds import best_offsets, is_about_error_rates
+from worstoff.peers import ALONE, Peers, cached
 from worstoff.progress import Progress
-from worstoff.sets import Empirical, UncertaintySet
+from worstoff.sets import Empirical
 
 FEWEST_HELD_OUT_ROWS = 10
 BINNED_ROWS, BINNED_VALUES = 200_000, 20_000_000
@@ -37,26 +47,38 @@ BINNED_ROWS, BINNED_VALUES = 200_000, 20_000_000
 CROSS_FIT_FOLDS = 3
 AMPLE_CELL_ROWS = 5_000
 """With this many held-out rows in every cell, cross-fitting is not worth its cost."""
+FEWEST_RARE_ROWS = 100
+"""With fewer rows of a rare class, chance would both steer a robust booster and judge it."""
+EVIDENCE = {True: 1.0, False: 2.0}
+"""The standard errors by which the robust model must win, under the error rate and otherwise. The
+rows that judge it have also steered it, which flatters it."""
 
 
 @dataclass(frozen=True)
-class Trained:
-    """`decisions` gives `predict`. `probabilities` differs from it only under the error rate."""
+class Fitted:
+    """One score, and what turns it into log odds if it is not those already."""
 
-    decisions: Forest
-    probabilities: Forest
-    selection: Selection
+    forest: Forest
     rounds: int
+    selection: Selection
+    calibration: Rescaling | None = None
 
 
-def train(problem: Problem, features: Floats, plan: Plan, progress: Progress) -> Trained:
+class Trained(NamedTuple):
+    """There is no `baseline` if the model is its own, or if no plain model was trained."""
+
+    model: Fitted
+    baseline: Fitted | None = None
+
+
+def train(problem: Problem, table: Encoded, plan: Plan, progress: Progress) -> Trained:
     # Idle BLAS threads spin, and would take the cores from LightGBM's between trees.
     with _thread_pools().limit(limits=1, user_api="blas"):
         peers = problem.sample.peers
-        dataset = _binned(features, plan, peers)
+        dataset = _binned(table.matrix, plan, peers)
         with peers.lightgbm_network() as together:
             plan = replace(plan, parameters=plan.parameters | together)
-            return _Training(problem, dataset, plan, progress).run()
+            return _Training(problem, table, dataset, plan, progress).run()
 
 
 @cache
@@ -66,33 +88,43 @@ def _thread_pools() -> ThreadpoolController:
 
 class _Training:
     def __init__(
-        self, problem: Problem, dataset: lightgbm.Dataset, plan: Plan, progress: Progress
+        self,
+        problem: Problem,
+        table: Encoded,
+        dataset: lightgbm.Dataset,
+        plan: Plan,
+        progress: Progress,
     ) -> None:
         self.problem, self.plan, self.progress = problem, plan, progress
+        self.table, self.dataset = table, dataset
         self.rng = np.random.default_rng(plan.parameters["seed"])
         self.judge = judge_for(problem.uncertainty, problem.sample)
-        self.dataset = dataset
+        self.rarity = Rarity.of(problem.sample)
         self.all_rows = Fold.of(np.zeros(len(problem.sample), dtype=bool))
         self.fold = self._split()
+        self.folds = self._cross_fitting() or [self.fold]
 
     def run(self) -> Trained:
         problem = self.problem
         if isinstance(problem.uncertainty, Empirical):
             selection = Selection("plain", "Empirical() asks for plain training.")
-            return self._keep_plain(self._grow_plain(), selection)
+            return Trained(self._kept(self._on_all_rows(self._grow_plain()), selection))
         if self.fold is self.all_rows:
-            robust = calibrated = self._grow_robust()
-            if problem.judges_errors:
-                # Only training rows are at hand, and they would ask for too bold a stretch.
-                calibrated = _rescaled(robust, problem, Empirical(), largest_stretch=1)
             selection = Selection("robust", "No rows were held out, so no plain model competed.")
-            return self._keep(robust, calibrated, selection)
+            return Trained(self._kept(self._grow_robust(), selection))
 
-        plain, robust = self._grow_plain(), self._grow_robust()
-        selection = self._select(plain, robust)
-        if selection.kept == "plain":
-            return self._keep_plain(plain, selection)
-        return self._keep(robust, plain if problem.judges_errors else robust, selection)
+        plain = self._grow_plain()
+        offsets = self._best_offsets(plain)
+        rival = plain.shifted(offsets) if problem.judges_errors else plain
+        robust, selection = self._challenge(rival)
+        if selection.kept == "plain" and problem.judges_errors:
+            return Trained(self._kept(rival, selection, offsets))
+        plain = self._on_all_rows(plain)
+        model = self._kept(robust if selection.kept == "robust" else plain, selection)
+        if selection.kept == "plain" and not offsets.any():
+            return Trained(model)
+        baseline = plain.shifted(offsets).forest, plain.rounds, Selection("plain", BASELINE)
+        return Trained(model, Fitted(*baseline, undoing(offsets, problem.costs)))
 
     def _split(self) -> Fold:
         sample, share = self.problem.sample, self.plan.held_out_share
@@ -116,9 +148,78 @@ class _Training:
         )
         return self.all_rows
 
+    def _cross_fitting(self) -> list[Fold]:
+        """Folds, where every row of a small cell or a rare class must help to measure its loss."""
+        problem, judge = self.problem, self.judge
+        # Folds would judge each booster on rows from the times that it has seen.
+        if self.fold is self.all_rows or problem.times is not None:
+            return []
+        has_small_cells = (
+            problem.judges_errors
+            and isinstance(judge, CellJudge)
+            and not isinstance(problem.uncertainty, Empirical)
+            and judge.cells.take(judge.units(self.fold.held)).counts.min() < AMPLE_CELL_ROWS
+        )
+        if not (has_small_cells or self.rarity.needs_blend):
+            return []
+        assigned = assign_folds(problem.sample, CROSS_FIT_FOLDS, self.rng)
+        return [Fold.of(assigned == fold) for fold in np.unique(assigned)]
+
+    @cached
+    def blends(self) -> bool:
+        labels = self.problem.sample.labels
+        if labels is None or self.fold is self.all_rows or not self.rarity.needs_blend:
+            return False
+        return all(labels.take(fold.train).counts.all() for fold in self.folds)
+
     def _grow_plain(self) -> Grown:
-        adversary = NoAdversary(self.problem, self.fold)
-        return self._grow("Plain model", [self.fold], adversary, self._schedule(tolerance=0))
+        adversary, schedule = NoAdversary(self.problem, self.folds), self._schedule(tolerance=0)
+        if not self.blends:
+            return self._grow("Plain model", self.folds, adversary, schedule)
+        # So few positives cannot tell when to stop. The blend flattens what is too bold.
+        schedule = replace(schedule, fewest=FEWEST_ROUNDS, tolerance=1e-3)
+        trees = self._grow("Plain model", self.folds, adversary, schedule, self.rarity.cautious)
+        return blended(trees, self.problem, self.table, self.folds, self.plan, self.rarity)
+
+    def _on_all_rows(self, plain: Grown) -> Grown:
+        """Train again, unless the threshold or the blend was set for these very trees."""
+        is_tuned = self.problem.judges_errors and not isinstance(
+            self.problem.uncertainty, Empirical
+        )
+        if self.fold is self.all_rows or self.blends or is_tuned:
+            return plain
+        adversary = NoAdversary(self.problem, [self.all_rows])
+        schedule = Schedule(plain.rounds, patience=plain.rounds)
+        return self._grow("Plain model, all rows", [self.all_rows], adversary, schedule)
+
+    def _best_offsets(self, grown: Grown) -> Floats:
+        problem, rows = self.problem, grown.rows
+        if not is_about_error_rates(problem.uncertainty, problem.judges_errors):
+            return np.zeros_like(grown.forest.offset)
+        return best_offsets(grown.scores, problem.targets[rows], problem.costs, self.judge, rows)
+
+    def _challenge(self, plain: Grown) -> tuple[Grown, Selection]:
+        """The robust model, and whether it is better."""
+        problem = self.problem
+        if not (self.blends and self.rarity.rows < FEWEST_RARE_ROWS):
+            robust = self._grow_robust()
+        elif problem.judges_errors:
+            reason = (
+                f"The rarer class has only {self.rarity.rows} rows, too few to improve on {TUNED}."
+            )
+            return plain, Selection("plain", reason)
+        else:
+            robust = _rescaled(plain, problem, largest_stretch=1)
+        selection = self._select(plain, robust)
+        if selection.kept == "robust" and self._is_blind(robust) and not self._is_blind(plain):
+            reason = (
+                f"Under {problem.uncertainty!r} the least risk is that of a model which gives all "
+                f"rows nearly the same score, because the worst-case rows cannot be predicted. So "
+                f"the plain model was kept. Choose a milder set."
+            )
+            warn(reason)
+            selection = replace(selection, kept="plain", reason=reason)
+        return robust, selection
 
     def _grow_robust(self) -> Grown:
         problem, rate = self.problem, self.plan.parameters["learning_rate"]
@@ -135,35 +236,25 @@ class _Training:
                 return grown
             # Trees step to and fro across a tail set's kinks. This settles them.
             stretch = 1 if self.fold is self.all_rows else 2
-            return _rescaled(grown, problem, problem.uncertainty, largest_stretch=stretch)
+            return _rescaled(grown, problem, largest_stretch=stretch)
 
-        folds, parameters = [self.fold], dict(self.plan.parameters)
+        folds, parameters = [self.fold], {}
         if problem.judges_errors:
-            folds = self._folds_for_small_cells(self.judge)
+            folds = self.folds
             # Weights that gather on small cells leave fewer rows in effect, so trees overfit.
-            parameters.setdefault("lambda_l2", min(50, problem.sample.total_rows / 10))
+            parameters["lambda_l2"] = min(50, problem.sample.total_rows / 10)
         if len(folds) > 1:
             # A mean of varied boosters overfits later than each one, so it can take longer steps,
             # and near ties go to later rounds. Its risk is steadier, so a plateau shows sooner.
             six_features = min(6 / self.dataset.num_feature(), 1)
-            parameters.setdefault("feature_fraction", max(0.6, six_features))
-            parameters["learning_rate"] = rate = min(2 * rate, 1)
+            parameters["feature_fraction"] = max(0.6, six_features)
+            rate = min(2 * rate, 1)
             schedule = replace(schedule, patience=math.ceil(0.75 * schedule.patience), slack=0.01)
         if not problem.judges_errors:
             # A contrary minority's loss rises at first, until the weights have swung to it.
             schedule = replace(schedule, opening=3)
         steered = CellAdversary(problem, self.judge, folds, rate)
-        return self._grow("Robust model", folds, steered, schedule, parameters)
-
-    def _folds_for_small_cells(self, judge: CellJudge) -> list[Fold]:
-        """Cross-fit, so that every row of a small cell helps to measure its error."""
-        smallest = judge.cells.take(judge.units(self.fold.held)).counts.min()
-        # Folds would judge each booster on rows from the times that it has seen.
-        is_timed = self.problem.times is not None
-        if self.fold is self.all_rows or is_timed or smallest >= AMPLE_CELL_ROWS:
-            return [self.fold]
-        assigned = assign_folds(self.problem.sample, CROSS_FIT_FOLDS, self.rng)
-        return [Fold.of(assigned == fold) for fold in np.unique(assigned)]
+        return self._grow("Robust model", folds, steered, schedule, parameters, rate)
 
     def _schedule(self, tolerance: float) -> Schedule:
         rounds = self.plan.rounds or (100 if self.fold is self.all_rows else 1000)
@@ -175,49 +266,55 @@ class _Training:
         folds: list[Fold],
         adversary: Adversary,
         schedule: Schedule,
-        parameters: dict[str, Any] | None = None,
+        defaults: dict[str, Any] | None = None,
+        learning_rate: float | None = None,
     ) -> Grown:
-        parameters = parameters or self.plan.parameters
+        """The user's own parameters come before the `defaults`."""
+        parameters = self.rarity.penalty | (defaults or {}) | self.plan.parameters
+        parameters["learning_rate"] = learning_rate or parameters["learning_rate"]
         report = partial(self.progress, stage)
         return grow(self.problem, self.dataset, folds, adversary, parameters, schedule, report)
 
     def _select(self, plain: Grown, robust: Grown) -> Selection:
-        problem, rows = self.problem, plain.rows
-        position = np.empty(len(problem.sample), dtype=np.intp)
-        position[robust.rows] = np.arange(len(robust.rows))
+        problem, rows = self.problem, robust.rows
+        scores = np.empty((len(problem.sample), *plain.scores.shape[1:]))
+        scores[plain.rows] = plain.scores
         plain_losses, robust_losses = (
-            problem.judged_losses(scores, problem.targets[rows]).astype(np.float64)
-            for scores in (plain.scores, robust.scores[position[rows]])
+            problem.judged_losses(each, problem.targets[rows]).astype(np.float64)
+            for each in (scores[rows], robust.scores)
         )
-        # The robust model was steered by these rows, which flatters it. Under the error rate
-        # the plain model does not aim at the set's risk at all, so less evidence is needed.
-        margin = 0.5 if problem.judges_errors else 2.0
-        return select(self.judge, problem.sample, rows, plain_losses, robust_losses, margin)
+        rival = TUNED if problem.judges_errors else "the plain model"
+        margin = EVIDENCE[problem.judges_errors]
+        return select(self.judge, problem.sample, rows, plain_losses, robust_losses, margin, rival)
 
-    def _keep_plain(self, plain: Grown, selection: Selection) -> Trained:
-        """Train again on all rows, except under the error rate, where the time has been spent."""
-        if self.fold is not self.all_rows and not self.problem.judges_errors:
-            adversary = NoAdversary(self.problem, self.all_rows)
-            schedule = Schedule(plain.rounds, patience=plain.rounds)
-            plain = self._grow("Plain model, all rows", [self.all_rows], adversary, schedule)
-        return self._keep(plain, plain, selection)
+    def _is_blind(self, grown: Grown) -> bool:
+        """Whether it has given up telling rows apart."""
+        problem = self.problem
+        if not grown.forest.importances().any() or grown.forest.scale <= LEAST_STRETCH:
+            return True
+        is_likelihood = problem.sample.labels is not None and not problem.judges_errors
+        return is_likelihood and has_even_odds(grown.scores, problem.sample.peers)
 
-    def _keep(self, deciding: Grown, estimating: Grown, selection: Selection) -> Trained:
-        if collapse := _collapse(self.problem, deciding, selection):
+    def _kept(self, grown: Grown, selection: Selection, offsets: Floats | float = 0.0) -> Fitted:
+        """`offsets` have moved a plain model's threshold."""
+        problem, rows = self.problem, grown.rows
+        if collapse := _collapse(problem, grown, selection):
             warn(collapse)
-        return Trained(deciding.forest, estimating.forest, selection, deciding.rounds)
+        calibration = undoing(offsets, problem.costs)
+        if selection.kept == "robust" and problem.judges_errors:
+            seen = grown.scores, problem.targets[rows], problem.sample.take(rows)
+            # Training rows would ask for too bold a stretch.
+            is_held_out = self.fold is not self.all_rows
+            calibration = fit_calibration_curve(*seen) if is_held_out else fit_calibration(*seen, 1)
+        return Fitted(grown.forest, grown.rounds, selection, calibration)
 
 
-def _rescaled(
-    grown: Grown, problem: Problem, uncertainty: UncertaintySet, largest_stretch: float
-) -> Grown:
-    """Shift and stretch the trees to fit the rows that `grown` has scores for."""
+def _rescaled(grown: Grown, problem: Problem, largest_stretch: float) -> Grown:
+    """Shift and stretch the trees for the least risk on the rows that `grown` has scores for."""
     forest, rows = grown.forest, grown.rows
     offset = np.asarray(forest.offset - problem.origin)
-    trees, sample = grown.scores - offset, problem.sample.take(rows)
-    best = fit_rescaling(
-        trees, offset, problem.targets[rows], sample, problem.loss, uncertainty, largest_stretch
-    )
+    trees, held = grown.scores - offset, (problem.targets[rows], problem.sample.take(rows))
+    best = fit_rescaling(trees, offset, *held, problem.loss, problem.uncertainty, largest_stretch)
     shift = np.asarray(best.shift + problem.origin)
     return Grown(
         Forest(forest.boosters, shift, best.stretch * forest.scale), grown.rounds, rows, best(trees)

@@ -1,6 +1,7 @@
 """What the two game estimators share: their options, `fit`, and their risks."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -17,15 +18,15 @@ from worstoff.errors import InputError, check_choice, check_number, warn
 from worstoff.game.certificate import Certificate
 from worstoff.game.corrective import FullyCorrective
 from worstoff.game.play import Solver
-from worstoff.models.base import choose_loss
+from worstoff.models.base import WithBaseline, choose_loss
 from worstoff.models.collapse import vote_is_worse
 from worstoff.models.games.learner import chosen_learner, learners_table
 from worstoff.models.games.members import Scoring
-from worstoff.models.games.training import Rules, play_game
+from worstoff.models.games.training import Result, Rules, play_game
 from worstoff.models.task import Task, read_task
 from worstoff.models.wrapper import Wrapper
 from worstoff.progress import progress_bars
-from worstoff.sets import UncertaintySet
+from worstoff.sets import Empirical, UncertaintySet
 
 ROWS_AT_ONCE = 2**15
 
@@ -66,7 +67,9 @@ PARAMETERS = """Each round the adversary weights the rows and the learner fits t
     history_ : list of dict
         Each round's "round", "lower", "upper" and "gap", and any "held_out" risk.
     risks_ : Risks
-        `.voted`, `.randomized` and `.plain`, the first member's, on the `n_rows_` that were fitted.
+        `.voted` (that of `predict`), `.randomized` and `.plain`, on the `n_rows_` that were fitted.
+    baseline_ : estimator
+        The first member alone, at its best threshold if the game was about error rates.
     weights_ : array of shape (rows,)
         The adversary's final weights: who was hard. A model file or a pickle leaves them out.
     group_weights_ : dict
@@ -83,7 +86,7 @@ class Risks(NamedTuple):
     plain: float
 
 
-class Game(Wrapper):
+class Game(WithBaseline, Wrapper):
     _losses: ClassVar[tuple[str, ...]]
     estimators_: list[Any]
     plain_estimator_: Any
@@ -172,9 +175,8 @@ class Game(Wrapper):
         with progress_bars(self.verbose) as progress:
             result = play_game(estimator, X, task, scoring, rules, progress)
 
-        shared = np.flatnonzero(result.mixture)
-        self.estimators_ = [result.members[index] for index in shared]
-        self.mixture_, self.plain_estimator_ = result.mixture[shared], result.members[0]
+        self.estimators_, self.mixture_ = result.ensemble
+        self.plain_estimator_ = result.members[0]
         self.certificate_, self.history_ = result.certificate, result.history
         self.uncertainty_, self.loss_, self.n_iter_ = task.uncertainty, loss, len(result.mixture)
         self.scoring_, self.columns_ = scoring, columns
@@ -185,9 +187,13 @@ class Game(Wrapper):
         self.group_weights_ = _group_weights(task, result.weights)
         trained = task.sample.take(result.rows), task.targets[result.rows]
         self.n_rows_ = len(trained[0])
-        self.risks_, mean_outputs = self._risks(take_rows(X, result.rows), *trained)
-        self._adopt(task, mean_outputs, *trained)
-        if message := vote_is_worse(*self.risks_, self.uncertainty_):
+        self._adopt(task, X, result)
+        self._keep_risks(self._risks(take_rows(X, result.rows), *trained))
+        voted, randomized, plain = self.risks_
+        has_beaten_plain = getattr(self, "selection_", None) is not None
+        if message := vote_is_worse(
+            voted, randomized, voted if has_beaten_plain else plain, self.uncertainty_
+        ):
             warn(message)
         return self
 
@@ -203,7 +209,7 @@ class Game(Wrapper):
         targets = finite_numbers(y, "y") if labels is None else labels.codes
         context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
         sample, kept = read_sample(len(targets), labels=labels, table=table, **context)
-        return self._risks(take_rows(X, kept), sample, targets[kept])[0]
+        return self._risks(take_rows(X, kept), sample, targets[kept])
 
     def __getstate__(self) -> dict[str, Any]:
         """Each row's group and label could be read from the weights."""
@@ -237,21 +243,23 @@ class Game(Wrapper):
             draw_seed(self.random_state),
         )
 
-    def _outputs(self, X: Any) -> Iterator[tuple[float, Floats]]:
+    def _member_outputs(self, X: Any) -> Iterator[tuple[float, Floats]]:
         for share, member in zip(self.mixture_, self.estimators_, strict=True):
             yield share, self.scoring_.outputs(member, X)
 
-    def _mean_output(self, X: Any) -> Floats:
+    def _mean(self, output: Callable[[Any, Any], Floats], X: Any) -> Floats:
+        """The mixture's mean of each member's `output`, for a table that has been read."""
+        members = list(zip(self.mixture_, self.estimators_, strict=True))
         return np.concatenate(
             [
-                np.asarray(sum(share * outputs for share, outputs in self._outputs(block)))
-                for block in _blocks(self._read(X))
+                np.asarray(sum(share * output(member, block) for share, member in members))
+                for block in _blocks(X)
             ]
         )
 
     def _random_output(self, X: Any, random_state: Any) -> Floats:
         rng, drawn, seen = check_random_state(random_state), None, 0.0
-        for share, outputs in self._outputs(self._read(X)):
+        for share, outputs in self._member_outputs(self._read(X)):
             seen += share
             if drawn is None:
                 drawn = outputs.copy()
@@ -260,19 +268,46 @@ class Game(Wrapper):
                 drawn[replaced] = outputs[replaced]
         return np.asarray(drawn)
 
-    def _risks(self, X: Any, sample: Sample, targets: losses.Targets) -> tuple[Risks, Floats]:
+    def _risks(self, X: Any, sample: Sample, targets: losses.Targets) -> Risks:
         scoring, mean_outputs, randomized = self.scoring_, np.zeros(()), np.zeros(())
-        for share, outputs in self._outputs(X):
+        for share, outputs in self._member_outputs(X):
             mean_outputs = mean_outputs + share * outputs
             randomized = randomized + share * scoring.losses(outputs, targets)
         voted = scoring.voted_losses(mean_outputs, targets)
         plain = scoring.losses(scoring.outputs(self.plain_estimator_, X), targets)
+        voted, plain = self._losses_of_decisions(X, targets) or (voted, plain)
         region = self.uncertainty_.bind(sample)
-        risks = Risks(*(region.respond(each).risk for each in (voted, randomized, plain)))
-        return risks, mean_outputs
+        return Risks(*(region.respond(each).risk for each in (voted, randomized, plain)))
 
-    def _adopt(self, task: Task, outputs: Floats, sample: Sample, targets: losses.Targets) -> None:
+    def _losses_of_decisions(self, X: Any, targets: losses.Targets) -> tuple[Floats, Floats] | None:
+        """Those of `predict` and of the baseline, where thresholds have moved them."""
+        return None
+
+    def _adopt(self, task: Task, X: Any, result: Result) -> None:
         """Keep whatever else this kind of estimator needs."""
+        self._baseline = self._plain_alone()
+
+    def _plain_alone(self) -> Self:
+        """The game whose one member is the plain one. It has proved nothing."""
+        plain = self._with_members([self.plain_estimator_], np.ones(1), Empirical())
+        plain.history_, plain.group_weights_, plain.n_iter_ = self.history_[:1], {}, 1
+        plain.certificate_ = Certificate.none(self.history_[0]["upper"])
+        return plain
+
+    def _with_members(self, members: list[Any], mixture: Floats, aim: UncertaintySet) -> Self:
+        other = copy.copy(self)
+        other.estimators_, other.mixture_, other._baseline = members, mixture, None
+        other.uncertainty = other.uncertainty_ = aim
+        return other
+
+    def _keep_risks(self, risks: Risks) -> None:
+        self.risks_ = risks
+        if self._baseline is not None:
+            self._baseline.risks_ = Risks(*[risks.plain] * 3)
+
+    @property
+    def _is_plain(self) -> bool:
+        return self.uncertainty_ == Empirical()
 
 
 def _blocks(X: Any) -> list[Any]:

@@ -1,32 +1,48 @@
 """The game for classes."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 
 from worstoff import losses
-from worstoff.arrays import Floats
-from worstoff.data.sample import Sample
+from worstoff.arrays import Floats, Ints
+from worstoff.data.splits import take_rows
 from worstoff.errors import warn
-from worstoff.models.base import with_parameters
+from worstoff.models.base import ScoringClassifier, with_parameters
 from worstoff.models.collapse import even_odds
 from worstoff.models.games.base import PARAMETERS, Game
-from worstoff.models.rescaling import Rescaling, fit_calibration
+from worstoff.models.games.learner import chosen_learner
+from worstoff.models.games.training import Result, boost_for_the_vote
+from worstoff.models.judge import Judge, judge_for
+from worstoff.models.rescaling import fit_calibration, undoing
+from worstoff.models.selection import TUNED, Selection, select
 from worstoff.models.task import Task
-from worstoff.sets import Empirical
+from worstoff.models.thresholds import best_offsets, is_about_error_rates
+from worstoff.sets import Empirical, Simplex
 
 
 @with_parameters(PARAMETERS)
-class GameClassifier(ClassifierMixin, Game):
+class GameClassifier(ScoringClassifier, Game):
     """An ensemble of any classifier, trained for whoever is worst off, with a certificate.
 
     `loss` is "log_loss" or "error". "auto" is the error rate if the set depends on the label, the
     learner gives no probabilities, or the solver is about votes; otherwise it is log loss.
 
+    Under log loss the score, `decision_function`, is the log odds of the members' mean probability.
+    Under the error rate the vote says which class is ahead, and that mean says by how much. Stumps
+    and the boosting games score by the lead in the vote. For a set of groups or classes, the
+    thresholds on the score are then set for the set's risk. Beyond two classes that may not be
+    enough, and the default solver then tries AdaBoost's vote too.
+
     {parameters}
     classes_ : array
+    offsets_ : array
+        What those thresholds add to the score.
+    selection_ : Selection or None
+        Where thresholds were set: "plain" if the baseline does as well as the vote, and so decides.
 
     Examples
     --------
@@ -42,13 +58,10 @@ class GameClassifier(ClassifierMixin, Game):
     """
 
     _losses = ("log_loss", "error")
-    classes_: NDArray[Any]
-    calibration_: Rescaling | None
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The class with the largest share in `vote_shares`."""
-        decided = self.vote_shares(X).argmax(axis=1)
-        return self.classes_[decided]
+    offsets_: Floats
+    selection_: Selection | None
+    _decider: "GameClassifier | None" = None
+    """The baseline or a boosted vote, if that decides in place of the mixture's own vote."""
 
     def predict_random(self, X: Any, random_state: Any = 0) -> NDArray[Any]:
         """For each row, the decision of a member drawn by its share, as certified."""
@@ -57,35 +70,117 @@ class GameClassifier(ClassifierMixin, Game):
 
     def vote_shares(self, X: Any) -> Floats:
         """Each class's share of the members' votes, or under log loss of their probabilities."""
-        return self._mean_output(X)
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Each class's probability in the population given, in the order of `classes_`.
-
-        Under the error rate these are the plain learner's, or if it has none, a logistic curve of
-        the vote. The class predicted then need not be the likeliest one.
-        """
         table = self._read(X)
-        if self.calibration_:
-            return losses.probabilities(self.calibration_(_lead(self.vote_shares(table))))
-        if self.loss_ == "error":
-            odds = self.scoring_.probabilities(self.plain_estimator_, table)
+        return self._mean(self.scoring_.outputs, table)
+
+    def _scores(self, X: Any) -> Floats:
+        return self._scores_of_table(self._read(X))
+
+    def _scores_of_table(self, X: Any) -> Floats:
+        decider = self._decider or self
+        return decider._unmoved_scores(X) + decider.offsets_
+
+    def _unmoved_scores(self, X: Any) -> Floats:
+        shares = self._mean(self.scoring_.outputs, X)
+        if self.loss_ == "log_loss":
+            table = _logs(shares)
+        elif self._scores_by_vote:
+            table = shares
         else:
-            odds = self.vote_shares(table)
-        odds = odds if self.scoring_.costs is None else odds / self.scoring_.costs
-        return odds / odds.sum(axis=1, keepdims=True)
+            table = _led_by(
+                shares.argmax(axis=1), _logs(self._mean(self.scoring_.probabilities, X))
+            )
+        return table[:, 1] - table[:, 0] if table.shape[1] == 2 else table
 
-    def _adopt(self, task: Task, outputs: Floats, sample: Sample, targets: losses.Targets) -> None:
+    @property
+    def _scores_by_vote(self) -> bool:
+        """In a boosting game the lead is the margin, and says more than weak members' odds do."""
+        is_boosting = self.uncertainty_.treats_rows_alike and len(self.estimators_) > 1
+        return is_boosting or not hasattr(self.plain_estimator_, "predict_proba")
+
+    def _losses_of_decisions(self, X: Any, targets: losses.Targets) -> tuple[Floats, Floats] | None:
+        if self.selection_ is None:
+            return None
+        return self._errors(X, targets), self._baseline._errors(X, targets)
+
+    def _errors(self, X: Any, targets: losses.Targets) -> Floats:
+        return losses.errors(
+            losses.decisions(self._scores_of_table(X)), targets, self.scoring_.costs
+        )
+
+    def _adopt(self, task: Task, X: Any, result: Result) -> None:
         assert task.classes is not None
-        self.classes_, self.calibration_ = task.classes, None
-        if self.loss_ == "log_loss" and self.uncertainty_ != Empirical():
-            scores = np.log(np.maximum(outputs, losses.SMALLEST_PROBABILITY))
-            if message := even_odds(scores, self.uncertainty_):
-                warn(message)
-        if not hasattr(self.plain_estimator_, "predict_proba"):
-            self.calibration_ = fit_calibration(_lead(outputs), targets, sample)
+        self.classes_, self.probability_model_ = task.classes, None
+        self.selection_ = self._decider = None
+        self._baseline = self._plain_alone()
+        # A class that the held-out rows lack would be calibrated to nothing.
+        is_held = len(np.unique(task.targets[result.held])) == len(task.classes)
+        rows = result.held if is_held else np.arange(len(task.targets))
+        settle = partial(_settle, task, take_rows(X, rows) if is_held else X, rows, is_held)
+        by_errors, judge = self.loss_ == "error", None
+        if is_about_error_rates(task.uncertainty, by_errors):
+            judge = judge_for(task.uncertainty, task.sample)
+        plain, scores = settle(self._baseline, judge), settle(self, judge if by_errors else None)
+        is_robust = not by_errors and self.uncertainty_ != Empirical()
+        if is_robust and (message := even_odds(scores, self.uncertainty_)):
+            warn(message)
+        if not (judge and by_errors):
+            return
+
+        def errors(scores: Floats) -> Floats:
+            return losses.errors(losses.decisions(scores), task.targets[rows], task.costs)
+
+        def risk(scores: Floats) -> float:
+            return judge.risks([errors(scores)], rows)[0]
+
+        # Members that each serve two classes may leave a third no region of its own in the vote.
+        has_lost = min(risk(scores), risk(plain)) > 1.05 * result.certificate.upper
+        if has_lost and len(task.classes) > 2 and self.solver is None:
+            trained = replace(
+                task, sample=task.sample.take(result.rows), targets=task.targets[result.rows]
+            )
+            again = boost_for_the_vote(
+                chosen_learner(self), take_rows(X, result.rows), trained, self._rules()
+            )
+            boosted = self._with_members(*again.ensemble, Simplex())
+            if risk(own := settle(boosted, judge)) < risk(scores):
+                self._decider, scores = boosted, own
+        which = "validation" if is_held else "training"
+        self.selection_ = select(
+            judge, task.sample, rows, errors(plain), errors(scores), 0, TUNED, which
+        )
+        if self.selection_.kept == "plain":
+            self._decider = self._baseline
+        self.calibration_ = (self._decider or self).calibration_
 
 
-def _lead(shares: Floats) -> Floats:
-    """Shares of the vote in the shape of scores."""
-    return shares[:, 1] - shares[:, 0] if shares.shape[1] == 2 else shares
+def _settle(
+    task: Task, X: Any, rows: Ints, is_held: bool, game: GameClassifier, judge: Judge | None
+) -> Floats:
+    """Set the game's calibration, and with a `judge` its thresholds. Returns the rows' scores."""
+    scores, targets = game._unmoved_scores(X), task.targets[rows]
+    game.offsets_ = np.zeros(scores.shape[1:])
+    if judge:
+        game.offsets_ = best_offsets(scores, targets, task.costs, judge, rows)
+    scores = scores + game.offsets_
+    is_plain = game.estimators_ == [game.plain_estimator_] and not game._scores_by_vote
+    if game.loss_ == "log_loss" or is_plain:
+        game.calibration_ = undoing(game.offsets_, task.costs)
+    else:
+        # On training rows, log odds would be stretched too boldly.
+        stretch = 30 if is_held or game._scores_by_vote else 1
+        game.calibration_ = fit_calibration(scores, targets, task.sample.take(rows), stretch)
+    return scores
+
+
+def _logs(chances: Floats) -> Floats:
+    return np.log(np.maximum(chances, losses.SMALLEST_PROBABILITY))
+
+
+def _led_by(winners: Ints, table: Floats) -> Floats:
+    """In each row, the winner's score trades places with the highest, and is ahead of any tie."""
+    rows, leaders = np.arange(len(table)), table.argmax(axis=1)
+    highest = table[rows, leaders]
+    table[rows, leaders] = table[rows, winners]
+    table[rows, winners] = highest + 1e-12
+    return table

@@ -7,7 +7,7 @@ import numpy as np
 
 from worstoff.arrays import Floats
 from worstoff.errors import InputError
-from worstoff.losses import SMALLEST_PROBABILITY, Targets
+from worstoff.losses import SMALLEST_PROBABILITY, Targets, errors
 from worstoff.models.refitting import probabilities_of
 
 
@@ -46,7 +46,7 @@ class Scoring:
     def voted_losses(self, mean_outputs: Floats, targets: Targets) -> Floats:
         if self.loss != "error":
             return self.losses(mean_outputs, targets)
-        return self.priced((mean_outputs.argmax(axis=1) != targets).astype(np.float64), targets)
+        return errors(mean_outputs.argmax(axis=1), targets, self.costs)
 
     def priced(self, per_row: Floats, targets: Targets) -> Floats:
         return per_row if self.costs is None else per_row * self.costs[targets]

@@ -31,7 +31,8 @@ class GameRegressor(RegressorMixin, Game):
 
     def predict(self, X: Any) -> Floats:
         """The members' mean, whose loss is never above a random member's."""
-        return self._mean_output(X)
+        table = self._read(X)
+        return self._mean(self.scoring_.outputs, table)
 
     def predict_random(self, X: Any, random_state: Any = 0) -> Floats:
         """For each row, the value of a member drawn by its share."""

@@ -1,6 +1,6 @@
 """One whole game: hold out rows if asked, play, and keep the best round."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -12,11 +12,13 @@ from worstoff.errors import InputError
 from worstoff.game.certificate import Certificate
 from worstoff.game.loop import rounds
 from worstoff.game.play import Arena, Solver
+from worstoff.game.stepwise import GenAdaBoost
 from worstoff.models.games.learner import Learner
 from worstoff.models.games.members import Scoring
 from worstoff.models.judge import judge_for
 from worstoff.models.task import Task
-from worstoff.progress import Progress
+from worstoff.progress import Progress, progress_bars
+from worstoff.sets import Simplex
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Rules:
 
 @dataclass(frozen=True)
 class Result:
-    """`mixture` is over the first of the `members`. `rows` are those that they were fitted on."""
+    """`mixture` is over the first of the `members`. They were fitted on `rows`, and not `held`."""
 
     members: list[Any]
     mixture: Floats
@@ -40,19 +42,27 @@ class Result:
     certificate: Certificate
     history: list[dict[str, float]]
     rows: Ints | slice
+    held: Ints
+
+    @property
+    def ensemble(self) -> tuple[list[Any], Floats]:
+        """The members that have a share, and their shares."""
+        shared = np.flatnonzero(self.mixture)
+        return [self.members[index] for index in shared], self.mixture[shared]
 
 
 def play_game(
     estimator: Any, X: Any, task: Task, scoring: Scoring, rules: Rules, progress: Progress
 ) -> Result:
     rows: Ints | slice = slice(None)
-    watcher = None
+    watcher, held_rows = None, np.arange(0)
     if rules.held_out_share:
         rng = np.random.default_rng(rules.seed)
         train, held = validation_split(task.sample, task.times, rules.held_out_share, rng)
         if not held.any():
             raise InputError("There are too few rows to hold any out. Set early_stopping=False.")
-        rows, watcher = np.flatnonzero(train), _Watcher(X, task, scoring, np.flatnonzero(held))
+        rows, held_rows = np.flatnonzero(train), np.flatnonzero(held)
+        watcher = _Watcher(X, task, scoring, held_rows)
     sample = task.sample.take(rows)
     learner = Learner(
         estimator, take_rows(X, rows), task.targets[rows], sample.mass, scoring, rules.seed
@@ -84,7 +94,18 @@ def play_game(
     weights = np.zeros(len(task.sample))
     weights[rows] = hardness
     certificate = _certificate(learner, task, min(step.lower, upper), upper)
-    return Result(members, mixture, weights, certificate, history, rows)
+    return Result(members, mixture, weights, certificate, history, rows, held_rows)
+
+
+def boost_for_the_vote(estimator: Any, X: Any, task: Task, rules: Rules) -> Result:
+    """AdaBoost, on classes of equal mass."""
+    labels, mass = task.sample.labels, task.sample.mass
+    assert labels is not None
+    balanced = task.sample.take(slice(None), mass / labels.sums(mass)[labels.codes])
+    task = replace(task, sample=balanced, uncertainty=Simplex())
+    rules = replace(rules, solver=GenAdaBoost(), held_out_share=None)
+    with progress_bars(False) as progress:
+        return play_game(estimator, X, task, Scoring("error", len(labels), None), rules, progress)
 
 
 def _certificate(learner: Learner, task: Task, lower: float, upper: float) -> Certificate:

@@ -13,9 +13,9 @@ from worstoff import losses
 from worstoff.arrays import Floats, as_dense
 from worstoff.data.design import Design
 from worstoff.data.features import Encoded, read_features
-from worstoff.errors import InputError, check_number, warn
+from worstoff.errors import InputError, check_number, silenced, warn
 from worstoff.game.certificate import Certificate
-from worstoff.models.base import TableEstimator, choose_loss
+from worstoff.models.base import TableEstimator, WithBaseline, choose_loss
 from worstoff.models.linear.objective import Columns, Objective
 from worstoff.models.linear.row_losses import RowLoss
 from worstoff.models.linear.smoothing import dual_norm
@@ -62,12 +62,14 @@ PARAMETERS = """It minimises the set's risk of the loss, plus `l2 / 2` times the
         `.upper` is the objective reached, and no coefficients get below `.lower`.
     uncertainty_, loss_, l2_
         What was used. `penalty_` is the penalty's part of the objective.
+    baseline_ : estimator
+        The plain model. Under a set that depends on the label, it is at its best threshold.
     n_iter_ : int
     feature_importances_ : array of shape (features,)
         Each feature's share of coefficient times standard deviation."""
 
 
-class RobustLinear(TableEstimator):
+class RobustLinear(WithBaseline, TableEstimator):
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
 
     design_: Design
@@ -132,7 +134,23 @@ class RobustLinear(TableEstimator):
         task = read_task(self, X, y, lambda: table, peers, **context)
         table, mass = table.take(task.kept), task.sample.mass
         design = Design.of(table, mass, peers)
-        return self._fit(task, design, Columns(design.expand(table.matrix), mass, peers), progress)
+        columns = Columns(design.expand(table.matrix), mass, peers)
+        self._fit(task, design, columns, progress)
+        self._baseline = None
+        if not self._is_plain:
+            plain = clone(self).set_params(
+                uncertainty=Empirical(), perturbation=None, verbose=False
+            )
+            with silenced():
+                plain._fit(replace(task, uncertainty=Empirical()), design, columns, progress)
+            if task.uncertainty.depends_on_label:
+                plain._move_threshold(task, columns)
+            self._baseline = plain
+        return self
+
+    @property
+    def _is_plain(self) -> bool:
+        return self.uncertainty_ == Empirical() and self.perturbation is None
 
     def refitter(self, table: Encoded, targets: losses.Targets, mass: Floats) -> Callable[..., Any]:
         """Every copy has the same columns, units and penalty, whatever its weights."""

@@ -13,11 +13,13 @@ from worstoff.data.labels import read_labels, with_classes
 from worstoff.errors import InputError, warn
 from worstoff.models.base import ScoringClassifier, with_parameters
 from worstoff.models.collapse import even_odds
+from worstoff.models.judge import judge_for
 from worstoff.models.linear.base import PARAMETERS, RobustLinear, squeezed
 from worstoff.models.linear.objective import Columns
 from worstoff.models.linear.row_losses import MarginLoss, RowLoss, SoftmaxLoss
-from worstoff.models.rescaling import Rescaling, fit_calibration
+from worstoff.models.rescaling import UNCHANGED, fit_calibration
 from worstoff.models.task import Task
+from worstoff.models.thresholds import best_offsets
 from worstoff.sets import Empirical
 from worstoff.sets.perturbations import Adversarial
 
@@ -46,12 +48,6 @@ class RobustLinearClassifier(ScoringClassifier, RobustLinear):
     """
 
     _losses = ("log_loss", "hinge")
-    calibration_: Rescaling | None
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Each class's probability, in the order of `classes_`."""
-        scores = self._scores(X)
-        return losses.probabilities(self.calibration_(scores) if self.calibration_ else scores)
 
     def predict_attacked(
         self, X: Any, y: Any, perturbation: Adversarial | None = None
@@ -100,3 +96,11 @@ class RobustLinearClassifier(ScoringClassifier, RobustLinear):
             message := even_odds(scores, self.uncertainty_, self.perturbation, peers=columns.peers)
         ):
             warn(message)
+
+    def _move_threshold(self, task: Task, columns: Columns) -> None:
+        """To where it is best for the task's set. The probabilities stay as they are."""
+        scores = squeezed(columns.matrix @ self.coef_.T + self.intercept_)
+        judge, rows = judge_for(task.uncertainty, task.sample), np.arange(len(scores))
+        offsets = best_offsets(scores, task.targets, task.costs, judge, rows)
+        self.intercept_ = self.intercept_ + offsets
+        self.calibration_ = (self.calibration_ or UNCHANGED).after(offsets)

@@ -1,0 +1,78 @@
+"""The decision threshold that is best for a set, or beyond two classes an offset for each class.
+
+Moving the threshold is the simplest way to even out error rates, and often as good as any. So a
+model at its best threshold is the rival that robust training must beat.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+
+from worstoff.arrays import Flags, Floats, Ints
+from worstoff.losses import Targets, decisions, errors
+from worstoff.models.judge import Judge
+from worstoff.peers import Peers
+from worstoff.sets import UncertaintySet
+
+SOFTNESS = (0.3, 0.2, 0.1, 0.1, 0.05, 0.05, 0.03, 0.03)
+"""Each sweep's temperature, as a share of the risk. A hard maximum stalls where two classes tie for
+the worst, and would follow the luck of cells that nearly tie."""
+LEVELS, QUANTILE_ROWS = np.linspace(0, 1, 256), 50_000
+
+
+def is_about_error_rates(uncertainty: UncertaintySet, loss_is_error: bool) -> bool:
+    """Whether a fit is judged by error rates that another threshold could even out."""
+    return uncertainty.depends_on_label or (loss_is_error and not uncertainty.treats_rows_alike)
+
+
+def best_offsets(
+    scores: Floats, targets: Targets, costs: Floats | None, judge: Judge, rows: Ints
+) -> Floats:
+    """What to add to the `scores` of these rows, for the least risk of the error rate.
+
+    It is coordinate descent on the decisions themselves, so tied scores are no trouble.
+    """
+    risk_of = judge.risk_on(rows)
+
+    def risk(decided: Ints, temperature: float = 0.0) -> float:
+        return risk_of(errors(decided, targets, costs), temperature)
+
+    def moved_risk(needs: Floats, label: int, others: Ints, warmth: float, offset: float) -> float:
+        return risk(np.where(offset > needs, label, others), warmth)
+
+    is_binary = scores.ndim == 1
+    table = np.column_stack([np.zeros(len(scores)), scores]) if is_binary else scores
+    offsets = np.zeros(table.shape[1])
+    first = latest = risk(decisions(scores))
+    for softness in SOFTNESS[-2:] if is_binary else SOFTNESS:
+        for label in range(is_binary, len(offsets)):
+            rivals = table + offsets
+            rivals[:, label] = -np.inf
+            others, needs = rivals.argmax(axis=1), rivals.max(axis=1) - table[:, label]
+            risk_at = cache(partial(moved_risk, needs, label, others, softness * latest))
+            cuts = _cuts(needs, targets == label, judge.peers)
+            offsets[label] = min(offsets[label], _least(risk_at, cuts), key=risk_at)
+        latest = risk((table + offsets).argmax(axis=1))
+    offsets *= latest < first
+    return np.asarray(offsets[1] if is_binary else offsets - offsets.mean())
+
+
+def _cuts(needs: Floats, is_own: Flags, peers: Peers) -> Floats:
+    """Midway between quantiles of the class's rows and of the others, so that no row is on one."""
+    sides = [side for side in (is_own, ~is_own) if peers.max(side.any())]
+    some = [peers.some(QUANTILE_ROWS, needs[side])[0] for side in sides]
+    values = np.unique([np.quantile(each, LEVELS, method="lower") for each in some])
+    values = values[np.diff(values, prepend=-np.inf) > 1e-9]  # Sums of votes differ by rounding.
+    ends = np.concatenate([values[:1] - 1, values, values[-1:] + 1])
+    return (ends[:-1] + ends[1:]) / 2
+
+
+def _least(risk_at: Callable[[float], float], cuts: Floats) -> float:
+    """Search a coarse grid, and then ever finer ones around its best."""
+    while True:
+        step = -(-len(cuts) // 12)
+        best = step * int(np.argmin([risk_at(cut) for cut in cuts[::step].tolist()]))
+        if step == 1:
+            return cuts[best]
+        cuts = cuts[max(best - step + 1, 0) : best + step]
