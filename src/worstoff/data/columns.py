@@ -16,6 +16,7 @@ from narwhals import dependencies
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.ceilings import check_count
+from worstoff.data.containers import as_array, for_other_libraries, is_arrow, is_instance, unwrapped
 from worstoff.errors import InputError, listed
 from worstoff.peers import ALONE, Peers
 
@@ -26,7 +27,17 @@ NUMBER_TYPES = (Real, decimal.Decimal, datetime.timedelta, datetime.time)
 
 
 def is_frame(table: Any) -> bool:
-    return not isinstance(table, np.ndarray) and dependencies.is_into_dataframe(table)
+    if isinstance(table, np.ndarray):
+        return False
+    return dependencies.is_into_dataframe(table) or is_instance(table, "pyarrow", "RecordBatch")
+
+
+def as_narwhals(table: Any, argument: str = "X") -> nw.DataFrame[Any]:
+    if dependencies.is_pandas_dataframe(table):
+        distinct_names(table.columns.tolist(), argument)
+    elif is_instance(table, "pyarrow", "Table", "RecordBatch"):
+        distinct_names(table.column_names, argument)
+    return nw.from_native(for_other_libraries(table), eager_only=True)
 
 
 def named_columns(table: Any, argument: str) -> dict[str, Column]:
@@ -34,8 +45,8 @@ def named_columns(table: Any, argument: str) -> dict[str, Column]:
     if dependencies.is_pandas_dataframe(table):
         pairs = [(str(name), column) for name, column in table.items()]
     else:
-        frame = nw.from_native(table, eager_only=True)
-        pairs = [(column.name, as_column(column, argument)) for column in frame.iter_columns()]
+        columns = as_narwhals(table, argument).iter_columns()
+        pairs = [(column.name, as_column(column, argument)) for column in columns]
     distinct_names([name for name, _ in pairs], argument)
     return dict(pairs)
 
@@ -55,30 +66,22 @@ def require_columns(present: Container[str], names: Sequence[str]) -> None:
 
 
 def column_names(table: Any) -> list[Any] | None:
-    return list(nw.from_native(table, eager_only=True).columns) if is_frame(table) else None
+    return list(as_narwhals(table).columns) if is_frame(table) else None
 
 
 def select_columns(table: Any, names: list[str]) -> Any:
     """These columns of a data frame, in this order."""
-    frame = nw.from_native(table, eager_only=True)
+    frame = as_narwhals(table)
     require_columns(frame.columns, names)
     return (
         table[names] if dependencies.is_pandas_dataframe(table) else frame.select(names).to_native()
     )
 
 
-def as_array(values: Any) -> np.ndarray[Any, Any]:
-    """An array in which each value keeps its type: NumPy would turn ["a", nan] into text."""
-    array = np.asarray(values) if hasattr(values, "__array__") else np.array(values, dtype=object)
-    if np.ma.is_masked(values):
-        return np.where(values.mask, np.array(None), array)
-    return array
-
-
 def as_column(values: Any, argument: str) -> Column:
     """One value per row. A table of one column will do."""
     if isinstance(values, nw.Series):
-        values = values.to_native() if values.implementation.is_polars() else values.to_numpy()
+        values = values.to_native()
     if dependencies.is_pandas_series(values) or dependencies.is_polars_series(values):
         return values
     if is_frame(values) and len(columns := named_columns(values, argument)) == 1:
@@ -87,8 +90,11 @@ def as_column(values: Any, argument: str) -> Column:
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
     if array.ndim != 1:
-        got = f"shape {array.shape}" if array.ndim else repr(values)
-        raise InputError(f"{argument} must hold one value per row, but got {got}.")
+        got = f"shape {array.shape}" if array.ndim else f"a {type(array.item()).__name__}"
+        raise InputError(
+            f"{argument} must hold one value per row, but got {got}. Pass a list, an array or a "
+            f"series."
+        )
     return array
 
 
@@ -99,12 +105,12 @@ def factorize(column: Column, argument: str) -> tuple[Ints, list[Any]]:
     """
     try:
         codes, found = _codes_in_any_order(column)
-    except TypeError as error:
+        found = [plain_value(value) for value in found]
+        levels = sort_levels(set(found))
+    except (TypeError, NotImplementedError) as error:
         raise InputError(
             f"{argument} holds values that are neither text, numbers nor dates ({error})."
         ) from error
-    found = [plain_value(value) for value in found]
-    levels = sort_levels(set(found))
     position = {level: index for index, level in enumerate(levels)}
     return np.array([position[value] for value in found], dtype=np.intp)[codes], levels
 
@@ -171,15 +177,20 @@ def plain_value(value: Any) -> Any:
     """The same value as a built-in type, or None if it is missing."""
     if type(value) in (str, int):
         return value
+    if isinstance(value, tuple):
+        return tuple(map(plain_value, value))
+    value = unwrapped(value)
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]")
     if isinstance(value, np.timedelta64):
         value = value.astype("timedelta64[us]")
     if isinstance(value, np.generic):
-        value = value.item()
+        value = float(value) if isinstance(value, np.floating) else value.item()
     pandas = sys.modules.get("pandas")
     if value is None or (pandas and value is pandas.NA) or value != value:
         return None
+    if is_instance(value, "pandas", "Timedelta"):
+        return value.to_pytimedelta()
     return value.to_pydatetime(warn=False) if hasattr(value, "to_pydatetime") else value
 
 
@@ -293,7 +304,8 @@ def check_aligned(**arguments: Any) -> None:
 def _has_rows(value: Any) -> bool:
     if isinstance(value, Sequence):
         return not isinstance(value, str)
-    return len(getattr(value, "shape", ())) > 0 and hasattr(value, "__array__")
+    is_array = len(getattr(value, "shape", ())) > 0 and hasattr(value, "__array__")
+    return is_array or is_arrow(value)
 
 
 def _has_index(value: Any) -> bool:
@@ -312,7 +324,7 @@ def _indexes_disagree(first: Any, second: Any) -> bool:
 
 def with_vectors(table: Any, vectors: Mapping[str, Floats]) -> Any:
     """A data frame with each named column replaced by NAME[0], NAME[1], ..., at the end."""
-    frame = nw.from_native(table, eager_only=True)
+    frame = as_narwhals(table)
     parts = [frame.drop(list(vectors))] if len(vectors) < len(frame.columns) else []
     for name, matrix in vectors.items():
         part = nw.from_numpy(

@@ -15,7 +15,6 @@ from worstoff.data.ceilings import check_count
 from worstoff.data.columns import (
     NUMBER_TYPES,
     Column,
-    as_array,
     as_numbers,
     factorize,
     has_numeric_type,
@@ -26,6 +25,7 @@ from worstoff.data.columns import (
     unboxed,
     whole_if_possible,
 )
+from worstoff.data.containers import as_array, on_host
 from worstoff.data.frames import Frame, array_frame, read_frame
 from worstoff.errors import InputError, listed, warn
 from worstoff.peers import ALONE, Peers
@@ -65,9 +65,12 @@ class Feature:
 
     def encode_categories(self, codes: Any, levels: list[Any]) -> Floats:
         """Each row's position among the categories, or NaN if it is none of them."""
-        return np.array([self._position(category_text(level)) for level in levels])[codes]
+        return np.array([self._position(level) for level in levels])[codes]
 
-    def _position(self, text: str | None) -> float:
+    def _position(self, level: Any) -> float:
+        text = category_text(level)
+        if isinstance(level, bytes) and str(level) in self._by_text:
+            text = str(level)  # As a file of format 1 spells it.
         if text in self._by_text:
             return self._by_text[text]
         return self._by_look.get(look(text or ""), np.nan)
@@ -169,7 +172,9 @@ def read_features(X: Any, min_category_rows: int = 1, peers: Peers = ALONE) -> E
     # A column's type may differ from peer to peer, as where only one has a missing value.
     matrix, others = frame.start_matrix(range(width), ~peers.max(~np.array(frame.plain)))
     for at in others:
-        found = _read_column(frame.names[at], frame.column(at), min_category_rows, peers)
+        column = unboxed(frame.column(at))
+        kind = "category" if at in frame.categorical else _declared_kind(column)
+        found = _read_column(frame.names[at], column, kind, min_category_rows, peers)
         features[at], matrix[:, at] = found
     return Encoded(Schema(tuple(features), named), matrix)
 
@@ -183,7 +188,7 @@ def read_arrays(X: Any, min_category_rows: int = 1) -> Encoded:
 
 
 def _flattened(X: Any) -> tuple[Floats, tuple[int, ...]]:
-    array = np.asarray(X)
+    array = np.asarray(on_host(X))
     if array.dtype.kind not in "biuf":
         raise InputError(f"X must be an array of real numbers, but holds {array.dtype}.")
     if not np.isfinite(array).all():
@@ -212,10 +217,10 @@ def _is_matrix(table: Any) -> bool:
 
 
 def _read_column(
-    name: str, column: Column, min_category_rows: int, peers: Peers
+    name: str, column: Column, kind: Kind | None, min_category_rows: int, peers: Peers
 ) -> tuple[Feature, Floats]:
-    column = unboxed(column)
-    argument, kind = f"Column {name!r}", _declared_kind(column)
+    """`kind` is what the column's type settles, if anything."""
+    argument = f"Column {name!r}"
     found = factorize(column, argument) if kind in (None, "category") else None
     if found is not None and (values := [level for level in found[1] if level is not None]):
         kind = kind or _kind_of_values(values)
@@ -258,6 +263,8 @@ def _kind_of_values(values: list[Any]) -> Kind:
 
 
 def category_text(level: Any) -> str | None:
+    if isinstance(level, bytes):
+        return level.decode(errors="backslashreplace")
     return None if level is None else str(whole_if_possible(level))
 
 

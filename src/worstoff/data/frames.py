@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from narwhals import dependencies
 
 from worstoff.arrays import Floats
-from worstoff.data.columns import Column, distinct_names, named_columns
+from worstoff.data.columns import Column, as_narwhals, distinct_names, named_columns
 
 BLOCK_VALUES = 1_000_000
 """The most that are copied at once, on their way into a matrix."""
@@ -19,13 +20,17 @@ BLOCK_VALUES = 1_000_000
 
 @dataclass(frozen=True)
 class Frame:
-    """`column` and `block` take positions. A block is of columns that are `plain` numbers."""
+    """`column` and `block` take positions. A block is of columns that are `plain` numbers.
+
+    `categorical` has the positions of categories whose columns do not say that they are.
+    """
 
     names: list[str]
     n_rows: int
     column: Callable[[int], Column]
     plain: list[bool]
     block: Callable[[list[int]], Any] = list
+    categorical: Sequence[int] = ()
 
     def start_matrix(self, positions: Sequence[int], are_numbers: Any) -> tuple[Floats, list[int]]:
         """A matrix for these columns with the plain numbers in it, and the places left to fill."""
@@ -46,8 +51,13 @@ def read_frame(table: Any) -> Frame:
     if dependencies.is_polars_dataframe(table):
         return _from_polars(table)
     columns = named_columns(table, "X")
+    dtypes = as_narwhals(table).schema.dtypes()
     return Frame(
-        list(columns), len(table), list(columns.values()).__getitem__, [False] * len(columns)
+        list(columns),
+        len(table),
+        list(columns.values()).__getitem__,
+        [False] * len(columns),
+        categorical=[at for at, dtype in enumerate(dtypes) if dtype == nw.Categorical],
     )
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from worstoff.arrays import Floats
 from worstoff.data.columns import as_column, factorize, rows_error, shared_levels
 from worstoff.data.partition import Partition
+from worstoff.data.scalars import can_be_saved
 from worstoff.errors import InputError, check_number, listed, suggestion
 from worstoff.peers import ALONE, Peers
 
@@ -41,7 +42,18 @@ def class_array(classes: Sequence[Any]) -> NDArray[Any]:
     """Text stays as objects: in NumPy's own strings, every prediction is as wide as the longest."""
     if isinstance(classes[0], datetime) and classes[0].tzinfo is None:
         return np.array(classes, dtype="datetime64[us]")
-    return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+    if all(isinstance(label, int | float) for label in classes):
+        return np.array(classes)
+    return np.fromiter(classes, object)
+
+
+def check_savable(classes: Sequence[Any], argument: str) -> None:
+    """A model keeps its labels, so an unusable one is refused before training, not after."""
+    if odd := [label for label in classes if not can_be_saved(label)]:
+        raise InputError(
+            f"{argument} has labels that a model file could not hold: {listed(odd, most=3)}. Pass "
+            f"their names as text."
+        )
 
 
 def with_classes(labels: Partition, classes: Sequence[Any], argument: str) -> Partition:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from worstoff.arrays import Floats, Ints
 from worstoff.data.ceilings import check_count
 from worstoff.data.columns import (
-    as_array,
     as_column,
     as_numbers,
     finite_numbers,
@@ -20,6 +19,7 @@ from worstoff.data.columns import (
     plain_value,
     sort_levels,
 )
+from worstoff.data.containers import as_array, for_other_libraries
 from worstoff.data.labels import are_numbers, classes_of, is_quantity, read_labels, with_classes
 from worstoff.data.partition import Partition
 from worstoff.errors import InputError, check_choice, listed, suggestion
@@ -204,7 +204,7 @@ def _first_numbers(values: Any, argument: str) -> list[Any]:
 
 def _is_regression(seen: list[Any], predicted: list[Any], y_score: Any) -> bool:
     if y_score is not None and (is_frame(y_score) or as_array(y_score).ndim == 2):
-        return np.shape(y_score)[1] == 1 and is_quantity(seen)
+        return np.shape(for_other_libraries(y_score))[1] == 1 and is_quantity(seen)
     if len(seen) <= 2 or not are_numbers(seen):
         return is_quantity(seen)
     return is_quantity(seen) or is_quantity(predicted)

@@ -11,7 +11,6 @@ from scipy.sparse.csgraph import connected_components
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.columns import (
-    as_array,
     as_column,
     factorize,
     is_frame,
@@ -19,6 +18,7 @@ from worstoff.data.columns import (
     shared_levels,
     whole_if_possible,
 )
+from worstoff.data.containers import as_array
 from worstoff.errors import InputError
 from worstoff.peers import ALONE, Peers, cached
 

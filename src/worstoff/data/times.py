@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 
 from worstoff.arrays import Floats
 from worstoff.data.columns import as_column
+from worstoff.data.containers import is_instance
 from worstoff.data.features import read_features
 from worstoff.data.splits import splitting_rng
 from worstoff.errors import InputError, silenced
@@ -25,7 +26,10 @@ _CALENDARS = (19_000_101, 21_001_231), (6e8, 2.2e9), (6e11, 2.2e12)
 
 def read_times(values: object) -> Floats:
     """Dates as seconds, and numbers as they are. A missing one is NaN."""
-    column = np.asarray(as_column(values, "times"))
+    column = as_column(values, "times")
+    if is_instance(column.dtype, "pandas", "PeriodDtype"):
+        column = column.dt.start_time
+    column = np.asarray(column)
     if column.dtype.kind == "M":
         return (column - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     with silenced():

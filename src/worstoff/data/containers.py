@@ -1,0 +1,88 @@
+"""Tensors, Arrow columns and lists as NumPy arrays, by each library's own conversion."""
+
+import sys
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+
+def is_instance(value: Any, library: str, *kinds: str) -> bool:
+    """Without importing the library: unless it is loaded, no value can come from it."""
+    module = sys.modules.get(library)
+    return bool(module) and isinstance(value, tuple(getattr(module, kind) for kind in kinds))
+
+
+def on_host(values: Any) -> Any:
+    """A tensor as a NumPy array, and anything else as it is."""
+    if not is_instance(values, "torch", "Tensor"):
+        return values
+    if values.is_floating_point() and values.itemsize < 4:  # NumPy has no bfloat16.
+        values = values.float()
+    return values.to_dense().numpy(force=True)
+
+
+def is_arrow(values: Any) -> bool:
+    return is_instance(values, "pyarrow", "Array", "ChunkedArray")
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """An array in which each value keeps its type: NumPy would turn ["a", nan] into text."""
+    if is_arrow(values):
+        return _from_arrow(values)
+    values = on_host(values)
+    if _is_wrapped(values):
+        values = unwrapped(values)
+    array = np.asarray(values) if hasattr(values, "__array__") else np.array(values, dtype=object)
+    if array.dtype.kind == "T":  # scikit-learn does not know NumPy's variable strings.
+        array = array.astype(object)
+    if not np.ma.is_masked(values):
+        return array
+    # None would turn times in nanoseconds into integers.
+    gap = np.array(None, array.dtype if array.dtype.kind in "fmM" else object)
+    return np.where(values.mask, gap, array)
+
+
+def for_other_libraries(values: Any) -> Any:
+    """What scikit-learn or narwhals would refuse or misread, in a form that they take."""
+    values = nw.to_native(values, pass_through=True)
+    if is_instance(values, "pyarrow", "RecordBatch"):
+        return sys.modules["pyarrow"].table(values)
+    if is_arrow(values) or np.ma.isMaskedArray(values) or _is_wrapped(values):
+        return as_array(values)
+    is_pandas = is_instance(values, "pandas", "Index") or is_instance(
+        values, "pandas.api.extensions", "ExtensionArray"
+    )
+    return as_array(values) if is_pandas else values
+
+
+def unwrapped(value: Any) -> Any:
+    """Python's own values for a tensor or an Arrow scalar, and for those in a list."""
+    if isinstance(value, list | tuple):
+        return [unwrapped(each) for each in value]
+    if is_instance(value, "pyarrow", "Scalar"):
+        return value.as_py()
+    return value.tolist() if _is_wrapped(value) else value
+
+
+def _is_wrapped(value: Any) -> bool:
+    """A list is judged by its first value."""
+    if isinstance(value, list | tuple):
+        return bool(value) and _is_wrapped(value[0])
+    if isinstance(value, np.ndarray):
+        return not value.ndim
+    return is_instance(value, "torch", "Tensor") or is_instance(value, "pyarrow", "Scalar")
+
+
+def _from_arrow(values: Any) -> NDArray[Any]:
+    import pyarrow as pa
+
+    values = pa.chunked_array(values).combine_chunks()
+    if pa.types.is_dictionary(values.type):  # NumPy would read a null as the last category.
+        values = values.dictionary_decode()
+    if getattr(values.type, "extension_name", "").startswith("pandas."):
+        return np.asarray(values.to_pandas())
+    if pa.types.is_integer(values.type) and values.null_count:  # Floats would merge long ids.
+        return np.array(values.to_pylist(), dtype=object)
+    return values.to_numpy(zero_copy_only=False)
