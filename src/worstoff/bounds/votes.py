@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from worstoff.data.columns import as_array
+from worstoff.data.containers import as_array
 from worstoff.data.labels import classes_of, read_labels, with_classes
 from worstoff.errors import InputError
 from worstoff.sets import Simplex, UncertaintySet, worst_case

@@ -12,8 +12,16 @@ from sklearn.utils.validation import column_or_1d
 from worstoff.arrays import Floats, Ints
 from worstoff.data.ceilings import check_count
 from worstoff.data.columns import check_aligned, finite_numbers
+from worstoff.data.containers import as_array
 from worstoff.data.features import Encoded
-from worstoff.data.labels import class_array, classes_of, has_fractions, read_costs, read_labels
+from worstoff.data.labels import (
+    check_savable,
+    class_array,
+    classes_of,
+    has_fractions,
+    read_costs,
+    read_labels,
+)
 from worstoff.data.partition import Partition
 from worstoff.data.repeats import with_repeats
 from worstoff.data.sample import Sample, read_sample
@@ -70,7 +78,7 @@ def read_task(
         )
     check_aligned(X=X, y=y, **context)
     if isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] == 1:
-        y = column_or_1d(y, warn=True)
+        y = column_or_1d(as_array(y), warn=True)
     costs = getattr(model, "costs", None)
     if not is_classifier(model):
         if costs is not None:
@@ -99,6 +107,7 @@ def _read_classes(y: Any, peers: Peers) -> Partition:
             "Unknown label type: y is continuous. Use a regressor, or turn the labels into text."
         )
     check_count("y", len(labels), "classes")
+    check_savable(classes_of(labels), "y")
     return labels
 
 

@@ -9,6 +9,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from worstoff.data.columns import is_frame, select_columns
+from worstoff.data.containers import for_other_libraries
 from worstoff.data.features import Encoded, Schema
 from worstoff.models.base import TableEstimator
 
@@ -49,4 +50,4 @@ class Wrapper(BaseEstimator):
             return Encoded(self.schema_, self.schema_.encode(X, type(self).__name__))
         if is_frame(X) and self.columns_ is not None:
             return select_columns(X, self.columns_)
-        return X
+        return for_other_libraries(X)

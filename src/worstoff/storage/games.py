@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from worstoff.data.labels import read_costs
+from worstoff.data.scalars import can_be_saved
 from worstoff.models.games.base import Risks
 from worstoff.models.games.members import Scoring
 from worstoff.storage.archive import Reader, Writer, require, typed
@@ -29,13 +30,16 @@ def write_state(game: Any, writer: Writer) -> State:
     """The plain member comes first, whether or not it has a share."""
     plain = game.plain_estimator_
     members = [plain, *(each for each in game.estimators_ if each is not plain)]
+    weights = {
+        key if can_be_saved(key) else str(key): each for key, each in game.group_weights_.items()
+    }
     state = write_aim(game) | write_proof(game, writer)
     state |= {
         "mixed": list(range(len(members) - len(game.estimators_), len(members))),
         "mixture": writer.add_array(game.mixture_),
         "risks": list(game.risks_),
         "history": game.history_,
-        "group_weights": to_json(game.group_weights_, "the groups"),
+        "group_weights": to_json(weights, "the groups"),
     }
     if not is_learner(plain):
         return state | {"foreign": write_foreign([game.estimator, *members], game.n_rows_, writer)}

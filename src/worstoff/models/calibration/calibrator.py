@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from worstoff.arrays import Floats
 from worstoff.data.columns import check_aligned
 from worstoff.data.known_groups import KnownGroups
-from worstoff.data.labels import class_array, classes_of
+from worstoff.data.labels import check_savable, class_array, classes_of
 from worstoff.data.outcomes import read_probabilities, read_truth
 from worstoff.data.sample import Sample, read_sample
 from worstoff.losses import Targets, probabilities
@@ -76,6 +76,7 @@ class GroupCalibrator(BaseEstimator):
         truth = read_truth(y_true, y_score, None, "classification", labels, None)
         assert truth.labels is not None
         classes = classes_of(truth.labels)
+        check_savable(classes, "y_true")
         sample, kept = read_sample(len(truth.values), **context)
         scores = read_probabilities(y_score, classes)[kept]
         return self.fit_arrays(scores, truth.values[kept], class_array(classes), sample)

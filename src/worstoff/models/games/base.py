@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 from worstoff import losses
 from worstoff.arrays import Floats
 from worstoff.data.columns import check_aligned, column_names, finite_numbers
+from worstoff.data.containers import as_array
 from worstoff.data.features import Encoded
 from worstoff.data.labels import read_labels, with_classes
 from worstoff.data.sample import Sample, public_key, read_sample
@@ -179,7 +180,7 @@ class Game(Wrapper):
         self.uncertainty_, self.loss_, self.n_iter_ = task.uncertainty, loss, len(result.mixture)
         self.scoring_, self.columns_ = scoring, columns
         self.weights_ = np.zeros(
-            len(task.sample) if sample_weight is None else len(np.asarray(sample_weight))
+            len(task.sample) if sample_weight is None else len(as_array(sample_weight))
         )
         self.weights_[task.kept] = result.weights
         self.group_weights_ = _group_weights(task, result.weights)
