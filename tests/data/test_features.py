@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import worstoff as wo
-from worstoff.data.features import read_features
+from worstoff.data.features import Feature, read_features
 
 COLUMNS = {
     "count": [3, None, 1],
@@ -90,10 +90,11 @@ def test_unusable_tables_are_refused(table, message):
         read_features(table)
 
 
-def test_a_column_that_matches_no_category_is_named():
-    schema, _ = read_features(pd.DataFrame({"code": ["01", "02"]}))
-    with pytest.warns(wo.WorstoffWarning, match="'code' has only values that are new"):
-        schema.encode(pd.DataFrame({"code": [1, 2] * 5}), "model")
+def test_bytes_match_their_text_and_the_spelling_of_an_older_file():
+    schema, _ = read_features(np.array([["é".encode()], [b"a"]]))
+    assert schema.encode([["a"], ["é"]], "model").T.tolist() == [[0, 1]]
+    older = Feature("code", "category", ("b'a'", "b'b'"))
+    assert older.encode(np.array([b"b", b"a"])).tolist() == [1, 0]
 
 
 def test_an_exact_match_comes_before_a_loose_one():

@@ -1,4 +1,4 @@
-"""Single columns from lists, NumPy, pandas or Polars, read the same way from each."""
+"""Single columns from any container, read the same way from each."""
 
 import datetime
 import decimal
@@ -175,8 +175,8 @@ def _polars_codes(column: Any) -> tuple[Ints, list[Any]]:
 
 def plain_value(value: Any) -> Any:
     """The same value as a built-in type, or None if it is missing."""
-    if type(value) in (str, int):
-        return value
+    if type(value) in (str, int, float, datetime.datetime):
+        return value if value == value else None
     if isinstance(value, tuple):
         return tuple(map(plain_value, value))
     value = unwrapped(value)

@@ -27,6 +27,7 @@ from worstoff.data.columns import (
 )
 from worstoff.data.containers import as_array, on_host
 from worstoff.data.frames import Frame, array_frame, read_frame
+from worstoff.data.lost_values import Gaps, LostColumn, describe
 from worstoff.errors import InputError, listed, warn
 from worstoff.peers import ALONE, Peers
 
@@ -40,13 +41,21 @@ class Feature:
     """One input column. None is the missing category.
 
     A value matches the category with its exact text, or else one that looks the same.
+    `missing` and `unseen` are shares of the training rows, rounded so as to tell of no single one.
+    A training row counts as unseen if its category would be too rare without it.
     """
 
     name: str
     kind: Kind
     categories: tuple[str | None, ...] = ()
+    missing: float = 0.0
+    unseen: float = 0.0
 
-    def encode(self, column: Column, rows_to_expect_a_match: int = 10) -> Floats:
+    @property
+    def missing_code(self) -> float:
+        return self._position(None) if self.categories else np.nan
+
+    def encode(self, column: Column, rows_to_expect_a_match: int | None = None) -> Floats:
         argument = f"Column {self.name!r}"
         if self.kind == "number":
             return as_numbers(column, argument)
@@ -54,6 +63,8 @@ class Feature:
             return _seconds(column, argument)
         codes, levels = factorize(column, argument)
         encoded = self.encode_categories(codes, levels)
+        if rows_to_expect_a_match is None:
+            return encoded
         present = [level for level in levels if level is not None]
         unseen = np.isnan(encoded[codes < len(present)])
         if len(unseen) >= rows_to_expect_a_match and unseen.all() and any(self.categories):
@@ -92,6 +103,8 @@ class Schema:
     named: bool
     row_shape: tuple[int, ...] = ()
     """If each row was an image or another array, its shape. The features are its entries."""
+    n_rows: int | None = None
+    """Of training. None if the features' shares are not known, as in a file of format 1."""
 
     @property
     def names(self) -> list[str]:
@@ -102,9 +115,18 @@ class Schema:
         return [index for index, feature in enumerate(self.features) if feature.categories]
 
     def encode(self, X: Any, model_name: str) -> Floats:
-        """Read `X` as the training table was read."""
+        """Read `X` as the training table was read, and warn of columns that are lost."""
         if isinstance(X, Encoded):
             return X.matrix
+        matrix = self._matrix(X, model_name)
+        if lost := self._gaps.lost_columns(matrix):
+            warn(describe(lost))
+        return matrix
+
+    def lost_columns(self, X: Any) -> list[LostColumn]:
+        return self._gaps.lost_columns(self._matrix(X, "the model"))
+
+    def _matrix(self, X: Any, model_name: str) -> Floats:
         if self.row_shape:
             X, shape = _flattened(X)
             if shape != self.row_shape:
@@ -133,6 +155,10 @@ class Schema:
         for place in others:
             matrix[:, place] = self.features[place].encode(frame.column(positions[place]))
         return matrix
+
+    @cached_property
+    def _gaps(self) -> Gaps:
+        return Gaps(self.features, self.n_rows)
 
     @cached_property
     def _are_numbers(self) -> list[bool]:
@@ -168,7 +194,7 @@ def read_features(X: Any, min_category_rows: int = 1, peers: Peers = ALONE) -> E
     frame = table if named else array_frame(table)
     features = [Feature(name, "number") for name in frame.names]
     if not named and not peers.max(not _is_matrix(table)):
-        return Encoded(Schema(tuple(features), named), table)
+        return _with_shares(features, named, table, peers)
     # A column's type may differ from peer to peer, as where only one has a missing value.
     matrix, others = frame.start_matrix(range(width), ~peers.max(~np.array(frame.plain)))
     for at in others:
@@ -176,7 +202,19 @@ def read_features(X: Any, min_category_rows: int = 1, peers: Peers = ALONE) -> E
         kind = "category" if at in frame.categorical else _declared_kind(column)
         found = _read_column(frame.names[at], column, kind, min_category_rows, peers)
         features[at], matrix[:, at] = found
-    return Encoded(Schema(tuple(features), named), matrix)
+    return _with_shares(features, named, matrix, peers)
+
+
+def _with_shares(features: list[Feature], named: bool, matrix: Any, peers: Peers) -> Encoded:
+    n_rows = int(peers.sum(matrix.shape[0]))
+    if sparse.issparse(matrix):
+        counts = np.bincount(matrix.indices[np.isnan(matrix.data)], minlength=len(features))
+    else:
+        counts = Gaps(features, n_rows).count(matrix)[0]
+    shares = (peers.sum(counts) / max(n_rows, 1)).round(2)
+    for at in np.flatnonzero(shares):
+        features[at] = replace(features[at], missing=float(shares[at]))
+    return Encoded(Schema(tuple(features), named, n_rows=n_rows), matrix)
 
 
 def read_arrays(X: Any, min_category_rows: int = 1) -> Encoded:
@@ -238,7 +276,8 @@ def _read_column(
             f"hardly repeat. Leave it out if it is an identifier or free text, or make it numbers."
         )
     categories = dict.fromkeys(category_text(levels[index]) for index in np.flatnonzero(common))
-    feature = Feature(name, kind, tuple(categories))
+    unseen = counts[counts <= max(min_category_rows, 1)].sum() / max(counts.sum(), 1)
+    feature = Feature(name, kind, tuple(categories), unseen=round(float(unseen), 2))
     return feature, feature.encode_categories(codes, levels)
 
 

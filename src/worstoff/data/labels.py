@@ -47,6 +47,12 @@ def class_array(classes: Sequence[Any]) -> NDArray[Any]:
     return np.fromiter(classes, object)
 
 
+def label_array(values: Any) -> NDArray[Any]:
+    """Each row's label, for another library: scikit-learn refuses numbers held as objects."""
+    labels = read_labels(values)
+    return class_array(classes_of(labels))[labels.codes]
+
+
 def check_savable(classes: Sequence[Any], argument: str) -> None:
     """A model keeps its labels, so an unusable one is refused before training, not after."""
     if odd := [label for label in classes if not can_be_saved(label)]:

@@ -21,7 +21,9 @@ State = dict[str, Any]
 
 
 def write_schema(schema: Schema) -> State:
-    state = {"named_columns": schema.named, "features": [asdict(each) for each in schema.features]}
+    features = [write_feature(each) for each in schema.features]
+    state: State = {"named_columns": schema.named, "features": features}
+    state |= {} if schema.n_rows is None else {"rows_read": schema.n_rows}
     return state | {"row_shape": list(schema.row_shape)} if schema.row_shape else state
 
 
@@ -30,7 +32,14 @@ def read_schema(state: State) -> Schema:
     require(0 < len({feature.name for feature in features}) == len(features), "odd column names")
     shape = tuple(positions(state.get("row_shape", []), len(features) + 1))
     require(not shape or math.prod(shape) == len(features), "the rows' shape is odd")
-    return Schema(features, typed(state["named_columns"], bool), shape)
+    n_rows = state.get("rows_read")
+    require(n_rows is None or 0 < typed(n_rows, int) < 2**63, "the number of rows is odd")
+    return Schema(features, typed(state["named_columns"], bool), shape, n_rows)
+
+
+def write_feature(feature: Feature) -> State:
+    """A share of zero is left out."""
+    return {name: value for name, value in asdict(feature).items() if value != 0}
 
 
 def read_feature(saved: State) -> Feature:
@@ -40,7 +49,9 @@ def read_feature(saved: State) -> Feature:
     categories = (
         None if each is None else typed(each, str) for each in typed(saved["categories"], list)
     )
-    return Feature(typed(saved["name"], str), saved["kind"], tuple(categories))
+    shares = [typed(saved.get(name, 0.0), float) for name in ("missing", "unseen")]
+    require(all(0 <= each <= 1 for each in shares), "a share is out of range")
+    return Feature(typed(saved["name"], str), saved["kind"], tuple(categories), *shares)
 
 
 def write_aim(model: Any) -> State:
@@ -111,7 +122,7 @@ def read_design(model: Any, state: State, reader: Reader) -> Design:
 
 def write_known_groups(groups: KnownGroups, writer: Writer) -> State:
     return {
-        "group_columns": [asdict(each) for each in groups.columns],
+        "group_columns": [write_feature(each) for each in groups.columns],
         "crossed": [len(groups.crossed), writer.add_array(groups.crossed)],
     }
 
