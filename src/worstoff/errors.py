@@ -42,10 +42,14 @@ class WorstoffWarning(UserWarning):
 
 
 _collected: ContextVar[list[str]] = ContextVar("collected")
+_given: ContextVar[set[str]] = ContextVar("given")
 
 
 def warn(message: str) -> None:
     """Issue a WorstoffWarning that points at the user's own line."""
+    if message in (given := _given.get(set())):
+        return
+    given.add(message)
     if (collected := _collected.get(None)) is not None:
         collected.append(message)
         return
@@ -62,6 +66,16 @@ def silenced() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", WorstoffWarning)
         yield
+
+
+@contextmanager
+def each_warning_once() -> Iterator[None]:
+    """For one call that shows the same rows to several models, or several times to one."""
+    token = _given.set(_given.get(set()))
+    try:
+        yield
+    finally:
+        _given.reset(token)
 
 
 @contextmanager

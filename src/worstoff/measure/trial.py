@@ -107,9 +107,8 @@ class Trial:
                 )
             with silenced():  # A candidate that collapses shows on the curve.
                 fit_on_rows(fitted, X, y, train, self.context, quietly=True)
-            for name, outputs in zip(
-                names, self._outputs(fitted, take_rows(X, rows[held])), strict=True
-            ):
+                found = self._outputs(fitted, take_rows(X, rows[held]))
+            for name, outputs in zip(names, found, strict=True):
                 n_classes = None if task.classes is None else len(task.classes)
                 losses[name][held] = Scoring(name, n_classes, task.costs).losses(
                     outputs, task.targets[held]

@@ -14,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 from worstoff.arrays import Floats, Ints
 from worstoff.data.frames import has_polars_text
 from worstoff.data.splits import take_rows
-from worstoff.errors import InputError
+from worstoff.errors import InputError, each_warning_once
 from worstoff.models.boosting.classifier import RobustBoostingClassifier
 
 
@@ -65,7 +65,8 @@ def outputs_of(model: Any, X: Any, sensitive_features: Any) -> tuple[Any, Floats
     asks = "sensitive_features" in inspect.signature(model.predict).parameters
     groups = {"sensitive_features": sensitive_features} if asks else {}
     has_odds = hasattr(model, "predict_proba")
-    return model.predict(X, **groups), model.predict_proba(X, **groups) if has_odds else None
+    with each_warning_once():
+        return model.predict(X, **groups), model.predict_proba(X, **groups) if has_odds else None
 
 
 def probabilities_of(model: Any, X: Any, classes: NDArray[Any]) -> Floats:

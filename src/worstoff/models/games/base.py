@@ -14,7 +14,7 @@ from worstoff.data.features import Encoded
 from worstoff.data.labels import read_labels, with_classes
 from worstoff.data.sample import Sample, public_key, read_sample
 from worstoff.data.splits import draw_seed, take_rows
-from worstoff.errors import InputError, check_choice, check_number, warn
+from worstoff.errors import InputError, check_choice, check_number, each_warning_once, warn
 from worstoff.game.certificate import Certificate
 from worstoff.game.corrective import FullyCorrective
 from worstoff.game.play import Solver
@@ -204,7 +204,8 @@ class Game(Wrapper):
         targets = finite_numbers(y, "y") if labels is None else labels.codes
         context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
         sample, kept = read_sample(len(targets), labels=labels, table=table, **context)
-        return self._risks(take_rows(X, kept), sample, targets[kept])[0]
+        with each_warning_once():
+            return self._risks(take_rows(X, kept), sample, targets[kept])[0]
 
     def __getstate__(self) -> dict[str, Any]:
         """Each row's group and label could be read from the weights."""
@@ -243,22 +244,24 @@ class Game(Wrapper):
             yield share, self.scoring_.outputs(member, X)
 
     def _mean_output(self, X: Any) -> Floats:
-        return np.concatenate(
-            [
-                np.asarray(sum(share * outputs for share, outputs in self._outputs(block)))
-                for block in _blocks(self._read(X))
-            ]
-        )
+        with each_warning_once():  # Members that are pipelines each read X for themselves.
+            return np.concatenate(
+                [
+                    np.asarray(sum(share * outputs for share, outputs in self._outputs(block)))
+                    for block in _blocks(self._read(X))
+                ]
+            )
 
     def _random_output(self, X: Any, random_state: Any) -> Floats:
         rng, drawn, seen = check_random_state(random_state), None, 0.0
-        for share, outputs in self._outputs(self._read(X)):
-            seen += share
-            if drawn is None:
-                drawn = outputs.copy()
-            else:
-                replaced = rng.random_sample(len(drawn)) < share / seen
-                drawn[replaced] = outputs[replaced]
+        with each_warning_once():
+            for share, outputs in self._outputs(self._read(X)):
+                seen += share
+                if drawn is None:
+                    drawn = outputs.copy()
+                else:
+                    replaced = rng.random_sample(len(drawn)) < share / seen
+                    drawn[replaced] = outputs[replaced]
         return np.asarray(drawn)
 
     def _risks(self, X: Any, sample: Sample, targets: losses.Targets) -> tuple[Risks, Floats]:
