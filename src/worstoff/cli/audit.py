@@ -9,7 +9,7 @@ from typer import Option
 from worstoff.cli import options
 from worstoff.cli.options import column_option, file_option
 from worstoff.cli.spelling import Spelling
-from worstoff.errors import BackwardScoreError, InputError
+from worstoff.errors import BackwardScoreError, InputError, each_warning_once
 
 if TYPE_CHECKING:
     from worstoff.cli.opened import Opened
@@ -68,6 +68,7 @@ def audit(
         bool,
         Option("--allow-training-rows", help="Show a model's figures on rows it was trained on."),
     ] = False,
+    allow_lost_columns: options.AllowLostColumns = False,
     shared: options.Shared = False,
     encoder: options.Encoder = None,
     cache: options.Cache = None,
@@ -97,7 +98,7 @@ def audit(
     output.check_outputs([report], [*files_of(data), model])
     if model is None and (shared or encoder or cache):
         raise InputError("--shared, --encoder and --cache need --model.")
-    opened = None if model is None else Opened(model, encoder, cache)
+    opened = None if model is None else Opened(model, encoder, cache, allow_lost_columns)
     fitted, notes = (None, {}) if opened is None else (opened.model, opened.notes)
     asked: dict[str, Any] = {"limits": limit or [], "limit_rule": limit_rule}
     asked |= {"overlapping": True} if overlapping else {}
@@ -112,8 +113,7 @@ def audit(
             outputs = _outputs(table, target, classes, score, threshold, prediction, task)
             return Rows(sliced, table.labels(target), *context, outputs=outputs)
         outcome = table.labels(target, classes) if classes else table.numbers(target)
-        known = table.features_for(opened.schema)
-        return Rows(known, outcome, *context, None, opened.groups(table, shared))
+        return Rows(opened.read(table), outcome, *context, None, opened.groups(table, shared))
 
     with options.tables(scheduler, workers) as open_table:
         table = open_table(data, spelling, [target], notes)
@@ -151,9 +151,10 @@ def audit(
                 told.append(_UNCHECKED)
             rows = rows.map(lambda some: some.embedded(embedder))
             vectors = vector_columns(embedder)
-            result = audit_model(fitted, rows, label, costs=costs, vectors=vectors, **asked)
+            with each_warning_once():
+                result = audit_model(fitted, rows, label, costs=costs, vectors=vectors, **asked)
             result.measurements.notes.extend(told)
-            result.measurements.cautions[:0] = (doubts or []) + cautions
+            result.measurements.cautions[:0] = (doubts or []) + (opened.cautions or []) + cautions
     output.write_results(result, fitted, report)
     output.print_results(result, fitted, as_json)
     return 0 if result.passed else LIMIT_EXCEEDED

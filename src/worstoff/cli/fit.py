@@ -12,7 +12,7 @@ from worstoff.cli import options
 from worstoff.cli.options import column_option, columns_option, file_option, number_option
 from worstoff.cli.protect import parse_protect
 from worstoff.cli.spelling import Spelling
-from worstoff.errors import InputError, check_number, listed, silenced, warn
+from worstoff.errors import InputError, check_number, each_warning_once, listed, silenced, warn
 
 if TYPE_CHECKING:
     from worstoff.cli.roles import Roles
@@ -219,7 +219,8 @@ def fit(
             part.set_params(
                 **{name: False for name in part.get_params() if name.endswith("verbose")}
             )
-        with groups_as_given():  # Training has checked them, on more rows.
+        # Training has checked the groups, on more rows.
+        with groups_as_given(), each_warning_once():
             result = audit_model(
                 robust,
                 testing,

@@ -79,6 +79,10 @@ Encoder = Annotated[
 ]
 Cache = Annotated[Path | None, Option(metavar="FOLDER", help="For text: keep the vectors here.")]
 Shared = Annotated[bool, Option("--shared", help="For FAMS: use no group's own posterior.")]
+AllowLostColumns = Annotated[
+    bool,
+    Option("--allow-lost-columns", help="Go on although an important column is missing or unseen."),
+]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Fixes the split and the model.")]
 Quiet = Annotated[bool, Option("--quiet", help="Draw no progress bars.")]
 Cost = Annotated[float | None, number_option("The default is 1.")]

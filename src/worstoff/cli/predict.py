@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from worstoff.cli import options
 from worstoff.cli.spelling import Spelling
-from worstoff.errors import InputError, listed, warn
+from worstoff.errors import InputError, each_warning_once, listed, warn
 
 
 def predict(
@@ -35,6 +35,7 @@ def predict(
             help="For a game: a random member decides each row, not the vote.",
         ),
     ] = None,
+    allow_lost_columns: options.AllowLostColumns = False,
     shared: options.Shared = False,
     encoder: options.Encoder = None,
     cache: options.Cache = None,
@@ -55,7 +56,7 @@ def predict(
         _check_for_cluster(out, draw)
     check_outputs([out], [model, *files_of(data)])
     check_format(out)
-    opened = Opened(model, encoder, cache)
+    opened = Opened(model, encoder, cache, allow_lost_columns)
     fitted, notes = opened.model, opened.notes
     if draw is not None and not hasattr(fitted, "predict_random"):
         raise InputError("--draw needs a model from --model game, without --calibrate.")
@@ -87,7 +88,8 @@ def predict(
         table = open_table(data, spelling, opened.columns, notes)
         if empty := table.contents.empty_rows:
             warn(f"{table.path} has rows with no value at all ({empty:,}). They get no prediction.")
-        table.write(predictions_for, out)
+        with each_warning_once():
+            table.write(predictions_for, out)
 
 
 def _check_for_cluster(out: Path | None, draw: int | None) -> None:
