@@ -202,7 +202,7 @@ class Ranked:
 def undefined(metric: Metric, parts: Division, reason: str) -> Breakdown:
     rows = np.zeros(len(parts), dtype=np.intp)
     return Breakdown(
-        metric,
+        metric.without_functions(),
         parts.keys,
         parts.names,
         rows,

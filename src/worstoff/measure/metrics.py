@@ -55,6 +55,10 @@ class Metric:
         """Fewer positive decisions may be better or worse for a group, so parity tells of those."""
         return self.by == "group" and self.direction != 0 and self.name != "selection_rate"
 
+    def without_functions(self) -> "Metric":
+        """To describe a result. A function, which may be the user's lambda, would not pickle."""
+        return replace(self, values=None, summarise=None, among=None)
+
     def losses(self, outcomes: Outcomes) -> Floats:
         assert self.values is not None
         return self.values(outcomes)
