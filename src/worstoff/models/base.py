@@ -1,6 +1,7 @@
 """What every estimator that reads tables has in common."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -34,6 +35,13 @@ class TableEstimator(BaseEstimator):
         if not self.schema_.named:
             raise AttributeError("The model was fitted on an array, which has no column names.")
         return np.array(self.schema_.names, dtype=object)
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: None) -> None:
+        """SHAP clears them in its own copy of a model, which then takes columns by position."""
+        if names is not None:
+            raise AttributeError("The names come from fit, and can only be cleared.")
+        self.schema_ = replace(self.schema_, named=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

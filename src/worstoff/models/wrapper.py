@@ -37,6 +37,11 @@ class Wrapper(BaseEstimator):
             raise AttributeError("The model was fitted on an array, which has no column names.")
         return np.array(self.columns_, dtype=object)
 
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Any) -> None:
+        """SHAP clears them in its own copy of a model."""
+        self.columns_ = None if names is None else list(names)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         if self.estimator is None or hasattr(self.estimator, "__sklearn_tags__"):
