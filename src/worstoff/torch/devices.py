@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from worstoff.data.containers import on_host as on_host
 from worstoff.errors import InputError
 
 
@@ -24,13 +25,6 @@ def choose_device(name: Any) -> torch.device:
 
 def widest_float(device: torch.device) -> torch.dtype:
     return torch.float32 if device.type == "mps" else torch.float64
-
-
-def on_host(values: Any) -> Any:
-    """A tensor as a NumPy array, and anything else as it is."""
-    if not isinstance(values, Tensor):
-        return values
-    return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
 
 
 def require_on_device(condition: Tensor, message: str) -> None:

@@ -11,8 +11,9 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
 
 from worstoff.arrays import Floats, Ints
-from worstoff.data.columns import as_column, check_aligned, column_names
+from worstoff.data.columns import check_aligned, column_names
 from worstoff.data.features import read_features
+from worstoff.data.labels import label_array
 from worstoff.data.splits import assign_folds, draw_seed, rolling_splits, take_rows
 from worstoff.errors import InputError, check_number, silenced
 from worstoff.models.base import TableEstimator
@@ -105,7 +106,7 @@ class GroupCalibratedClassifier(GroupAwareClassifier, Wrapper):
             table = estimator.read_table(X) if isinstance(estimator, TableEstimator) else X
         task, context = task.for_holding_out(table, times), context | {"times": times}
         assert task.classes is not None
-        columns, (X, y) = column_names(X), indexable(X, as_column(y, "y"))
+        columns, (X, y) = column_names(X), indexable(X, label_array(y))
         fitted = fit_on_rows(clone(estimator), X, y, slice(None), context)
         scores, is_scored = self._out_of_fold(estimator, X, y, task, context)
         self.calibrator_ = GroupCalibrator().fit_arrays(
