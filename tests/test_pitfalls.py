@@ -1,5 +1,6 @@
 """Inputs that break similar tools, through every estimator. Then through every measure."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -139,6 +140,32 @@ def test_predictions_are_row_by_row_and_by_column_name(model, X, y):
         outputs(model, X.drop(columns="v"))
 
 
+PIPELINE = Pipeline([("same", FunctionTransformer()), ("model", CLASSIFIERS[1])])
+NESTED = [
+    wo.GameClassifier(PIPELINE, max_rounds=3),
+    wo.GroupCalibratedClassifier(wo.GameClassifier(max_rounds=2), cv=2),
+]
+
+
+@each_of(CLASSIFIERS + REGRESSORS + NESTED)
+def test_lost_columns_get_one_warning(model, X, y):
+    model = fitted(model, X, y)
+    with pytest.warns(wo.WorstoffWarning) as caught:
+        outputs(model, X.assign(v=np.nan, kind="r"))
+    assert len(caught) == 1
+    assert "'v' is missing in 100% of rows, against 0% in training" in str(caught[0].message)
+    assert "'kind' is unseen in 100% of rows, against 0% in training" in str(caught[0].message)
+
+
+@every_model
+def test_shap_can_clear_the_names_in_its_copy_and_pass_arrays(model, X, y):
+    model = fitted(model, X, y)
+    explained = copy.deepcopy(model)
+    explained.feature_names_in_ = None
+    np.testing.assert_array_equal(outputs(explained, X.to_numpy()), outputs(model, X))
+    assert not hasattr(explained, "feature_names_in_")
+
+
 @every_model
 @pytest.mark.filterwarnings("ignore::worstoff.WorstoffWarning")
 def test_weights_of_nine_and_one_give_a_tenth(model):
@@ -228,3 +255,20 @@ def test_every_measure_reads_groups_labels_and_certain_scores_alike(measure, X, 
         assert measure(labels, scores, sensitive_features=NAMES) == expected
     with pytest.raises(wo.InputError, match="pandas index"):
         measure(y, scores, sensitive_features=pd.Series(NAMES)[::-1])
+
+
+@pytest.mark.parametrize(
+    "find",
+    [
+        lambda y, s, **given: wo.audit(
+            y, s, baseline_score=s**2, costs={1: 2}, metrics=[lambda y, p: p.mean()], **given
+        ),
+        lambda y, s, **given: wo.audit(s, y_pred=y, uncertainty=wo.CVaR(0.5), **given),
+        lambda y, s, X, **given: wo.sufficiency_gap(y, s, n_permutations=19, **given),
+        lambda y, s, **given: wo.tradeoff(wo.RobustLinearClassifier(), y=y, n_folds=2, **given),
+    ],
+    ids=["audit", "regression audit", "gap", "tradeoff"],
+)
+def test_a_result_survives_a_pickle_and_a_copy(find, X, y):
+    found = find(y, (X["u"] / 2 + 0.5).clip(0, 1), X=X, sensitive_features=NAMES)
+    assert repr(pickle.loads(pickle.dumps(found))) == repr(copy.deepcopy(found)) == repr(found)
