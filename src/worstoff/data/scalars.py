@@ -28,6 +28,7 @@ def _pandas() -> Any:
 SCALARS = {
     "tuple": Scalar("builtins", tuple, list),
     "bytes": Scalar("builtins", bytes.fromhex, bytes.hex),
+    "complex": Scalar("builtins", complex),
     # It comes before date, of which it is a subclass.
     "datetime": Scalar("datetime", datetime.datetime.fromisoformat),
     "date": Scalar("datetime", datetime.date.fromisoformat),
