@@ -7,6 +7,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from worstoff.data.columns import check_aligned, is_frame, select_columns
+from worstoff.data.labels import label_array
 from worstoff.data.outcomes import Cutoff, read_outcomes, read_truth
 from worstoff.errors import InputError, suggestion
 from worstoff.measure.metrics import metrics_for
@@ -55,7 +56,7 @@ class RobustScorer:
         if (
             has_classes
             and scores is not None
-            and len(unseen := np.setdiff1d(np.asarray(y), classes))
+            and len(unseen := np.setdiff1d(label_array(y), classes))
         ):
             classes, scores = [*classes, *unseen], np.pad(scores, ((0, 0), (0, len(unseen))))
         task = "classification" if has_classes else "regression"
