@@ -260,6 +260,11 @@ def worst_case(X, y, scores, context, path):
     return wo.worst_case(scores, uncertainty, y=y, X=X, **context).weights
 
 
+def scorer(X, y, scores, context, path):
+    del context["clusters"]
+    return wo.robust_scorer(wo.Groups())(clone(PLAIN).fit(X, y), X, y, **context)
+
+
 def calibrator(X, y, scores, context, path):
     wo.save(model := wo.GroupCalibrator().fit(scores, y, **context), path)
     loaded = wo.load(path)
@@ -268,7 +273,7 @@ def calibrator(X, y, scores, context, path):
 
 
 ENTRIES = {name: partial(fit_and_save, model) for name, model in MODELS.items()}
-ENTRIES |= {each.__name__: each for each in (audit, gap, worst_case, calibrator)}
+ENTRIES |= {each.__name__: each for each in (audit, gap, worst_case, scorer, calibrator)}
 EXPECTED = {}
 
 

@@ -1,5 +1,6 @@
 """Columns that have changed since training are named, and ordinary rows are left in peace."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -128,3 +129,9 @@ def test_a_command_stops_if_most_of_an_important_column_is_lost(command, run):
 
 def test_without_importances_any_lost_column_stops_it(run):
     assert run("predict game new.csv", emptied("spare"))[0] == 1
+
+
+def test_a_file_without_the_shares_stops_it_too(run):
+    shutil.copy(OLD_FILES / "binary.model", "old")
+    assert run("predict old new.csv", emptied("debt", 0.93))[0] == 0
+    assert run("predict old new.csv", emptied("debt"))[0] == 1
