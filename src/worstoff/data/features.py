@@ -15,7 +15,6 @@ from worstoff.data.ceilings import check_count
 from worstoff.data.columns import (
     NUMBER_TYPES,
     Column,
-    as_array,
     as_numbers,
     factorize,
     has_numeric_type,
@@ -26,7 +25,9 @@ from worstoff.data.columns import (
     unboxed,
     whole_if_possible,
 )
+from worstoff.data.containers import as_array, on_host
 from worstoff.data.frames import Frame, array_frame, read_frame
+from worstoff.data.lost_values import Gaps, LostColumn, describe
 from worstoff.errors import InputError, listed, warn
 from worstoff.peers import ALONE, Peers
 
@@ -40,13 +41,21 @@ class Feature:
     """One input column. None is the missing category.
 
     A value matches the category with its exact text, or else one that looks the same.
+    `missing` and `unseen` are shares of the training rows, rounded so as to tell of no single one.
+    A training row counts as unseen if its category would be too rare without it.
     """
 
     name: str
     kind: Kind
     categories: tuple[str | None, ...] = ()
+    missing: float = 0.0
+    unseen: float = 0.0
 
-    def encode(self, column: Column, rows_to_expect_a_match: int = 10) -> Floats:
+    @property
+    def missing_code(self) -> float:
+        return self._position(None) if self.categories else np.nan
+
+    def encode(self, column: Column, rows_to_expect_a_match: int | None = None) -> Floats:
         argument = f"Column {self.name!r}"
         if self.kind == "number":
             return as_numbers(column, argument)
@@ -54,6 +63,8 @@ class Feature:
             return _seconds(column, argument)
         codes, levels = factorize(column, argument)
         encoded = self.encode_categories(codes, levels)
+        if rows_to_expect_a_match is None:
+            return encoded
         present = [level for level in levels if level is not None]
         unseen = np.isnan(encoded[codes < len(present)])
         if len(unseen) >= rows_to_expect_a_match and unseen.all() and any(self.categories):
@@ -65,9 +76,12 @@ class Feature:
 
     def encode_categories(self, codes: Any, levels: list[Any]) -> Floats:
         """Each row's position among the categories, or NaN if it is none of them."""
-        return np.array([self._position(category_text(level)) for level in levels])[codes]
+        return np.array([self._position(level) for level in levels])[codes]
 
-    def _position(self, text: str | None) -> float:
+    def _position(self, level: Any) -> float:
+        text = category_text(level)
+        if isinstance(level, bytes) and str(level) in self._by_text:
+            text = str(level)  # As a file of format 1 spells it.
         if text in self._by_text:
             return self._by_text[text]
         return self._by_look.get(look(text or ""), np.nan)
@@ -89,6 +103,8 @@ class Schema:
     named: bool
     row_shape: tuple[int, ...] = ()
     """If each row was an image or another array, its shape. The features are its entries."""
+    n_rows: int | None = None
+    """Of training. None if the features' shares are not known, as in a file of format 1."""
 
     @property
     def names(self) -> list[str]:
@@ -99,9 +115,18 @@ class Schema:
         return [index for index, feature in enumerate(self.features) if feature.categories]
 
     def encode(self, X: Any, model_name: str) -> Floats:
-        """Read `X` as the training table was read."""
+        """Read `X` as the training table was read, and warn of columns that are lost."""
         if isinstance(X, Encoded):
             return X.matrix
+        matrix = self._matrix(X, model_name)
+        if lost := self._gaps.lost_columns(matrix):
+            warn(describe(lost))
+        return matrix
+
+    def lost_columns(self, X: Any) -> list[LostColumn]:
+        return self._gaps.lost_columns(self._matrix(X, "the model"))
+
+    def _matrix(self, X: Any, model_name: str) -> Floats:
         if self.row_shape:
             X, shape = _flattened(X)
             if shape != self.row_shape:
@@ -130,6 +155,10 @@ class Schema:
         for place in others:
             matrix[:, place] = self.features[place].encode(frame.column(positions[place]))
         return matrix
+
+    @cached_property
+    def _gaps(self) -> Gaps:
+        return Gaps(self.features, self.n_rows)
 
     @cached_property
     def _are_numbers(self) -> list[bool]:
@@ -165,13 +194,27 @@ def read_features(X: Any, min_category_rows: int = 1, peers: Peers = ALONE) -> E
     frame = table if named else array_frame(table)
     features = [Feature(name, "number") for name in frame.names]
     if not named and not peers.max(not _is_matrix(table)):
-        return Encoded(Schema(tuple(features), named), table)
+        return _with_shares(features, named, table, peers)
     # A column's type may differ from peer to peer, as where only one has a missing value.
     matrix, others = frame.start_matrix(range(width), ~peers.max(~np.array(frame.plain)))
     for at in others:
-        found = _read_column(frame.names[at], frame.column(at), min_category_rows, peers)
+        column = unboxed(frame.column(at))
+        kind = "category" if at in frame.categorical else _declared_kind(column)
+        found = _read_column(frame.names[at], column, kind, min_category_rows, peers)
         features[at], matrix[:, at] = found
-    return Encoded(Schema(tuple(features), named), matrix)
+    return _with_shares(features, named, matrix, peers)
+
+
+def _with_shares(features: list[Feature], named: bool, matrix: Any, peers: Peers) -> Encoded:
+    n_rows = int(peers.sum(matrix.shape[0]))
+    if sparse.issparse(matrix):
+        counts = np.bincount(matrix.indices[np.isnan(matrix.data)], minlength=len(features))
+    else:
+        counts = Gaps(features, n_rows).count(matrix)[0]
+    shares = (peers.sum(counts) / max(n_rows, 1)).round(2)
+    for at in np.flatnonzero(shares):
+        features[at] = replace(features[at], missing=float(shares[at]))
+    return Encoded(Schema(tuple(features), named, n_rows=n_rows), matrix)
 
 
 def read_arrays(X: Any, min_category_rows: int = 1) -> Encoded:
@@ -183,7 +226,7 @@ def read_arrays(X: Any, min_category_rows: int = 1) -> Encoded:
 
 
 def _flattened(X: Any) -> tuple[Floats, tuple[int, ...]]:
-    array = np.asarray(X)
+    array = np.asarray(on_host(X))
     if array.dtype.kind not in "biuf":
         raise InputError(f"X must be an array of real numbers, but holds {array.dtype}.")
     if not np.isfinite(array).all():
@@ -212,10 +255,10 @@ def _is_matrix(table: Any) -> bool:
 
 
 def _read_column(
-    name: str, column: Column, min_category_rows: int, peers: Peers
+    name: str, column: Column, kind: Kind | None, min_category_rows: int, peers: Peers
 ) -> tuple[Feature, Floats]:
-    column = unboxed(column)
-    argument, kind = f"Column {name!r}", _declared_kind(column)
+    """`kind` is what the column's type settles, if anything."""
+    argument = f"Column {name!r}"
     found = factorize(column, argument) if kind in (None, "category") else None
     if found is not None and (values := [level for level in found[1] if level is not None]):
         kind = kind or _kind_of_values(values)
@@ -233,7 +276,8 @@ def _read_column(
             f"hardly repeat. Leave it out if it is an identifier or free text, or make it numbers."
         )
     categories = dict.fromkeys(category_text(levels[index]) for index in np.flatnonzero(common))
-    feature = Feature(name, kind, tuple(categories))
+    unseen = counts[counts <= max(min_category_rows, 1)].sum() / max(counts.sum(), 1)
+    feature = Feature(name, kind, tuple(categories), unseen=round(float(unseen), 2))
     return feature, feature.encode_categories(codes, levels)
 
 
@@ -258,6 +302,8 @@ def _kind_of_values(values: list[Any]) -> Kind:
 
 
 def category_text(level: Any) -> str | None:
+    if isinstance(level, bytes):
+        return level.decode(errors="backslashreplace")
     return None if level is None else str(whole_if_possible(level))
 
 

@@ -31,7 +31,7 @@ def vote_is_worse(
     ):
         return None
     return (
-        f"Under {uncertainty!r} the vote's risk is {voted:.3g}, which is no gain on plain training. "
-        f"Only a member drawn at random reaches {randomized:.3g}. Use predict_random, a stronger "
-        f"learner, or a solver that aims at the vote, such as GenAdaBoost()."
+        f"Under {uncertainty!r} the vote's risk is {voted:.3g}, which is no gain on plain "
+        f"training. Only a member drawn at random reaches {randomized:.3g}. Use predict_random, a "
+        f"stronger learner, or a solver that aims at the vote, such as GenAdaBoost()."
     )

@@ -14,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 from worstoff.arrays import Floats, Ints
 from worstoff.data.frames import has_polars_text
 from worstoff.data.splits import take_rows
-from worstoff.errors import InputError
+from worstoff.errors import InputError, each_warning_once
 from worstoff.models.base import Outputs, ScoringClassifier
 
 
@@ -64,8 +64,9 @@ def outputs_of(model: Any, X: Any, sensitive_features: Any) -> Outputs:
     if isinstance(model, ScoringClassifier) and not asks:
         return model._outputs(X)
     groups = {"sensitive_features": sensitive_features} if asks else {}
-    odds = model.predict_proba(X, **groups) if hasattr(model, "predict_proba") else None
-    return Outputs(model.predict(X, **groups), odds)
+    with each_warning_once():
+        odds = model.predict_proba(X, **groups) if hasattr(model, "predict_proba") else None
+        return Outputs(model.predict(X, **groups), odds)
 
 
 def probabilities_of(model: Any, X: Any, classes: NDArray[Any]) -> Floats:

@@ -9,6 +9,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from worstoff.data.columns import is_frame, select_columns
+from worstoff.data.containers import for_other_libraries
 from worstoff.data.features import Encoded, Schema
 from worstoff.models.base import TableEstimator
 
@@ -36,6 +37,11 @@ class Wrapper(BaseEstimator):
             raise AttributeError("The model was fitted on an array, which has no column names.")
         return np.array(self.columns_, dtype=object)
 
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Any) -> None:
+        """SHAP clears them in its own copy of a model."""
+        self.columns_ = None if names is None else list(names)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         if self.estimator is None or hasattr(self.estimator, "__sklearn_tags__"):
@@ -49,4 +55,4 @@ class Wrapper(BaseEstimator):
             return Encoded(self.schema_, self.schema_.encode(X, type(self).__name__))
         if is_frame(X) and self.columns_ is not None:
             return select_columns(X, self.columns_)
-        return X
+        return for_other_libraries(X)

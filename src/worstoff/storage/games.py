@@ -8,6 +8,7 @@ from sklearn.base import clone, is_classifier
 
 from worstoff.arrays import Floats
 from worstoff.data.labels import read_costs
+from worstoff.data.scalars import can_be_saved
 from worstoff.models.games.base import Risks
 from worstoff.models.games.members import Scoring
 from worstoff.models.rescaling import undoing
@@ -37,14 +38,15 @@ def write_state(game: Any, writer: Writer) -> State:
     """The plain member comes first, whether or not it has a share."""
     plain = game.plain_estimator_
     decider = getattr(game, "_decider", None) or game
-    members = list(
-        {id(each): each for each in [plain, *game.estimators_, *decider.estimators_]}.values()
-    )
+    members = [*dict.fromkeys([plain, *game.estimators_, *decider.estimators_])]
+    weights = {
+        key if can_be_saved(key) else str(key): each for key, each in game.group_weights_.items()
+    }
     state = write_aim(game) | write_proof(game, writer) | _write_mixture(game, members, writer)
     state |= {
         "risks": list(game.risks_),
         "history": game.history_,
-        "group_weights": to_json(game.group_weights_, "the groups"),
+        "group_weights": to_json(weights, "the groups"),
     }
     state |= _write_scores(game, members, writer) if is_classifier(game) else {}
     if not is_learner(plain):

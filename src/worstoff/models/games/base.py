@@ -10,11 +10,12 @@ from sklearn.utils import check_random_state
 from worstoff import losses
 from worstoff.arrays import Floats
 from worstoff.data.columns import check_aligned, column_names, finite_numbers
+from worstoff.data.containers import as_array
 from worstoff.data.features import Encoded
 from worstoff.data.labels import read_labels, with_classes
 from worstoff.data.sample import Sample, public_key, read_sample
 from worstoff.data.splits import draw_seed, take_rows
-from worstoff.errors import InputError, check_choice, check_number, warn
+from worstoff.errors import InputError, check_choice, check_number, each_warning_once, warn
 from worstoff.game.certificate import Certificate
 from worstoff.game.corrective import FullyCorrective
 from worstoff.game.play import Solver
@@ -181,7 +182,7 @@ class Game(WithBaseline, Wrapper):
         self.uncertainty_, self.loss_, self.n_iter_ = task.uncertainty, loss, len(result.mixture)
         self.scoring_, self.columns_ = scoring, columns
         self.weights_ = np.zeros(
-            len(task.sample) if sample_weight is None else len(np.asarray(sample_weight))
+            len(task.sample) if sample_weight is None else len(as_array(sample_weight))
         )
         self.weights_[task.kept] = result.weights
         self.group_weights_ = _group_weights(task, result.weights)
@@ -209,7 +210,8 @@ class Game(WithBaseline, Wrapper):
         targets = finite_numbers(y, "y") if labels is None else labels.codes
         context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
         sample, kept = read_sample(len(targets), labels=labels, table=table, **context)
-        return self._risks(take_rows(X, kept), sample, targets[kept])
+        with each_warning_once():
+            return self._risks(take_rows(X, kept), sample, targets[kept])
 
     def __getstate__(self) -> dict[str, Any]:
         """Each row's group and label could be read from the weights."""
@@ -250,22 +252,24 @@ class Game(WithBaseline, Wrapper):
     def _mean(self, output: Callable[[Any, Any], Floats], X: Any) -> Floats:
         """The mixture's mean of each member's `output`, for a table that has been read."""
         members = list(zip(self.mixture_, self.estimators_, strict=True))
-        return np.concatenate(
-            [
-                np.asarray(sum(share * output(member, block) for share, member in members))
-                for block in _blocks(X)
-            ]
-        )
+        with each_warning_once():  # Members that are pipelines each read X for themselves.
+            return np.concatenate(
+                [
+                    np.asarray(sum(share * output(member, block) for share, member in members))
+                    for block in _blocks(X)
+                ]
+            )
 
     def _random_output(self, X: Any, random_state: Any) -> Floats:
         rng, drawn, seen = check_random_state(random_state), None, 0.0
-        for share, outputs in self._member_outputs(self._read(X)):
-            seen += share
-            if drawn is None:
-                drawn = outputs.copy()
-            else:
-                replaced = rng.random_sample(len(drawn)) < share / seen
-                drawn[replaced] = outputs[replaced]
+        with each_warning_once():
+            for share, outputs in self._member_outputs(self._read(X)):
+                seen += share
+                if drawn is None:
+                    drawn = outputs.copy()
+                else:
+                    replaced = rng.random_sample(len(drawn)) < share / seen
+                    drawn[replaced] = outputs[replaced]
         return np.asarray(drawn)
 
     def _risks(self, X: Any, sample: Sample, targets: losses.Targets) -> Risks:

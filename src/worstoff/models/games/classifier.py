@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from worstoff import losses
 from worstoff.arrays import Floats, Ints
 from worstoff.data.splits import take_rows
-from worstoff.errors import warn
+from worstoff.errors import each_warning_once, warn
 from worstoff.models.base import ScoringClassifier, with_parameters
 from worstoff.models.collapse import even_odds
 from worstoff.models.games.base import PARAMETERS, Game
@@ -74,7 +74,8 @@ class GameClassifier(ScoringClassifier, Game):
         return self._mean(self.scoring_.outputs, table)
 
     def _scores(self, X: Any) -> Floats:
-        return self._scores_of_table(self._read(X))
+        with each_warning_once():
+            return self._scores_of_table(self._read(X))
 
     def _scores_of_table(self, X: Any) -> Floats:
         decider = self._decider or self
