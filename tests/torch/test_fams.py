@@ -13,7 +13,7 @@ from worstoff.torch import FAMSClassifier
 from worstoff.torch.fams.gaussians import DIVERGENCES, Gaussians, upper_level
 from worstoff.torch.layers import Dropout, gaussian_layers, perceptron, shapes_of
 
-LINEAR = {"hidden_layers": (), "learning_rate": 0.03}
+LINEAR = {"hidden_layers": (), "learning_rate": 0.03, "without_groups": "shared"}
 PAPER = {
     "varies": "all",
     "rounds_per_epoch": 1,
@@ -128,7 +128,9 @@ def test_tiny_groups_that_do_not_differ_are_not_made_to():
 
 def errors_with_a_hidden_layer(**options):
     world = World(40, [1.0, 0.5, 0.5])
-    return world.errors(world.fit(100, hidden_layers=(8,), dropout=0, **options))
+    return world.errors(
+        world.fit(100, hidden_layers=(8,), dropout=0, without_groups="shared", **options)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -235,14 +237,21 @@ def test_a_group_whose_posterior_was_dropped_is_not_listed(rng):
     X, groups = rng.normal(size=(61, 2)), ["a", "b"] * 30 + ["alone"]
     model = FAMSClassifier(hidden_layers=[], max_epochs=1)
     assert model.fit(X, X[:, 0] > 0, sensitive_features=groups).groups_ == ["a", "b"]
-    model.adapt(X[:4], X[:4, 0] > 0, sensitive_features=["alone"] * 4)
+    for rows, clusters in (4, None), (9, [1, 2, 3] * 3):
+        with pytest.warns(wo.WorstoffWarning, match="under 5 rows get the shared model"):
+            model.adapt(
+                X[:rows], [True] * rows, sensitive_features=["alone"] * rows, clusters=clusters
+            )
+        assert model.known_groups_.columns[0].categories == ("a", "b")
+    model.adapt(X[:5], X[:5, 0] > 0, sensitive_features=["alone"] * 5)
     assert sorted(model.groups_) == ["a", "alone", "b"]
     assert model.fit(X, X[:, 0] > 0).groups_ == []
 
 
 def test_by_default_a_group_costs_a_few_numbers_and_too_many_are_refused(rng):
     X, y, groups = rng.normal(size=(6000, 20)), np.arange(6000) % 2, np.arange(6000) // 2
-    model = FAMSClassifier(max_epochs=1, rounds_per_epoch=1).fit(X, y, sensitive_features=groups)
+    model = FAMSClassifier(min_group_rows=2, max_epochs=1, rounds_per_epoch=1)
+    model.fit(X, y, sensitive_features=groups)
     assert model.hierarchy_.offsets.shape == (3000, 5)
     with pytest.raises(wo.InputError, match="Let less of the network vary"):
         FAMSClassifier(varies="all").fit(X, y, sensitive_features=groups)
@@ -309,7 +318,7 @@ def test_one_huge_group_among_many_small_ones_keeps_its_own_level():
 
 
 def test_one_groups_weights_do_not_change_what_anothers_rows_are_worth(intercepts, rng):
-    X, y, groups = rng.normal(size=(40, 2)), np.ones(40, bool), np.repeat(["a", "b"], [4, 36])
+    X, y, groups = rng.normal(size=(40, 2)), np.ones(40, bool), np.repeat(["a", "b"], [5, 35])
     even, uneven = (
         copy.deepcopy(intercepts).adapt(X, y, weights, sensitive_features=groups).divergences(["a"])
         for weights in (None, np.where(groups == "a", 1, 100))
@@ -318,8 +327,37 @@ def test_one_groups_weights_do_not_change_what_anothers_rows_are_worth(intercept
     assert even > 0.1
 
 
-@pytest.mark.parametrize(("varies", "fewest"), [("low_rank", 2), ("all", 5)])
+@pytest.mark.parametrize(("varies", "fewest"), [("low_rank", 5), ("all", 5), ("low_rank", 2)])
 def test_a_group_whose_rows_could_be_read_from_its_posterior_keeps_none(varies, fewest):
     sizes = np.repeat([1, 2, 4, 5, 50], 6)
-    model = World(30, [2, 0, 0]).fit(sizes, varies=varies, **LINEAR)
+    model = World(30, [2, 0, 0]).fit(sizes, varies=varies, min_group_rows=fewest, **LINEAR)
     np.testing.assert_array_equal(model.divergences(np.arange(30)) > 0, sizes >= fewest)
+
+
+def test_with_no_large_group_it_is_the_shared_model_and_can_still_adapt(tmp_path):
+    X, y, groups, _ = World(30, 1).draw(2)
+    with pytest.warns(wo.WorstoffWarning, match="No group has 5 rows"):
+        model = FAMSClassifier(max_epochs=1, **LINEAR).fit(X, y, sensitive_features=groups)
+    wo.save(model, tmp_path / "model")
+    model, shared = wo.load(tmp_path / "model"), model.predict_proba(X)
+    np.testing.assert_array_equal(model.predict_proba(X, sensitive_features=groups), shared)
+    model.adapt(X, [True] * 60, sensitive_features=["new"] * 60)
+    assert (model.predict_proba(X, sensitive_features=["new"] * 60)[:, 1] > shared[:, 1]).all()
+
+
+def test_groups_in_x_are_no_features_and_are_needed(tmp_path):
+    X, y, groups, _ = World(6, 1).draw(30)
+    table = pd.DataFrame({"u": X[:, 0], "user": groups, "v": X[:, 1]})
+    options = {"hidden_layers": (), "max_epochs": 1}
+    apart = FAMSClassifier(**options).fit(X, y, sensitive_features=groups)
+    wo.save(FAMSClassifier(group_columns="user", **options).fit(table, y), tmp_path / "model")
+    model = wo.load(tmp_path / "model")
+    np.testing.assert_allclose(
+        model.decision_function(table), apart.decision_function(X, sensitive_features=groups)
+    )
+    assert model.adapt(table.assign(user=99), y).groups_[-1] == "99"
+    for each, features in (model, table[["u", "v"]]), (apart, X):
+        with pytest.raises(wo.InputError, match="needs each row's group"):
+            each.predict(features)
+        each.set_params(without_groups="shared")
+    np.testing.assert_allclose(model.predict_proba(table[["u", "v"]]), apart.predict_proba(X))

@@ -1,7 +1,7 @@
 """A model file, and a table read as that model needs it."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 from sklearn.pipeline import Pipeline
@@ -10,8 +10,9 @@ from worstoff.cli.judging import uncalibrated
 from worstoff.cli.rows import before_embedding
 from worstoff.cli.table import Table
 from worstoff.data.columns import look
-from worstoff.data.features import Schema
-from worstoff.errors import InputError, listed, warn
+from worstoff.data.features import Feature, Schema
+from worstoff.errors import InputError, listed
+from worstoff.models.group_aware import GroupAwareClassifier
 from worstoff.storage import load_with_notes
 
 
@@ -35,11 +36,20 @@ class Opened:
             )
         if self.model.schema_.row_shape or (self.embedder and not self.embedder.column_names):
             raise InputError(f"{path} was not fitted on a table with columns. Use it from Python.")
+        # Commands read groups as literal text, and so pass them apart from the features.
+        in_table = getattr(self.model, "group_columns_", None)
+        self.group_positions = in_table.positions if in_table and not in_table.names else ()
+        if in_table:
+            self.model.group_columns_ = None
 
     @property
     def schema(self) -> Schema:
-        """The features as a file has them."""
-        return before_embedding(self.model.schema_, self.embedder)
+        """The features as a file has them. If they have no names, any groups are among them."""
+        schema = before_embedding(self.model.schema_, self.embedder)
+        features = list(schema.features)
+        for at in sorted(self.group_positions):
+            features.insert(at, Feature(f"x{at}", "category"))
+        return replace(schema, features=tuple(features))
 
     @property
     def columns(self) -> list[str]:
@@ -48,20 +58,28 @@ class Opened:
 
     def features(self, table: Table) -> pl.DataFrame:
         features = table.features_for(self.schema)
+        features = features.drop(features.columns[at] for at in self.group_positions)
         return features if self.embedder is None else self.embedder.transform(features)
 
     def groups(self, table: Table, shared: bool) -> pl.DataFrame | None:
-        """Those that it predicts with. A calibrator must have them, and FAMS can do without."""
-        known: Any = getattr(self.model, "known_groups_", None)
-        if shared and known is None:
-            raise InputError("--shared needs a model from --model fams.")
-        if hasattr(self.model, "calibrator_"):
-            return table.groups([each.name for each in self.model.calibrator_.groups_.columns])
-        names = [] if known is None or shared else [each.name for each in known.columns]
-        if names and not set(map(look, names)) & set(map(look, table.frame.columns)):
-            warn(
-                f"{table.path} has no column {listed(names)}, so every row gets the shared model. "
-                f"Pass --shared if that is meant."
-            )
+        """Those that it predicts with, unless the `shared` model is asked for."""
+        model = self.model
+        if not isinstance(model, GroupAwareClassifier):
+            if shared:
+                raise InputError("--shared needs a model from --model fams or --calibrate.")
             return None
+        if shared:
+            model.without_groups = "shared"
+            return None
+        names = [each.name for each in model.known_groups_.columns]
+        if self.group_positions:
+            header = table.features_for(self.schema).columns
+            places = zip(names, self.group_positions, strict=True)
+            return pl.DataFrame({name: table.literal(header[at]) for name, at in places})
+        present = set(map(look, table.frame.columns))
+        if lacking := [name for name in names if look(name) not in present]:
+            raise InputError(
+                f"{table.path} has no column {listed(lacking)}, and the model needs each row's "
+                f"group. Add it, or pass --shared to give every row the shared model."
+            )
         return table.groups(names)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from worstoff.arrays import Ints
+from worstoff.arrays import Flags, Ints
 from worstoff.data.columns import factorize
 from worstoff.data.features import Feature, category_text
 from worstoff.data.partition import Partition, group_columns, renumber
-from worstoff.errors import InputError, listed, warn
+from worstoff.errors import InputError, listed
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,25 @@ class KnownGroups:
         crossed = [each.codes[rows] for each in divisions[: len(groups.names)]]
         return cls(known.columns, np.column_stack(crossed))
 
+    def only(self, kept: list[Flags]) -> "KnownGroups":
+        """`kept` flags the groups of each division. A combination's values must be kept too."""
+        columns = tuple(
+            replace(each, categories=tuple(compress(each.categories, own)))
+            for each, own in zip(self.columns, kept, strict=False)
+        )
+        crossed = self.crossed[kept[-1]] if len(self.crossed) else self.crossed
+        for at, own in enumerate(kept[: len(columns)]):
+            crossed[:, at] = (np.cumsum(own) - 1)[crossed[:, at]]
+        return KnownGroups(columns, crossed)
+
+    def only_listed(self, kept: Flags) -> "KnownGroups":
+        """Some groups of a listing, and no value that they do not have."""
+        used = [
+            np.bincount(own, minlength=size) > 0
+            for own, size in zip(self.crossed[kept].T, self.sizes, strict=False)
+        ]
+        return self.only([*used, kept])
+
     @property
     def sizes(self) -> list[int]:
         """The number of groups in each division."""
@@ -64,8 +83,6 @@ class KnownGroups:
     def codes(self, sensitive_features: Any, n_rows: int) -> list[Ints]:
         """Each row's group in each division, or -1 if that is new."""
         if sensitive_features is None or not self.columns:
-            if self.columns:
-                warn("No sensitive_features were passed, so no row gets its group's correction.")
             return [np.full(n_rows, -1) for _ in self.sizes]
         given = self._matched(group_columns(sensitive_features, "sensitive_features"))
         codes: list[Ints] = [

@@ -4,7 +4,13 @@ from typing import Any
 
 from worstoff.models.calibration.adjustment import N_TERMS, Adjustment
 from worstoff.storage.archive import Reader, Writer, require
-from worstoff.storage.common import State, read_classes, read_known_groups, write_known_groups
+from worstoff.storage.common import (
+    State,
+    finite,
+    read_classes,
+    read_known_groups,
+    write_known_groups,
+)
 from worstoff.storage.values import to_json
 
 
@@ -19,6 +25,7 @@ def write_state(calibrator: Any, writer: Writer) -> State:
             ]
             for each in calibrator.adjustments_
         ],
+        "pivots": [each.pivot for each in calibrator.adjustments_],
     }
 
 
@@ -27,11 +34,14 @@ def read_state(calibrator: Any, state: State, reader: Reader) -> None:
     calibrator.groups_ = groups = read_known_groups(state, reader)
     shapes = [(2,), (N_TERMS, N_TERMS), (N_TERMS,), *((size, N_TERMS) for size in groups.sizes)]
     calibrator.adjustments_ = []
-    for names in state["adjustments"]:
+    pivots = state.get("pivots", [None] * len(state["adjustments"]))
+    for names, pivot in zip(state["adjustments"], pivots, strict=True):
         limits, basis, shared, *effects = (
             reader.array(*each) for each in zip(names, shapes, strict=True)
         )
-        calibrator.adjustments_.append(Adjustment(limits, basis, shared, effects))
+        calibrator.adjustments_.append(
+            Adjustment(limits, basis, shared, effects, pivot if pivot is None else finite(pivot))
+        )
     n_classes = len(calibrator.classes_)
     require(
         len(calibrator.adjustments_) == (1 if n_classes == 2 else n_classes), "a class is missing"

@@ -16,6 +16,7 @@ from worstoff.storage.common import (
     write_design,
     write_known_groups,
 )
+from worstoff.storage.group_columns import read_group_columns, write_group_columns
 from worstoff.storage.values import from_json, to_json
 
 NAMES = (
@@ -42,7 +43,7 @@ def write_state(model: Any, writer: Writer) -> State:
         "network": _write_module(model.network_, writer),
     }
     if hasattr(model, "hierarchy_"):
-        state |= write_known_groups(model.known_groups_, writer)
+        state |= write_known_groups(model.known_groups_, writer) | write_group_columns(model)
         state["hierarchy"] = _write_module(model.hierarchy_, writer)
     return state
 
@@ -83,6 +84,9 @@ def read_state(model: Any, state: State, reader: Reader) -> None:
     if hasattr(model, "varies"):
         _read_module(hierarchy := model.hierarchy_, state["hierarchy"], reader, False)
         require((hierarchy.scale > 0).all() and (hierarchy.scales > 0).all(), "a spread is odd")
+        read_group_columns(model, state)
+        if "groups_in_X" not in state:  # Format 1, in which groups were optional.
+            model.without_groups = "shared"
 
 
 def _write_module(module: Any, writer: Writer) -> dict[str, str]:

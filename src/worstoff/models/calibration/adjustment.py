@@ -1,12 +1,12 @@
 """A correction to the log odds of one class: a curve for all rows, and each group's deviation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import chdtri
 
-from worstoff.arrays import Floats, Ints
+from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.losses import BinaryLogLoss, Targets
@@ -21,6 +21,7 @@ SHARED_PRECISION = 1 / np.array([1.0, 0.4, 0.05]) ** 2
 """Of the prior on the shared shift, tilt and bend in log odds."""
 EVIDENT = chdtri(N_TERMS, 0.003)
 AMPLE_EVENTS = 200
+LEAST_SLOPE = 1e-3
 _LOSS = BinaryLogLoss()
 
 
@@ -35,12 +36,15 @@ class Adjustment:
     """The log odds z gain terms(z) . (shared + the row's group's row of each table of `effects`).
 
     The terms are polynomials, with the coefficients in `basis`, of z kept within `limits`.
+    Wherever the result would fall as z rises, it is levelled out, starting from z = `pivot`.
+    Files of format 1 have no pivot, and their curves may fall.
     """
 
     limits: Floats
     basis: Floats
     shared: Floats
     effects: list[Floats]
+    pivot: float | None
 
     @property
     def changes_nothing(self) -> bool:
@@ -48,7 +52,29 @@ class Adjustment:
 
     def __call__(self, scores: Floats, codes: list[Ints]) -> Floats:
         """A code of -1 is a group that was never seen, and gets only the shared curve."""
-        coefficients = self.shared + sum(
+        weights = self._weights(codes)
+        moved = scores + (_terms(scores, self.limits) @ self.basis * weights).sum(axis=1)
+        return moved + self.levelling(scores, codes)
+
+    def only(self, kept: list[Flags]) -> "Adjustment":
+        """With the effects of these groups alone. Combinations may be left out altogether."""
+        return replace(
+            self, effects=[each[own] for each, own in zip(self.effects, kept, strict=False)]
+        )
+
+    def levelling(self, scores: Floats, codes: list[Ints]) -> Floats:
+        """The integral, from the pivot to each score, of what the slope lacks of `LEAST_SLOPE`."""
+        if self.pivot is None:
+            return np.zeros(len(scores))
+        _, tilt, bend = self.basis @ self._weights(codes).T
+        start, end = (np.clip(z, *self.limits) - self.limits.mean() for z in (self.pivot, scores))
+        first, last = (1 + tilt + 2 * bend * at - LEAST_SLOPE for at in (start, end))
+        # The slope is linear between them, so the area is a triangle or a trapezium.
+        lacking = np.minimum(first, 0) + np.minimum(last, 0)
+        return (end - start) * lacking**2 / (2 * (np.abs(first) + np.abs(last)) + 1e-300)
+
+    def _weights(self, codes: list[Ints]) -> Floats:
+        return self.shared + sum(
             (
                 each[own] * (own >= 0)[:, None]
                 for each, own in zip(self.effects, codes, strict=True)
@@ -56,7 +82,6 @@ class Adjustment:
             ),
             np.zeros(len(self.shared)),
         )
-        return scores + (_terms(scores, self.limits) @ self.basis * coefficients).sum(axis=1)
 
 
 def fit_adjustment(
@@ -64,7 +89,7 @@ def fit_adjustment(
 ) -> Adjustment:
     """Backfitting: each division in turn is pooled, on the quadratic that fits the loss there."""
     weights = sample.mass / (sample.mass @ sample.mass)  # They add up to the effective rows.
-    limits = np.quantile(scores, [0.005, 0.995])
+    limits = np.quantile(scores, [0.005, 0.995]).round(2)  # Or it might be one row's very score.
     powers = _terms(scores, limits)
     whole = Partition.whole(len(scores))
     rows = weights / design_effects(_LOSS.slopes(scores, hits), whole, sample)
@@ -111,7 +136,16 @@ def fit_adjustment(
             )
         if moved < SETTLED:
             break
-    return Adjustment(limits, basis, effects[0][0], effects[1:])
+    information = sample.mass * (bends + 1e-3)
+    pivot = float(np.average(scores, weights=information))
+    adjustment = Adjustment(limits, basis, effects[0][0], effects[1:], pivot)
+    # A group whose curve is levelled out keeps its mean.
+    gained = adjustment.levelling(scores, [each.codes for each in divisions])
+    for parts, own in zip(divisions, adjustment.effects, strict=True):
+        means = parts.sums(information * gained) / (parts.sums(information) + 1e-300)
+        own[:, 0] -= means / basis[0, 0]
+        gained -= means[parts.codes]
+    return adjustment
 
 
 def _shared_curve(scores: Floats, powers: Floats, hits: Targets, rows: Floats) -> Floats:

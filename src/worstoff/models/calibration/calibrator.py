@@ -7,25 +7,35 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from worstoff.arrays import Floats
+from worstoff.arrays import Floats, Ints
 from worstoff.data.columns import check_aligned
 from worstoff.data.known_groups import KnownGroups
 from worstoff.data.labels import class_array, classes_of
 from worstoff.data.outcomes import read_probabilities, read_truth
+from worstoff.data.people import FEWEST_PEOPLE
 from worstoff.data.sample import Sample, read_sample
 from worstoff.losses import Targets, probabilities
 from worstoff.models.calibration.adjustment import Adjustment, fit_adjustment, log_odds
+from worstoff.models.group_aware import UsesGroups
 
 
-class GroupCalibrator(BaseEstimator):
+class GroupCalibrator(UsesGroups, BaseEstimator):
     """Make existing probabilities mean the same in every group, by partial pooling.
 
     Each group's log odds get a shift, a tilt and a bend, as far as its own rows and the spread
     among all groups warrant. Where nothing helps, the scores come back exactly as they were. With
-    several group columns, each has its own effects, and so have their combinations.
+    several group columns, each has its own effects, and so have their combinations. Within a group,
+    a higher score stays higher.
 
     Fit it on scores for rows that the model was **not trained on**. `GroupCalibratedClassifier`
     sees to that.
+
+    Parameters
+    ----------
+    min_group_rows : int, default 5
+        A smaller group gets the shared curve, and its name is not kept. A cluster counts once.
+    without_groups : {"error", "warn", "shared"}, default "error"
+        If it was fitted with groups and gets none: refuse, or use the shared curve.
 
     Attributes
     ----------
@@ -47,6 +57,12 @@ class GroupCalibrator(BaseEstimator):
     classes_: NDArray[Any]
     groups_: KnownGroups
     adjustments_: list[Adjustment]
+
+    def __init__(
+        self, *, min_group_rows: int = FEWEST_PEOPLE, without_groups: str = "error"
+    ) -> None:
+        self.min_group_rows = min_group_rows
+        self.without_groups = without_groups
 
     def fit(
         self,
@@ -84,12 +100,19 @@ class GroupCalibrator(BaseEstimator):
         self, scores: Floats, targets: Targets, classes: NDArray[Any], sample: Sample
     ) -> Self:
         """The same for checked arrays. `targets` are positions in `classes`."""
-        self.groups_, divisions = KnownGroups.of(sample.groups)
-        self.classes_ = classes
-        self.adjustments_ = [
+        self._check_group_options()
+        known, divisions = KnownGroups.of(sample.groups)
+        # Small groups help to tell how far groups differ, and are then forgotten.
+        adjustments = [
             fit_adjustment(log_odds(chances), (targets == label).astype(np.int8), divisions, sample)
             for label, chances in _by_class(scores)
         ]
+        large = self._large_groups(divisions, sample)
+        if len(known.crossed):  # Under very uneven weights a part may count more than its whole.
+            for own, values in zip(large, known.crossed.T, strict=False):
+                large[-1] &= own[values]
+        self.groups_, self.classes_ = known.only(large), classes
+        self.adjustments_ = [each.only(large[: len(self.groups_.sizes)]) for each in adjustments]
         return self
 
     @property
@@ -97,11 +120,15 @@ class GroupCalibrator(BaseEstimator):
         return not all(each.changes_nothing for each in self.adjustments_)
 
     def transform(self, y_score: Any, *, sensitive_features: Any = None) -> Floats:
-        """The calibrated scores, in the shape given. A new group gets only the shared curve."""
+        """The calibrated scores, in the shape given. A new or small group gets the shared curve."""
         check_is_fitted(self)
         check_aligned(y_score=y_score, sensitive_features=sensitive_features)
         scores = read_probabilities(y_score, self.classes_.tolist())
-        codes = self.groups_.codes(sensitive_features, len(scores))
+        codes = self._group_codes(self.groups_, sensitive_features, len(scores))
+        return self.transform_arrays(scores, codes)
+
+    def transform_arrays(self, scores: Floats, codes: list[Ints]) -> Floats:
+        """The same for checked scores, and the `codes` that `groups_` gives."""
         if not self.changes_scores_:
             return scores
         moved = [

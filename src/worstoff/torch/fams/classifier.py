@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
@@ -16,11 +15,12 @@ from worstoff.data.columns import check_aligned
 from worstoff.data.known_groups import KnownGroups
 from worstoff.data.labels import read_labels, with_classes
 from worstoff.data.partition import Partition, read_groups
+from worstoff.data.people import FEWEST_PEOPLE, count_people
 from worstoff.data.sample import public_key, read_sample
 from worstoff.data.splits import draw_seed
-from worstoff.errors import InputError, check_choice, check_number
+from worstoff.errors import InputError, check_choice, check_number, warn
 from worstoff.models.base import with_parameters
-from worstoff.models.group_aware import GroupAwareClassifier
+from worstoff.models.group_aware import GroupAwareClassifier, features_and_groups
 from worstoff.models.task import Task
 from worstoff.torch.classifier import PARAMETERS, NetworkClassifier
 from worstoff.torch.devices import on_host, seeded
@@ -43,12 +43,19 @@ class FAMSClassifier(GroupAwareClassifier, NetworkClassifier):
 
     The lower level fits each group's Gaussian Q_a over the weights, by its expected log loss plus
     a penalty on its divergence from the shared Gaussian Q. The upper level moves Q to where that
-    divergence is least on average. A prediction is the mean probability over fixed draws: from Q,
-    or, **if you pass the row's group**, from that group's Q_a. Whether a prediction may depend on
+    divergence is least on average. A prediction is the mean probability over fixed draws: from
+    the Q_a of **the row's group**, or from Q for a new group. Whether a prediction may depend on
     the group is a matter for your field and its law.
 
     Parameters
     ----------
+    group_columns : name, position or a list of them, optional
+        The columns of X that hold the groups, in place of `sensitive_features`. They are not
+        features. Scorers and servers pass only X, and so need this.
+    min_group_rows : int, default 5
+        A smaller group gets the shared model, and its name is not kept. A cluster counts once.
+    without_groups : {"error", "warn", "shared"}, default "error"
+        If it was fitted with groups and gets none: refuse, or use the shared model.
     varies : "low_rank", int or "all", default "low_rank"
         How much of the network differs by group: the last layer's bias and `rank` directions of
         its weights, this many whole layers from the end, or every weight, as in the paper.
@@ -84,9 +91,11 @@ class FAMSClassifier(GroupAwareClassifier, NetworkClassifier):
     array([False,  True])
     """
 
-    __metadata_request__decision_function: ClassVar = {"sensitive_features": True}
     _layout_options = ("hidden_layers", "varies", "rank")
 
+    group_columns: Any = None
+    min_group_rows: int = FEWEST_PEOPLE
+    without_groups: str = "error"
     varies: int | str = "low_rank"
     rank: int = 4
     divergence: str = "kl"
@@ -98,16 +107,28 @@ class FAMSClassifier(GroupAwareClassifier, NetworkClassifier):
     n_draws: int = 2
     group_batch_size: int | None = None
 
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any = None,
+        clusters: Any = None,
+        times: Any = None,
+    ) -> Self:
+        """Train the shared model and the groups' posteriors. The arguments are any network's."""
+        columns = self._find_group_columns(X := on_host(X))
+        X, groups = features_and_groups(X, sensitive_features, columns)
+        super().fit(X, y, sample_weight, sensitive_features=groups, clusters=clusters, times=times)
+        self.group_columns_ = columns
+        return self
+
     def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> Floats:
-        """Each class's probability. A group that is new, or not given, gets the shared model's."""
+        """Each class's probability. A group that is new or small gets the shared model's."""
         return losses.probabilities(
             self.decision_function(X, sensitive_features=sensitive_features)
         )
-
-    def predict(self, X: Any, *, sensitive_features: Any = None) -> NDArray[Any]:
-        """The likeliest class."""
-        scores = self.decision_function(X, sensitive_features=sensitive_features)
-        return self.classes_[losses.decisions(scores)]
 
     def decision_function(self, X: Any, *, sensitive_features: Any = None) -> Floats:
         """The log odds of `classes_[1]`, or beyond two classes a logit for each."""
@@ -152,42 +173,57 @@ class FAMSClassifier(GroupAwareClassifier, NetworkClassifier):
         y: Any,
         sample_weight: Any = None,
         *,
-        sensitive_features: Any,
+        sensitive_features: Any = None,
+        clusters: Any = None,
         from_shared: bool = False,
     ) -> Self:
         """Learn groups' posteriors from a few labelled rows. The shared model stays as it is.
 
         A new group starts from the shared model. A known one goes on from its own posterior, so
         pass only rows that the model has not seen; or set `from_shared`, to start it afresh.
+        A group that starts afresh needs `min_group_rows`, or it is left with the shared model.
         """
-        matrix, groups = self._encode(X), on_host(sensitive_features)
-        check_aligned(X=X, y=y, sensitive_features=groups, sample_weight=sample_weight)
+        X, groups = self._features_and_groups(on_host(X), on_host(sensitive_features))
+        context = {"sample_weight": on_host(sample_weight), "clusters": on_host(clusters)}
+        matrix = self._encode(X)
+        self._check_group_options()
+        check_aligned(X=X, y=y, sensitive_features=groups, **context)
         if groups is None or not self.known_groups_.columns:
-            raise InputError("To adapt to a group, pass sensitive_features both here and to fit.")
+            raise InputError("To adapt to a group, pass the groups both here and to fit.")
         labels = with_classes(read_labels(on_host(y)), self.classes_.tolist(), "y")
-        sample, kept = read_sample(len(labels.codes), sample_weight=on_host(sample_weight))
+        sample, kept = read_sample(len(labels.codes), **context)
         known = self.known_groups_.including(groups)
         codes = known.codes(groups, len(labels.codes))[-1][kept]
         network, hierarchy, seed = self.network_, self.hierarchy_, draw_seed(self.random_state)
         hidden = self._map(lambda x, _: hierarchy.hidden(network, x), matrix[kept])
 
+        parts = Partition(codes, [()] * len(known.crossed), ())
         chosen, settings = np.unique(codes), self._rounds().settings
+        is_known = np.arange(len(parts)) < len(self.known_groups_.crossed)
+        is_afresh = from_shared | ~is_known[chosen]
         settings = replace(settings, n_draws=max(settings.n_draws, ADAPTING_DRAWS))
         with seeded(seed, torch.device("cpu")), torch.no_grad():
             evidence = Evidence(
                 hierarchy.features(network, torch.from_numpy(hidden)),
                 torch.as_tensor(labels.codes[kept]),
-                Partition(codes, [()] * len(known.crossed), ()),
+                parts,
                 sample.mass,
             )
-            is_afresh = from_shared | (chosen >= len(hierarchy.offsets))
             prior = hierarchy.of_groups(torch.as_tensor(np.where(is_afresh, -1, chosen)))
             weights, rng = hierarchy.weights(network), np.random.default_rng(seed)
             lower = LowerLevel(hierarchy, weights, evidence, chosen, settings, rng)
             own = lower.solve(prior, prior, ADAPTING_STEPS)
         hierarchy.widen(len(known.crossed))
         hierarchy.offsets[chosen], hierarchy.scales[chosen] = own
-        self.known_groups_: KnownGroups = known
+        is_large = count_people(parts, sample) >= self.min_group_rows
+        if len(small := chosen[is_afresh & ~is_large[chosen]]):
+            warn(
+                f"Groups with under {self.min_group_rows} rows get the shared model "
+                f"({len(small):,} of them). Lower min_group_rows if it may hold their names."
+            )
+        hierarchy.forget(small)
+        hierarchy.keep(is_known | is_large)
+        self.known_groups_: KnownGroups = known.only_listed(is_known | is_large)
         return self
 
     @property
@@ -208,9 +244,9 @@ class FAMSClassifier(GroupAwareClassifier, NetworkClassifier):
         sensitive_features: Any,
         noise: Noise = fixed_noise,
     ) -> Floats:
+        X, groups = self._features_and_groups(on_host(X), sensitive_features)
         matrix = self._encode(X)
-        check_aligned(X=X, sensitive_features=sensitive_features)
-        codes = self._codes(sensitive_features, matrix.shape[0])
+        codes = self._codes(groups, matrix.shape[0])
         network, hierarchy = self.network_, self.hierarchy_
 
         def summarised(x: Tensor, rows: slice) -> Tensor:
@@ -222,16 +258,20 @@ class FAMSClassifier(GroupAwareClassifier, NetworkClassifier):
         return self._map(summarised, matrix)
 
     def _codes(self, sensitive_features: Any, n_rows: int) -> Ints:
-        if sensitive_features is None or not self.known_groups_.columns:
-            return np.full(n_rows, -1)
-        return self.known_groups_.codes(on_host(sensitive_features), n_rows)[-1]
+        codes = self._group_codes(self.known_groups_, on_host(sensitive_features), n_rows)
+        return codes[-1] if codes else np.full(n_rows, -1)
 
     def _train(self, network: nn.Sequential, problem: Problem, task: Task) -> Trainer:
         groups = task.sample.groups_or_whole
         hierarchy = self._new_hierarchy(network, len(groups))
         trainer = FAMSTrainer(network, problem, hierarchy, groups, self._rounds())
         trainer.run()
-        self.hierarchy_, self.known_groups_ = hierarchy, KnownGroups.listing(task.sample.groups)
+        known = KnownGroups.listing(task.sample.groups)
+        if known.columns:  # Small groups have helped to fit the shared model, and are forgotten.
+            (large,) = self._large_groups([groups], task.sample)
+            hierarchy.keep(large)
+            known = known.only_listed(large)
+        self.hierarchy_, self.known_groups_ = hierarchy, known
         return trainer
 
     def _new_hierarchy(self, network: nn.Sequential, n_groups: int) -> Hierarchy:

@@ -6,9 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector
 
-from worstoff.arrays import Ints
+from worstoff.arrays import Flags, Ints
 from worstoff.errors import InputError
-from worstoff.models.base import MIN_CATEGORY_ROWS
 from worstoff.torch.fams.gaussians import Gaussians
 from worstoff.torch.fams.tiles import Tiles
 from worstoff.torch.layers import PARTS_PER_LAYER, Noise, gaussian_layers, shapes_of, usual_sizes
@@ -90,11 +89,15 @@ class Hierarchy(nn.Module):
             torch.cat([self.scales, added]),
         )
 
-    def forget_telling(self, counts: Ints) -> None:
-        """One row's label can be read from its posterior; from a first layer's, a few rows too."""
-        fewest = 2 if self.has_body else MIN_CATEGORY_ROWS
-        is_telling = torch.as_tensor(counts < fewest, device=self.scale.device)
-        self.offsets[is_telling], self.scales[is_telling] = 0, self.scale
+    def forget(self, groups: Ints) -> None:
+        """Give them the shared Gaussian."""
+        self.offsets[groups], self.scales[groups] = 0, self.scale
+
+    def keep(self, kept: Flags) -> None:
+        """Drop the other groups. One row always stays, if only as the shared Gaussian."""
+        rows = torch.as_tensor(kept, device=self.scale.device)
+        self.offsets, self.scales = self.offsets[rows], self.scales[rows]
+        self.widen(max(len(self.scales), 1))
 
     def weights(self, network: nn.Sequential) -> Tensor:
         """The network's own values of what varies."""

@@ -75,7 +75,6 @@ class FAMSTrainer(Trainer):
         everyone = np.flatnonzero(self.groups.counts)
         lower = self._lower_level(evidence, everyone)
         self._improve(lower, everyone, self.hierarchy.shared, FINAL_STEPS)
-        self.hierarchy.forget_telling(self.groups.counts)
 
     def kept(self) -> list[nn.Module]:
         return [self.averaged, self.hierarchy]

@@ -1,0 +1,82 @@
+"""Groups that come as columns of X, for scorers and servers that pass nothing else."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from worstoff.arrays import as_dense
+from worstoff.data.columns import as_array, column_names, is_frame, named_columns, select_columns
+from worstoff.errors import InputError, listed, suggestion
+
+
+@dataclass(frozen=True)
+class GroupColumns:
+    """Where they were among the `width` columns. An array has no `names`."""
+
+    positions: tuple[int, ...]
+    names: tuple[str, ...]
+    width: int
+
+    @classmethod
+    def of(cls, X: Any, wanted: Any) -> "GroupColumns":
+        """`wanted` is a name or a position, or a list of them."""
+        X = _as_table(X)
+        names = list(map(str, column_names(X) or ()))
+        width = len(names) or X.shape[1]
+        found = (_position(each, names, width) for each in np.atleast_1d(as_array(wanted)))
+        positions = tuple(dict.fromkeys(found))
+        if not 0 < len(positions) < width:
+            raise InputError("group_columns must name a column of X, and leave some as features.")
+        return cls(positions, tuple(names[at] for at in positions if names), width)
+
+    def split(self, X: Any) -> tuple[Any, dict[str, Any] | None]:
+        """The features, and the groups unless X has none of their columns."""
+        X = _as_table(X)
+        labels = column_names(X) or []
+        width = len(labels) or X.shape[1]
+        if self.names and labels:
+            position = {str(label): at for at, label in enumerate(labels)}
+            places = {name: position[name] for name in self.names if name in position}
+        elif width == self.width:
+            names = self.names or [f"x{at}" for at in self.positions]
+            places = dict(zip(names, self.positions, strict=True))
+        elif width == self.width - len(self.positions):
+            places = {}
+        else:
+            raise InputError(f"X has {width} columns, but with its groups it needs {self.width}.")
+        if not places:
+            return X, None
+        if len(places) < len(self.positions):
+            lacking = listed(name for name in self.names if name not in places)
+            raise InputError(f"X lacks the group columns {lacking}.")
+        others = np.delete(np.arange(width), list(places.values()))
+        if not labels:
+            return X[:, others], {name: as_dense(X[:, [at]])[:, 0] for name, at in places.items()}
+        groups = named_columns(select_columns(X, [labels[at] for at in places.values()]), "X")
+        features = select_columns(X, [labels[at] for at in others])
+        return features, dict(zip(places, groups.values(), strict=True))
+
+
+def _as_table(X: Any) -> Any:
+    if is_frame(X):
+        return X
+    array = sparse.csr_array(X) if sparse.issparse(X) else as_array(X)
+    if array.ndim != 2:
+        raise InputError("group_columns needs X to be a table, with a row for each case.")
+    return array
+
+
+def _position(wanted: Any, names: list[str], width: int) -> int:
+    if (
+        isinstance(wanted, Integral)
+        and not isinstance(wanted, bool)
+        and -width <= int(wanted) < width
+    ):
+        return int(wanted) % width
+    if isinstance(wanted, str) and wanted in names:
+        return names.index(wanted)
+    hint = suggestion(wanted, names) if names else f"In this array, choose from 0 to {width - 1}."
+    raise InputError(f"group_columns has {wanted!r}, which is not a column of X. {hint}")
