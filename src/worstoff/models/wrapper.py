@@ -18,6 +18,8 @@ class Wrapper(BaseEstimator):
 
     columns_: list[Any] | None
     """As the table had them. A learner may rename its own."""
+    disclosing_steps_: list[str]
+    """Those of another library that hold what only a few people have. `save` refuses them."""
 
     def _any_member(self) -> Any:
         raise NotImplementedError

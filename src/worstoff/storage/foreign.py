@@ -1,36 +1,63 @@
 """Other libraries' estimators, through skops, which builds only the types that are trusted."""
 
+import copy
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from worstoff.errors import ModelFileError
+from worstoff.models.disclosure import parts, steps_with_rows
 from worstoff.models.refitting import contents
 from worstoff.storage.archive import Reader, Writer, require, typed
+from worstoff.storage.common import State, read_schema, write_schema
+from worstoff.storage.learners import is_learner, read_learner, write_learner
 
 _TREE = "sklearn.tree._tree.Tree"
-_ROW_KEEPERS = ("_fit_X", "support_vectors_", "X_train_", "X_fit_", "component_indices_")
-_FEWEST_TELLING_ROWS = 50
+_STAND_IN = "worstoff learner"
 
 
-def write_foreign(estimators: list[Any], n_rows: int, writer: Writer) -> str:
-    """`n_rows` were fitted. An array of that length, unless it is very short, is about them."""
-    for part in contents(estimators):
-        attributes = vars(part) if isinstance(part, BaseEstimator) else {}
-        lengths = [np.shape(each)[:1] for each in attributes.values() if hasattr(each, "shape")]
-        is_telling = n_rows >= _FEWEST_TELLING_ROWS and n_rows != attributes.get("n_features_in_")
-        if (is_telling and (n_rows,) in lengths) or any(
-            name in attributes for name in _ROW_KEEPERS
-        ):
-            raise ModelFileError(
-                f"A fitted {type(part).__name__} holds training rows, or a value for each, which a "
-                f"model file never does. Choose another learner, or pickle the model."
-            )
-    return writer.add_bytes(_skops().dumps(estimators), "skops")
+def refuse_disclosure(steps: list[str], writer: Writer) -> None:
+    if steps and not writer.allows_training_data:
+        first, *others = dict.fromkeys(steps)
+        also = "".join(f" So does the {each}." for each in others)
+        raise ModelFileError(
+            f"A fitted {first} holds training rows, or a value for "
+            f"each, or names or values that under five people have.{also} Use worstoff's own "
+            f"learners, which need no encoder, or another step; or merge rare categories first, or "
+            f"set min_df=5 or min_samples_leaf=5. If the file will be guarded as the data are, "
+            f"call save(..., allow_training_data=True)."
+        )
 
 
-def read_foreign(name: str, reader: Reader) -> list[Any]:
+def write_foreign(estimators: list[Any], n_rows: int, writer: Writer) -> State:
+    """`n_rows` were fitted. Any of our learners among them are taken out, and saved our way."""
+    refuse_disclosure(steps_with_rows(estimators, n_rows), writer)
+    ours = list(filter(is_learner, parts(estimators)))
+    stand_ins = {id(each): {_STAND_IN: at} for at, each in enumerate(ours)}
+    return {
+        "skops": writer.add_bytes(_skops().dumps(copy.deepcopy(estimators, stand_ins)), "skops"),
+        "learners": [
+            write_learner(each, writer)
+            | {"schema": write_schema(each.schema_) if hasattr(each, "schema_") else None}
+            for each in ours
+        ],
+    }
+
+
+def read_foreign(saved: State | str, reader: Reader) -> list[Any]:
+    if isinstance(saved, str):  # Format 1.
+        return _read_skops(saved, reader)
+    estimators = _read_skops(saved["skops"], reader)
+    ours = [
+        read_learner(each, each["schema"] and read_schema(each["schema"]), reader)
+        for each in saved["learners"]
+    ]
+    stand_ins = (each for each in parts(estimators) if type(each) is dict and _STAND_IN in each)
+    return copy.deepcopy(estimators, {id(each): ours[each[_STAND_IN]] for each in stand_ins})
+
+
+def _read_skops(name: str, reader: Reader) -> list[Any]:
     skops, content, trusted = _skops(), reader.read(name), [_TREE, *reader.trusted]
     if unknown := sorted(set(skops.get_untrusted_types(data=content)) - set(trusted)):
         raise ModelFileError(
