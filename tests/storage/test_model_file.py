@@ -177,7 +177,7 @@ def test_foreign_learners_that_are_unsafe_or_hold_rows_are_refused(rng, tmp_path
         wo.save(game_of(RandomForestClassifier(40, oob_score=True)), path)
     with pytest.raises(wo.ModelFileError, match="DomainGame holds its training rows"):
         wo.save(wo.DomainGame(max_rounds=1).fit(X, X[:, 0] > 0), path)
-    wo.save(game_of(HistGradientBoostingClassifier(max_iter=2)), path)
+    wo.save(game_of(HistGradientBoostingClassifier(max_iter=2)), path, allow_training_data=True)
     with pytest.raises(wo.ModelFileError, match="If you trust its source") as refusal:
         wo.load(path)
     assert (

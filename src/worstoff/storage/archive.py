@@ -31,7 +31,8 @@ def typed(value: Any, kind: type[Expected]) -> Expected:
 class Writer:
     """Collects members. Each `add` returns the name by which the manifest refers to it."""
 
-    def __init__(self) -> None:
+    def __init__(self, allows_training_data: bool = False) -> None:
+        self.allows_training_data = allows_training_data
         self.members: dict[str, bytes] = {}
 
     def add_text(self, text: str) -> str:

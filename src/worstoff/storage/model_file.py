@@ -20,11 +20,20 @@ FORMAT = "worstoff model"
 FORMAT_VERSION = 1
 
 
-def save(model: Any, path: PathLike, *, notes: Mapping[str, Any] | None = None) -> None:
+def save(
+    model: Any,
+    path: PathLike,
+    *,
+    notes: Mapping[str, Any] | None = None,
+    allow_training_data: bool = False,
+) -> None:
     """Write a fitted model to one file, which holds no code and no training rows.
 
     A file already at `path` is replaced only once the new one is whole. `notes` are small values
     for `worstoff.storage.load_with_notes`; the command line keeps the positive label there.
+
+    Another library's step that holds single rows' names or values is refused, unless you
+    `allow_training_data`. Guard such a file as you do the data.
 
     Examples
     --------
@@ -39,7 +48,7 @@ def save(model: Any, path: PathLike, *, notes: Mapping[str, Any] | None = None) 
     """
     if isinstance(model, BaseEstimator):
         check_is_fitted(model)
-    writer = Writer()
+    writer = Writer(allow_training_data)
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
