@@ -11,6 +11,7 @@ from worstoff.arrays import Floats
 from worstoff.data.columns import check_aligned, column_names, finite_numbers
 from worstoff.data.features import Encoded
 from worstoff.data.labels import read_labels, with_classes
+from worstoff.data.people import FEWEST_PEOPLE, count_people, person_of_each_row
 from worstoff.data.sample import Sample, public_key, read_sample
 from worstoff.data.splits import draw_seed, take_rows
 from worstoff.errors import InputError, check_choice, check_number, warn
@@ -19,6 +20,7 @@ from worstoff.game.corrective import FullyCorrective
 from worstoff.game.play import Solver
 from worstoff.models.base import choose_loss
 from worstoff.models.collapse import vote_is_worse
+from worstoff.models.disclosure import steps_with_rare_values
 from worstoff.models.games.learner import chosen_learner, learners_table
 from worstoff.models.games.members import Scoring
 from worstoff.models.games.training import Rules, play_game
@@ -71,6 +73,7 @@ PARAMETERS = """Each round the adversary weights the rows and the learner fits t
         The adversary's final weights: who was hard. A model file or a pickle leaves them out.
     group_weights_ : dict
         Their total in each group, or cell of group and label, as (weight, share of the rows).
+        Those of under five rows or clusters are left out.
     uncertainty_, loss_, n_iter_
         The set, the loss, and the round that was kept."""
 
@@ -183,6 +186,8 @@ class Game(Wrapper):
         )
         self.weights_[task.kept] = result.weights
         self.group_weights_ = _group_weights(task, result.weights)
+        people = person_of_each_row(task.sample, slice(None), len(task.sample))
+        self.disclosing_steps_ = steps_with_rare_values(result.members[0], X, task.targets, people)
         trained = task.sample.take(result.rows), task.targets[result.rows]
         self.n_rows_ = len(trained[0])
         self.risks_, mean_outputs = self._risks(take_rows(X, result.rows), *trained)
@@ -289,7 +294,9 @@ def _group_weights(task: Task, weights: Floats) -> dict[Any, tuple[float, float]
     if parts is None:
         return {}
     totals, shares = parts.sums(weights), parts.sums(sample.mass)
+    people = count_people(parts, sample)
     return {
         public_key(parts.keys[part]): (float(totals[part]), float(shares[part]))
         for part in np.argsort(-totals, kind="stable")
+        if people[part] >= FEWEST_PEOPLE
     }
