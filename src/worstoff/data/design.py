@@ -9,6 +9,7 @@ from scipy import sparse
 
 from worstoff.arrays import Flags, Floats, Ints, as_dense
 from worstoff.data.features import Encoded, Schema
+from worstoff.data.people import FEWEST_PEOPLE
 from worstoff.errors import InputError
 from worstoff.peers import ALONE, Peers
 
@@ -20,12 +21,14 @@ class Design:
     """A column for each number, date (in years) and category, in the order of the features.
 
     A missing number takes its feature's `fill`. Then come columns that mark missing numbers, for
-    the features in `gappy`. A category that the model does not know has no column.
+    the features in `gappy`. A category that the model does not know has no column. A `scarce`
+    number always counts as missing: so few rows had one that its mean would give them away.
     """
 
     schema: Schema
     fills: Floats
     gappy: Ints
+    scarce: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, table: Encoded, mass: Floats, peers: Peers = ALONE) -> "Design":
@@ -34,16 +37,22 @@ class Design:
             fills = np.asarray(peers.sum(mass @ matrix), dtype=np.float64)
         fills[schema.categorical] = 0
         gappy = np.flatnonzero(~np.isfinite(fills))
+        scarce = []
         for feature in gappy:
             values = as_dense(matrix[:, [feature]])[:, 0]
             known = np.isfinite(values)
             total, weight = peers.sum((mass[known] @ values[known], mass[known].sum()))
             fills[feature] = total / (weight or 1)
+            n_known, n_missing = peers.sum((known.sum(), np.isnan(values).sum()))
+            if n_known < FEWEST_PEOPLE <= n_missing:
+                fills[feature] = 0
+                scarce.append(int(feature))
         # A feature with no known category is all NaN, and says nothing.
         return cls(
             schema,
             fills,
             gappy[np.array([schema.features[each].kind != "category" for each in gappy], bool)],
+            tuple(scarce),
         )
 
     @cached_property
@@ -77,6 +86,7 @@ class Design:
         if self._is_plain and np.isfinite(matrix.sum()):
             return matrix
         missing = np.isnan(matrix)
+        missing[:, list(self.scarce)] = True
         if (infinite := np.isinf(matrix).any(axis=0)).any():
             name = self.schema.names[int(infinite.argmax())]
             raise InputError(f"Column {name!r} holds inf, which this model cannot weigh.")

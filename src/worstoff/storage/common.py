@@ -100,13 +100,15 @@ def read_calibration(model: Any, state: State, reader: Reader) -> None:
 
 
 def write_design(design: Design, writer: Writer) -> State:
-    return {"gappy": design.gappy.tolist(), "fills": writer.add_array(design.fills)}
+    state = {"gappy": design.gappy.tolist(), "scarce": list(design.scarce)}
+    return state | {"fills": writer.add_array(design.fills)}
 
 
 def read_design(model: Any, state: State, reader: Reader) -> Design:
     n_features = model.n_features_in_
     gappy = np.array(positions(state["gappy"], n_features), dtype=np.intp)
-    return Design(model.schema_, reader.array(state["fills"], (n_features,)), gappy)
+    scarce = tuple(positions(state.get("scarce", []), n_features))
+    return Design(model.schema_, reader.array(state["fills"], (n_features,)), gappy, scarce)
 
 
 def write_known_groups(groups: KnownGroups, writer: Writer) -> State:
