@@ -29,7 +29,7 @@ METHODS = {
     "SNN": (wo.torch.SNNClassifier(), {"spread": 0.1}),
     "EIIL": (wo.torch.EIILClassifier(), {"penalty": 0.01}),
     "FSCS": (wo.torch.FSCSClassifier(), {"penalty": 0.1}),
-    "FAMS, shared": (wo.torch.FAMSClassifier(), {"weight_decay": 1.0}),
+    "FAMS, shared": (wo.torch.FAMSClassifier(without_groups="shared"), {"weight_decay": 1.0}),
 }
 BASELINES = list(METHODS)[:-1]
 OWN, RIVAL = "FAMS, own posteriors", "ERM and the calibrator"
@@ -229,6 +229,7 @@ def how_much_varies(bench):
         train, test = table.split(0.8, seed)
         model = wo.torch.FAMSClassifier(hidden_layers=(32, 16), random_state=seed, **changes)
         _, seconds = bench.timed(model.fit, train.X, train.y, sensitive_features=train.groups)
+        model.set_params(without_groups="shared")
         odds = (model.predict_proba(test.X, sensitive_features=g) for g in (None, test.groups))
         return *(log_loss(test.y, each) for each in odds), seconds
 

@@ -21,7 +21,7 @@ known = {"sensitive_features": rater[train], "clusters": text[train]}
 
 network = wo.torch.RobustNetClassifier(uncertainty=wo.Empirical())
 calibrated = wo.GroupCalibratedClassifier(network).fit(X[train], y[train], **known)
-fams = wo.torch.FAMSClassifier().fit(X[train], y[train], **known)
+fams = wo.torch.FAMSClassifier(without_groups="shared").fit(X[train], y[train], **known)
 scores = {
     "Plain network": calibrated.estimator_.predict_proba(X[test]),
     "Plain, calibrated by rater": calibrated.predict_proba(X[test], sensitive_features=rater[test]),

@@ -91,6 +91,31 @@ def test_calibration_is_saved_with_the_model_and_needs_the_groups(run, loans):
     assert run("predict m loud.csv").out == run("predict m loans.csv").out
     loans.drop("region").write_csv("blind.csv")
     assert "no column 'region'" in run("predict m blind.csv", fails=True).err
+    shared = pl.read_csv(io.StringIO(run("predict m blind.csv --shared").out))
+    expected = wo.load("m").set_params(without_groups="shared").predict_proba(loans)
+    np.testing.assert_allclose(shared["probability_default"], expected[:, 0])
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_model_with_its_groups_in_x_predicts_from_a_file(run, loans, is_named):
+    table = loans["debt", "region", "home"]
+    X, linear = table if is_named else table.to_numpy(), wo.RobustLinearClassifier(wo.Empirical())
+    model = wo.GroupCalibratedClassifier(linear, group_columns=1, cv=2).fit(X, loans["outcome"])
+    wo.save(model, "m")
+    table.write_csv("table.csv")
+    own, shared = (
+        pl.read_csv(io.StringIO(run(f"predict m table.csv {flag}").out))["probability_default"]
+        for flag in ("", "--shared")
+    )
+    np.testing.assert_allclose(own, model.predict_proba(X)[:, 0])
+    assert not np.allclose(own, shared)
+
+
+def test_the_least_size_of_a_group_can_be_set(run):
+    line = "fit loans.csv --target outcome --groups region --model linear --min-group-rows 500"
+    assert "needs --calibrate" in run(line, fails=True).err
+    run(f"{line} --calibrate --out m")
+    assert wo.load("m").known_groups_.columns[0].categories == ("north",)
 
 
 def test_a_limit_sets_the_exit_code_and_the_report_is_still_written(run, capfd):

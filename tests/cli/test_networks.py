@@ -25,7 +25,8 @@ def test_fams_is_fitted_on_text_and_predicts_from_raw_text(run, encoder, reviews
     reviews.drop("user").write_csv("anonymous.csv")
     run("predict m reviews.csv --out own.csv")
     assert not run("predict m reviews.csv --shared --out shared.csv").err.count("warning")
-    assert "gets the shared model" in run("predict m anonymous.csv --out unknown.csv").err
+    assert "or pass --shared" in run("predict m anonymous.csv", fails=True).err
+    run("predict m anonymous.csv --shared --out unknown.csv")
     own, shared, unknown = (
         pl.read_csv(f"{name}.csv")["probability_True"] for name in ("own", "shared", "unknown")
     )

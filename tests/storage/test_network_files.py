@@ -89,7 +89,7 @@ def test_an_adapted_model_is_saved_as_it_was_fitted_whatever_its_options_say_now
         for each in (model, wo.load(tmp_path / "model"))
     )
     np.testing.assert_array_equal(ours, theirs)
-    assert not np.array_equal(ours, model.predict_proba(rows))
+    assert not np.array_equal(ours, model.set_params(without_groups="shared").predict_proba(rows))
 
 
 def test_the_users_own_module_is_given_again_and_gets_its_weights_back(tmp_path):

@@ -13,7 +13,7 @@ from worstoff.data.labels import classes_of, read_labels, with_classes
 from worstoff.data.partition import read_groups
 from worstoff.data.sample import public_key
 from worstoff.data.splits import splitting_rng, take_rows
-from worstoff.errors import InputError, check_choice, check_number, listed
+from worstoff.errors import InputError, check_choice, check_number, listed, silenced
 from worstoff.losses import SMALLEST_PROBABILITY
 
 GRID = 2.0 ** (np.arange(64) / 2)
@@ -168,7 +168,8 @@ def fams_bound(
             f"The rows drawn for the prior lack the rare class {listed(unseen)}. Raise "
             f"prior_share, or merge it with another."
         )
-    model.adapt(X, y, sensitive_features=groups, from_shared=True)
+    with silenced():  # The bound holds as well for a small group that keeps the shared model.
+        model.adapt(X, y, sensitive_features=groups, from_shared=True)
 
     truth = with_classes(read_labels(y), model.classes_.tolist(), "y").codes
     draws = model.sample_proba(

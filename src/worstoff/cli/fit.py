@@ -58,6 +58,14 @@ def fit(
             help="Correct the probabilities for each group. Predicting then needs the groups.",
         ),
     ] = False,
+    min_group_rows: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            min=1,
+            help="FAMS or --calibrate: keep no name or effect of a smaller group. By default 5.",
+        ),
+    ] = None,
     trim: Annotated[
         float | None, number_option("Set aside this share of rows as outliers.")
     ] = None,
@@ -190,6 +198,7 @@ def fit(
             protect=None if isinstance(uncertainty, str) else uncertainty,
             trim=trim,
             calibrate=calibrate or None,
+            min_group_rows=min_group_rows,
             perturb=perturb,
             loss=loss,
             l2=l2,

@@ -1,5 +1,6 @@
 """The audit of a worstoff model, which `fit` and `audit --model` share."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -69,6 +70,7 @@ def _task(model: Any) -> str:
 
 
 def _shared_model(fams: Any, rows: Rows) -> str:
+    fams = copy.copy(fams).set_params(without_groups="shared")
     found = rows.audit(
         lambda some: {"y_score": fams.predict_proba(some.features)}, labels=fams.classes_
     )

@@ -37,7 +37,9 @@ METHODS = {
     "erm-calibrated": Method(
         lambda _: wo.GroupCalibratedClassifier(_plain_network()), True, with_groups=True
     ),
-    "fams": Method(lambda _: wo.torch.FAMSClassifier(), True, with_groups=True),
+    "fams": Method(
+        lambda _: wo.torch.FAMSClassifier(without_groups="shared"), True, with_groups=True
+    ),
 }
 
 

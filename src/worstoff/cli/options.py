@@ -78,7 +78,7 @@ Encoder = Annotated[
     ),
 ]
 Cache = Annotated[Path | None, Option(metavar="FOLDER", help="For text: keep the vectors here.")]
-Shared = Annotated[bool, Option("--shared", help="For FAMS: use no group's own posterior.")]
+Shared = Annotated[bool, Option("--shared", help="FAMS or --calibrate: use no groups to predict.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Fixes the split and the model.")]
 Quiet = Annotated[bool, Option("--quiet", help="Draw no progress bars.")]
 Cost = Annotated[float | None, number_option("The default is 1.")]

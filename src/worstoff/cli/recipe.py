@@ -10,6 +10,7 @@ import worstoff as wo
 from worstoff.cli.judging import uncalibrated
 from worstoff.cli.protect import parse_perturb
 from worstoff.cli.rows import Rows
+from worstoff.data.people import FEWEST_PEOPLE
 from worstoff.errors import InputError, check_number, silenced
 from worstoff.report.wording import curve_choice
 from worstoff.tuning import plain_twin
@@ -61,6 +62,7 @@ class Recipe:
     protect: Any
     trim: float | None
     calibrate: bool | None
+    min_group_rows: int | None
     perturb: str | None
     loss: str | None
     l2: float | None
@@ -84,6 +86,8 @@ class Recipe:
         for name in _ONE_MACHINE if self.cluster else ():
             if getattr(self, name) is not None:
                 raise InputError(f"{_flag(name)} needs the rows on one machine, not on a cluster.")
+        if self.min_group_rows and not (self.calibrate or self.model == "fams"):
+            raise InputError("--min-group-rows needs --calibrate or --model fams.")
         if self.mixtures is not None and self.rounds is not None:
             raise InputError("--mixtures has a row for each round, so leave --rounds out.")
         if self.trim is not None:
@@ -127,6 +131,7 @@ class Recipe:
             estimator = wo.GroupCalibratedClassifier(
                 estimator, random_state=self.seed, verbose=self.verbose
             )
+            estimator.set_params(min_group_rows=self.min_group_rows or FEWEST_PEOPLE)
         model = rows.fit(estimator)
         return Trained(model, self._baseline(uncalibrated(model), rows), notes, figures)
 
@@ -188,6 +193,7 @@ class Recipe:
         if rows.groups is None:
             raise InputError("--model fams needs --groups, such as the user or the site.")
         fams = wo.torch.FAMSClassifier(penalty=self.penalty or "auto", **self._network_options)
+        fams.set_params(min_group_rows=self.min_group_rows or FEWEST_PEOPLE)
         plain = wo.torch.RobustNetClassifier(None, wo.Empirical(), **self._network_options)
         return Trained(rows.fit(fams), self._as_baseline(plain, rows))
 

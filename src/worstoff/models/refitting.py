@@ -63,6 +63,7 @@ def outputs_of(model: Any, X: Any, sensitive_features: Any) -> tuple[Any, Floats
     if isinstance(model, RobustBoostingClassifier):
         return model._outputs(X)
     asks = "sensitive_features" in inspect.signature(model.predict).parameters
+    asks = asks and not getattr(model, "group_columns_", None)
     groups = {"sensitive_features": sensitive_features} if asks else {}
     has_odds = hasattr(model, "predict_proba")
     return model.predict(X, **groups), model.predict_proba(X, **groups) if has_odds else None
