@@ -212,6 +212,14 @@ def test_kept_decisions_have_the_inner_score_also_in_a_file(rng, tmp_path):
         )
 
 
+def test_weights_reach_the_learner_in_a_search_which_can_then_be_saved(rng, tmp_path):
+    X, y = rng.normal(size=(400, 1)), np.arange(400) % 2
+    search = GridSearchCV(make_pipeline(StandardScaler(), LogisticRegression()), {}, cv=2)
+    model = wo.GroupCalibratedClassifier(search, cv=2).fit(X, y, np.where(y, 1, 9))
+    assert model.estimator_.predict_proba([[0]])[0, 1] == pytest.approx(0.1, abs=0.01)
+    wo.save(model, tmp_path / "model")
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_otherwise_the_score_is_that_of_the_calibrated_probabilities(n_classes, rng):
     X, groups = rng.normal(size=(900, 1)), {"sensitive_features": np.arange(900) % 2}

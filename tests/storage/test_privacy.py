@@ -273,3 +273,15 @@ def test_the_user_may_allow_it_but_only_for_that_file(people, tmp_path):
     assert {b"canary0", people["pay"].max()} <= set(leaks(path, people))
     with pytest.raises(wo.ModelFileError, match=r"TargetEncoder.*QuantileTransformer"):
         wo.save(wo.load(path), path)
+
+
+def test_a_game_inside_a_pipeline_answers_for_its_own_steps(people, tmp_path):
+    def calibrated(learner):
+        game = make_pipeline(wo.GameClassifier(learner, wo.Groups(by_label=True), max_rounds=1))
+        wrapper, groups = wo.GroupCalibratedClassifier(cv=2), people["shift"]
+        return wrapped(wrapper, game, people, people["y"], sensitive_features=groups)
+
+    wo.save(calibrated(HARMLESS["one-hot"]), tmp_path / "model")
+    assert leaks(tmp_path / "model", people) == []
+    with pytest.raises(wo.ModelFileError, match="TargetEncoder"):
+        wo.save(calibrated(TELLING["TargetEncoder"]), tmp_path / "model")

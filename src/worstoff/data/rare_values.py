@@ -90,22 +90,29 @@ class _Column:
         cells = [self._by_cell[each] for each in texts if each in self._by_cell]
         if 2 * len(cells) > len(texts):
             return any(map(_are_few, cells))
+        terms = [words for words in map(_words, texts) if words]
+        # A list of options or of columns may match here and there. A vocabulary does throughout.
+        if sum(bool(self._people_with(each)) for each in terms[:20]) < max(
+            0.8 * len(terms[:20]), 4
+        ):
+            return False
         doubtful = (
             words
-            for words in map(_words, texts)
+            for words in terms
             if any(_are_few(self._by_word.get(each, set())) for each in words)
         )
-        return any(map(self._is_rare_term, islice(doubtful, MOST_TERMS_SOUGHT)))
+        found = map(self._people_with, islice(doubtful, MOST_TERMS_SOUGHT))
+        return any(each and _are_few(each) for each in found)
 
-    def _is_rare_term(self, parts: list[str]) -> bool:
-        """A term may be several words, or a piece of one."""
+    def _people_with(self, parts: list[str]) -> set[int]:
+        """Just enough of them. A term may be several words, or a piece of one."""
         found: set[int] = set()
         for cell, people in self._folded:
             if all(each in cell for each in parts):
                 found |= people
                 if not _are_few(found):
-                    return False
-        return bool(found)
+                    break
+        return found
 
     @cached_property
     def _distinct(self) -> Floats:

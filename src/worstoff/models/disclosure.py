@@ -23,6 +23,10 @@ from worstoff.data.columns import as_array
 from worstoff.data.people import FEWEST_PEOPLE
 from worstoff.data.rare_values import Values, has_rare_values, numbers_or_texts
 from worstoff.models.base import TableEstimator
+from worstoff.models.wrapper import Wrapper
+
+OURS = TableEstimator | Wrapper
+"""They are saved our way, wherever they stand."""
 
 _ROW_KEEPERS = {
     "_fit_X",
@@ -60,9 +64,9 @@ def steps_with_rows(model: Any, n_rows: int) -> list[str]:
 
 
 def _keeps_rows(part: Any, n_rows: int) -> bool:
-    if not isinstance(part, BaseEstimator) or isinstance(part, TableEstimator):
+    if not isinstance(part, BaseEstimator) or isinstance(part, OURS):
         return False
-    state = vars(part)
+    state = _state(part)
     if hasattr(tree := getattr(part, "tree_", part), "n_node_samples"):
         return tree.max_depth > _DEEPEST_COARSE_TREE and tree.n_node_samples.min() < FEWEST_PEOPLE
     # An array as long as the rows, unless it is very short, is about them.
@@ -92,14 +96,14 @@ def _steps(model: Any, X: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def parts(value: Any) -> Iterator[Any]:
-    """The value and all that it holds, short of what is inside our own learners."""
+    """The value and all that it holds, short of what is inside our own estimators."""
     waiting, seen = [value], {}
     while waiting:
         each = waiting.pop()
         if id(each) not in seen:
             seen[id(each)] = each  # Kept, so that its id is not given to another.
             yield each
-            waiting += [] if isinstance(each, TableEstimator) else _inside(each)
+            waiting += [] if isinstance(each, OURS) else _inside(each)
 
 
 def _inside(value: Any) -> list[Any]:
@@ -115,9 +119,13 @@ def _inside(value: Any) -> list[Any]:
         return list(value)
     if hasattr(value, "children_left"):  # A tree splits between values, but may predict one.
         return [value.value] if value.max_n_classes == 1 else []
+    return [each for name, each in _state(value).items() if not _NOT_FROM_CELLS.fullmatch(name)]
+
+
+def _state(value: Any) -> dict[str, Any]:
+    """The attributes that would be saved."""
     state = value.__getstate__() if hasattr(value, "__dict__") else None
-    fields = state.items() if isinstance(state, dict) else ()
-    return [each for name, each in fields if not _NOT_FROM_CELLS.fullmatch(name)]
+    return state if isinstance(state, dict) else {}
 
 
 def _arrays_in(value: Any) -> Iterator[Values]:

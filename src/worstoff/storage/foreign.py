@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from worstoff.errors import ModelFileError
-from worstoff.models.disclosure import parts, steps_with_rows
+from worstoff.models.disclosure import OURS, parts, steps_with_rows
 from worstoff.models.refitting import contents
 from worstoff.storage.archive import Reader, Writer, require, typed
-from worstoff.storage.common import State, read_schema, write_schema
+from worstoff.storage.common import State
 from worstoff.storage.learners import is_learner, read_learner, write_learner
 
 _TREE = "sklearn.tree._tree.Tree"
-_STAND_IN = "worstoff learner"
+_STAND_IN = "worstoff estimator"
 
 
 def refuse_disclosure(steps: list[str], writer: Writer) -> None:
@@ -31,30 +31,39 @@ def refuse_disclosure(steps: list[str], writer: Writer) -> None:
 
 
 def write_foreign(estimators: list[Any], n_rows: int, writer: Writer) -> State:
-    """`n_rows` were fitted. Any of our learners among them are taken out, and saved our way."""
+    """`n_rows` were fitted. Any of our estimators among them are taken out, and saved our way."""
+    from worstoff.storage.estimators import write_model  # Each may hold the other.
+
     refuse_disclosure(steps_with_rows(estimators, n_rows), writer)
-    ours = list(filter(is_learner, parts(estimators)))
-    stand_ins = {id(each): {_STAND_IN: at} for at, each in enumerate(ours)}
-    return {
-        "skops": writer.add_bytes(_skops().dumps(copy.deepcopy(estimators, stand_ins)), "skops"),
-        "learners": [
-            write_learner(each, writer)
-            | {"schema": write_schema(each.schema_) if hasattr(each, "schema_") else None}
-            for each in ours
-        ],
-    }
+    ours = [each for each in parts(estimators) if is_learner(each) or _is_fitted_and_ours(each)]
+    rest = copy.deepcopy(estimators, {id(each): {_STAND_IN: at} for at, each in enumerate(ours)})
+    skops = _skops()
+    try:
+        content = skops.dumps(rest)
+    except (TypeError, RecursionError) as error:
+        raise ModelFileError(f"skops cannot save this learner ({error}). Pickle it.") from error
+    saved = [
+        (write_model if _is_fitted_and_ours(each) else write_learner)(each, writer) for each in ours
+    ]
+    return {"skops": writer.add_bytes(content, "skops"), "ours": saved}
 
 
 def read_foreign(saved: State | str, reader: Reader) -> list[Any]:
+    from worstoff.storage.estimators import read_model
+
     if isinstance(saved, str):  # Format 1.
         return _read_skops(saved, reader)
     estimators = _read_skops(saved["skops"], reader)
     ours = [
-        read_learner(each, each["schema"] and read_schema(each["schema"]), reader)
-        for each in saved["learners"]
+        read_model(each, reader) if "state" in each else read_learner(each, None, reader)
+        for each in saved["ours"]
     ]
     stand_ins = (each for each in parts(estimators) if type(each) is dict and _STAND_IN in each)
     return copy.deepcopy(estimators, {id(each): ours[each[_STAND_IN]] for each in stand_ins})
+
+
+def _is_fitted_and_ours(value: Any) -> bool:
+    return isinstance(value, OURS) and any(name.endswith("_") for name in vars(value))
 
 
 def _read_skops(name: str, reader: Reader) -> list[Any]:

@@ -42,15 +42,22 @@ def fit_copy(
         learner = final_step(learner.estimator)[1]
     if learner is final:
         return fit_on_rows(model, X, y, rows, context, quietly)
+    given = {name: each for name, each in context.items() if each is not None}
     with sklearn.config_context(enable_metadata_routing=True):
-        given = {name: each for name, each in context.items() if each is not None}
         if taken := [name for name in given if has_fit_parameter(learner, name)]:
             learner.set_fit_request(**{name: _ROUTED_AS.get(name, True) for name in taken})
         given = {_ROUTED_AS.get(name, name): each for name, each in given.items()}
-        if wanted := get_routing_for_object(model).consumes("fit", given):
-            routed = {name: take_rows(given[name], rows) for name in wanted}
-            return model.fit(take_rows(X, rows), take_rows(y, rows), **routed)
-    return fit_on_rows(model, X, y, rows, {}, quietly)
+        wanted = get_routing_for_object(model).consumes("fit", given)
+        if not wanted:
+            return fit_on_rows(model, X, y, rows, {}, quietly)
+        routed = {name: take_rows(given[name], rows) for name in wanted}
+        model.fit(take_rows(X, rows), take_rows(y, rows), **routed)
+    for part in contents(model):
+        if type(part) is type(learner):  # A file can hold neither requests nor weights.
+            vars(part).pop("_metadata_request", None)
+            if "_sample_weight" in vars(part):
+                part._sample_weight = None
+    return model
 
 
 def _hands_on(model: Any) -> bool:
