@@ -152,6 +152,8 @@ def test_weights_of_nine_and_one_give_a_tenth(model):
 @every_model
 @pytest.mark.parametrize("routing", [False, True])
 def test_it_works_in_pipelines_searches_and_cross_validation(model, routing, X, y):
+    if hasattr(model, "without_groups"):  # These scorers pass no groups.
+        model = clone(model).set_params(without_groups="shared")
     pipeline = Pipeline([("same", FunctionTransformer()), ("model", clone(model))])
     groups = {("" if routing else "model__") + "sensitive_features": np.array(NAMES)}
     scorer = "accuracy" if is_classifier(model) else "r2"

@@ -29,6 +29,12 @@ QUICK = {"hidden_layers": (12,), "learning_rate": 0.03, "max_epochs": 4}
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
 
+def quick(kind, **options):
+    """One that predicts from X alone."""
+    shared = {"without_groups": "shared"} if kind is FAMSClassifier else {}
+    return kind(**QUICK, **shared, **options)
+
+
 def Net(*arguments, **options):
     return RobustNetClassifier(*arguments, **QUICK | options)
 
@@ -53,7 +59,7 @@ def test_a_table_needs_no_preparation_and_the_seed_fixes_the_model(kind, loans, 
     X, y, groups = loans.drop("outcome", "region"), loans["outcome"], loans["region"]
     random = torch.get_rng_state()
     first, again, other = (
-        kind(**QUICK, random_state=seed, device=device).fit(table, y, sensitive_features=groups)
+        quick(kind, random_state=seed, device=device).fit(table, y, sensitive_features=groups)
         for seed, table in [(1, X), (1, X.to_pandas()), (2, X)]
     )
     odds = first.predict_proba(loans)
@@ -87,7 +93,7 @@ def test_a_fitted_model_holds_no_rows(kind, rng):
 def test_groups_arrive_through_a_search_over_a_pipeline(kind, routing, rng):
     X, name = rng.normal(size=(120, 2)), kind.__name__.lower()
     search = GridSearchCV(
-        make_pipeline(StandardScaler(), kind(**QUICK)), {f"{name}__dropout": [0]}, cv=2
+        make_pipeline(StandardScaler(), quick(kind)), {f"{name}__dropout": [0]}, cv=2
     )
     argument = "sensitive_features" if routing else f"{name}__sensitive_features"
     with sklearn.config_context(enable_metadata_routing=routing):
