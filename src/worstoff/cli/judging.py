@@ -1,5 +1,6 @@
 """The audit of a worstoff model, which `fit` and `audit --model` share."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -95,6 +96,7 @@ def _at_the_usual_threshold(baseline: Any, rows: Rows, options: dict[str, Any]) 
 
 
 def _shared_model(fams: Any, rows: Rows) -> str:
+    fams = copy.copy(fams).set_params(without_groups="shared")
     found = rows.audit(
         lambda some: {"y_score": fams.predict_proba(some.features)}, labels=fams.classes_
     )

@@ -78,7 +78,7 @@ Encoder = Annotated[
     ),
 ]
 Cache = Annotated[Path | None, Option(metavar="FOLDER", help="For text: keep the vectors here.")]
-Shared = Annotated[bool, Option("--shared", help="For FAMS: use no group's own posterior.")]
+Shared = Annotated[bool, Option("--shared", help="FAMS or --calibrate: use no groups to predict.")]
 AllowLostColumns = Annotated[
     bool,
     Option("--allow-lost-columns", help="Go on although an important column is missing or unseen."),

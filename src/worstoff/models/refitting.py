@@ -63,6 +63,7 @@ def outputs_of(model: Any, X: Any, sensitive_features: Any) -> Outputs:
     asks = "sensitive_features" in inspect.signature(model.predict).parameters
     if isinstance(model, ScoringClassifier) and not asks:
         return model._outputs(X)
+    asks = asks and not getattr(model, "group_columns_", None)
     groups = {"sensitive_features": sensitive_features} if asks else {}
     with each_warning_once():
         odds = model.predict_proba(X, **groups) if hasattr(model, "predict_proba") else None
