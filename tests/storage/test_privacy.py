@@ -119,7 +119,7 @@ def auc_in_tiny_groups(model, people, groups):
     if isinstance(model, wo.GroupCalibrator):
         scores = model.transform([0.5] * ROWS, sensitive_features=people[groups])
     else:
-        decided, odds = outputs_of(
+        decided, odds, _ = outputs_of(
             model, people.loc[[500] * ROWS, FEATURES].reset_index(), people[groups]
         )
         scores = decided if odds is None else odds[:, 1]
@@ -285,3 +285,25 @@ def test_a_game_inside_a_pipeline_answers_for_its_own_steps(people, tmp_path):
     assert leaks(tmp_path / "model", people) == []
     with pytest.raises(wo.ModelFileError, match="TargetEncoder"):
         wo.save(calibrated(TELLING["TargetEncoder"]), tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        wo.RobustBoostingClassifier(n_estimators=8),
+        wo.GameClassifier(wo.DecisionStump(), wo.Classes(), max_rounds=3),
+        wo.GroupCalibratedClassifier(wo.RobustBoostingClassifier(wo.Classes(), **TREES), cv=2),
+        wo.torch.RobustNetClassifier(**NET),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_our_own_models_count_people_too(model, people, tmp_path):
+    X = people[["x"]].assign(job=people["job"].mask(people.index < 9, "canary"))
+    X["job"] = X["job"].mask(people["y"] & (people.index % 2 == 0) & (people.index > 8), "smith")
+    cases = [{"clusters": X.index.to_numpy().clip(8)}, {"sample_weight": X.index > 7}]
+    for given in *cases, {"clusters": X.index.to_numpy() // 400}:
+        with silenced():
+            fitted = clone(model).fit(X, people["y"], **given)
+        wo.save(fitted, tmp_path / "model")
+        assert leaks(tmp_path / "model", people) == []
+        assert fitted.schema_.features[1].categories == ("baker", "nurse", "smith")

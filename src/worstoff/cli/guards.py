@@ -3,9 +3,9 @@
 from worstoff.cli.rows import Rows
 from worstoff.data.features import read_features
 from worstoff.data.labels import read_labels
+from worstoff.data.people import FEWEST_PEOPLE
 from worstoff.errors import listed, silenced, warn
 from worstoff.measure.suspects import giveaways, identifiers
-from worstoff.models.base import MIN_CATEGORY_ROWS
 
 
 def warn_of_suspects(rows: Rows, is_regression: bool, texts: list[str]) -> list[str]:
@@ -14,7 +14,7 @@ def warn_of_suspects(rows: Rows, is_regression: bool, texts: list[str]) -> list[
     if not features.width:
         return []
     with silenced():
-        table = read_features(features, MIN_CATEGORY_ROWS)
+        table = read_features(features, FEWEST_PEOPLE)
     found, told = dict(identifiers(table, [each.n_unique() for each in features])), []
     if unique := [name for name, repeats in found.items() if not repeats]:
         told.append(

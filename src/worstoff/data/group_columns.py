@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from worstoff.arrays import as_dense
-from worstoff.data.columns import as_array, column_names, is_frame, named_columns, select_columns
+from worstoff.data.columns import column_names, is_frame, named_columns, select_columns
+from worstoff.data.containers import as_array
 from worstoff.errors import InputError, listed, suggestion
 
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from worstoff.arrays import Floats, Ints
-from worstoff.data.columns import as_array, is_frame, named_columns
+from worstoff.data.columns import is_frame, named_columns
+from worstoff.data.containers import as_array
 from worstoff.data.people import FEWEST_PEOPLE
 
 MOST_TERMS_SOUGHT = 300

@@ -7,11 +7,11 @@ from typing import Any
 from worstoff.data.features import Encoded, read_features
 from worstoff.data.labels import classes_of, read_costs
 from worstoff.data.outcomes import Cutoff, Truth, one_of_two
+from worstoff.data.people import FEWEST_PEOPLE
 from worstoff.errors import InputError, check_choice, check_number, silenced, suggestion
 from worstoff.measure.custom import custom_metrics
 from worstoff.measure.limits import RULES
 from worstoff.measure.metrics import Metric, metrics_for
-from worstoff.models.base import MIN_CATEGORY_ROWS
 from worstoff.sets.base import UncertaintySet, check_set
 from worstoff.sets.groups import CellSet
 
@@ -110,4 +110,4 @@ def _check_risk(uncertainty: UncertaintySet, metric: Metric) -> None:
 def read_table(X: Any) -> Encoded:
     """A rare category is never named in a slice, and a column of no use does no harm here."""
     with silenced():
-        return read_features(X, MIN_CATEGORY_ROWS)
+        return read_features(X, FEWEST_PEOPLE)

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from worstoff.arrays import Floats
+from worstoff.arrays import Floats, is_every_row
 from worstoff.data.features import Encoded, Schema, read_features
+from worstoff.data.people import FEWEST_PEOPLE, without_rare_categories
 from worstoff.errors import InputError, check_choice
 from worstoff.losses import Targets, decisions, probabilities
 from worstoff.models.rescaling import Rescaling
+from worstoff.models.task import Task
 from worstoff.peers import ALONE, Peers
-
-MIN_CATEGORY_ROWS = 5
 
 
 class TableEstimator(BaseEstimator):
@@ -60,6 +60,16 @@ class TableEstimator(BaseEstimator):
     def _read_share(self, X: Any, peers: Peers) -> Encoded:
         return self._checked(read_features(X, self._min_category_rows(), peers))
 
+    def _training_rows(self, X: Any, table: Encoded, task: Task) -> Encoded:
+        """The task's rows of `table`, which was read from X.
+
+        A category needs enough people, not only rows. If X was read already, its codes must stay.
+        """
+        table = table.take(task.kept)
+        if isinstance(X, Encoded) or (task.sample.clusters is None and is_every_row(task.kept)):
+            return table
+        return without_rare_categories(table, task.sample, self._min_category_rows())
+
     def refitter(self, table: Encoded, targets: Targets, mass: Floats) -> Callable[..., Any]:
         """A function that fits a new copy to row weights. A subclass may prepare the rows once."""
         return partial(self._refit, table, targets)
@@ -68,7 +78,7 @@ class TableEstimator(BaseEstimator):
         return clone(self).set_params(**options).fit(table, targets, weights)
 
     def _min_category_rows(self) -> int:
-        return MIN_CATEGORY_ROWS
+        return FEWEST_PEOPLE
 
     def _encode(self, X: Any) -> Any:
         check_is_fitted(self)

@@ -19,7 +19,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from worstoff.arrays import Ints
-from worstoff.data.columns import as_array
+from worstoff.data.containers import as_array
 from worstoff.data.people import FEWEST_PEOPLE
 from worstoff.data.rare_values import Values, has_rare_values, numbers_or_texts
 from worstoff.models.base import TableEstimator

@@ -108,7 +108,7 @@ class NetworkClassifier(ScoringClassifier, TableEstimator):
         task = read_task(self, X, on_host(y), lambda: table, **context)
         if self.early_stopping:
             task = task.for_holding_out(table, on_host(times))
-        table = table.take(task.kept)
+        table = self._training_rows(X, table, task)
         return self._fit(task, table, self._inputs(table, task.sample.mass), None)
 
     def read_table(self, X: Any) -> Encoded:

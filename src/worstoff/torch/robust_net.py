@@ -126,6 +126,9 @@ class RobustNetClassifier(NetworkClassifier):
     def read_table(self, X: Any) -> Encoded:
         return Encoded(self.schema_, self._encode(X)) if self._goes_on else super().read_table(X)
 
+    def _training_rows(self, X: Any, table: Encoded, task: Task) -> Encoded:
+        return super()._training_rows(table if self._goes_on else X, table, task)
+
     @property
     def _goes_on(self) -> bool:
         return self.warm_start and self.__sklearn_is_fitted__()

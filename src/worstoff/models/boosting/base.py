@@ -9,7 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.features import Schema
-from worstoff.models.base import MIN_CATEGORY_ROWS, TableEstimator, WithBaseline, choose_loss
+from worstoff.data.people import FEWEST_PEOPLE
+from worstoff.models.base import TableEstimator, WithBaseline, choose_loss
 from worstoff.models.boosting.columns import canonical_order, reordered
 from worstoff.models.boosting.forest import Forest
 from worstoff.models.boosting.options import check_options, plan_for, thread_count
@@ -171,7 +172,7 @@ class RobustBoosting(WithBaseline, TableEstimator, ABC):
             task = task.for_holding_out(table, times)
         loss_name = choose_loss(self.loss, self._losses, task.uncertainty.depends_on_label)
         problem = replace(self._problem(task, loss_name), times=task.times)
-        table = table.take(task.kept)
+        table = self._training_rows(X, table, task)
         order = canonical_order(table, peers)
         plan = plan_for(self, table.schema, problem, order)
         trained = train(problem, reordered(table, order), plan, progress)
@@ -202,7 +203,7 @@ class RobustBoosting(WithBaseline, TableEstimator, ABC):
         return self.forest_.importances()
 
     def _min_category_rows(self) -> int:
-        return min(MIN_CATEGORY_ROWS, self.min_child_samples)
+        return min(FEWEST_PEOPLE, self.min_child_samples)
 
     def _scores(self, X: Any) -> Floats:
         features = self._encode(X)

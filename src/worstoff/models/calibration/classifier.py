@@ -147,7 +147,7 @@ class GroupCalibratedClassifier(GroupAwareClassifier, Wrapper):
         )
         self.classes_, self.estimator_, self.columns_ = task.classes, fitted, columns
         self.n_rows_, self.group_columns_ = len(y), group_columns
-        self.decided_by_ = decided_by(fitted, table, task.classes)
+        self.decided_by_ = decided_by(fitted, X, task.classes)
         people = person_of_each_row(task.sample, task.kept, len(y))
         self.disclosing_steps_ = steps_with_rare_values(fitted, X, y, people)
         return self

@@ -23,7 +23,7 @@ from worstoff.game.play import Solver
 from worstoff.models.base import WithBaseline, choose_loss
 from worstoff.models.collapse import vote_is_worse
 from worstoff.models.disclosure import steps_with_rare_values
-from worstoff.models.games.learner import chosen_learner, learners_table
+from worstoff.models.games.learner import chosen_learner, learners_rows, learners_table
 from worstoff.models.games.members import Scoring
 from worstoff.models.games.training import Result, Rules, play_game
 from worstoff.models.task import Task, read_task
@@ -160,7 +160,7 @@ class Game(WithBaseline, Wrapper):
             When each row happened. The latest rows are then the ones held out.
         """
         rules, estimator = self._rules(), chosen_learner(self)
-        columns, (X, table) = column_names(X), learners_table(estimator, X)
+        columns, given, (X, table) = column_names(X), X, learners_table(estimator, X)
         context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
         task = read_task(self, X, y, table, clusters=clusters, **context)
         if self.early_stopping:
@@ -175,7 +175,7 @@ class Game(WithBaseline, Wrapper):
                 f"{type(estimator).__name__} gives no probabilities. Use loss='error'."
             )
         scoring = Scoring(loss, None if task.classes is None else len(task.classes), task.costs)
-        X = take_rows(X, task.kept)
+        X = learners_rows(estimator, given, X, task)
         with progress_bars(self.verbose) as progress:
             result = play_game(estimator, X, task, scoring, rules, progress)
 

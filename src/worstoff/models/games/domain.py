@@ -15,10 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 from worstoff.arrays import Floats
 from worstoff.data.columns import column_names, finite_numbers, is_frame
 from worstoff.data.sample import public_key
-from worstoff.data.splits import draw_seed, take_rows
+from worstoff.data.splits import draw_seed
 from worstoff.errors import InputError, check_number, suggestion
 from worstoff.models.base import TableEstimator
-from worstoff.models.games.learner import Learner, chosen_learner, learners_table
+from worstoff.models.games.learner import Learner, chosen_learner, learners_rows, learners_table
 from worstoff.models.games.members import Scoring
 from worstoff.models.task import read_task
 from worstoff.models.wrapper import Wrapper
@@ -107,7 +107,7 @@ class DomainGame(Wrapper):
         check_number("max_rounds", self.max_rounds, 0, whole=True)
         check_number("l2", self.l2, 0, above=True)
         estimator = chosen_learner(self)
-        columns, (X, table) = column_names(X), learners_table(estimator, X)
+        columns, given, (X, table) = column_names(X), X, learners_table(estimator, X)
         context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
         task = read_task(self, X, y, table, **context)
         mass, groups = task.sample.mass, task.sample.groups_or_whole
@@ -119,7 +119,7 @@ class DomainGame(Wrapper):
             scoring = Scoring(loss, len(task.classes), None)
         seed = draw_seed(self.random_state)
         self._learner = Learner(
-            estimator, take_rows(X, task.kept), task.targets, mass, scoring, seed
+            estimator, learners_rows(estimator, given, X, task), task.targets, mass, scoring, seed
         )
         self.columns_ = columns
         self._averager = groups.averager(mass)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from worstoff.arrays import Floats, Ints
 from worstoff.data.features import Encoded, read_features
-from worstoff.data.splits import resample
+from worstoff.data.splits import resample, take_rows
 from worstoff.errors import InputError, silenced
 from worstoff.game.loop import Move
 from worstoff.losses import Targets
@@ -23,6 +23,7 @@ from worstoff.models.linear.base import RobustLinear
 from worstoff.models.linear.classifier import RobustLinearClassifier
 from worstoff.models.linear.regressor import RobustLinearRegressor
 from worstoff.models.refitting import final_step, fit_on_rows
+from worstoff.models.task import Task
 from worstoff.sets import Empirical
 
 LEAST_WEIGHT = 1e-10
@@ -54,6 +55,13 @@ def learners_table(estimator: Any, X: Any) -> tuple[Any, Callable[[], Encoded]]:
         table = estimator.read_table(X)
         return table, lambda: table
     return indexable(X)[0], cache(partial(read_features, X))
+
+
+def learners_rows(estimator: Any, given: Any, X: Any, task: Task) -> Any:
+    """The task's rows of the X that `learners_table` made from the one `given`."""
+    if isinstance(estimator, TableEstimator):
+        return estimator._training_rows(given, X, task)
+    return take_rows(X, task.kept)
 
 
 class Learner:

@@ -57,7 +57,9 @@ class DecisionStump(ClassifierMixin, TableEstimator):
         table = self.read_table(X)
         task = read_task(self, X, y, lambda: table, sample_weight=sample_weight)
         assert task.classes is not None
-        _Splits(table.take(task.kept), task.targets, task.classes).choose(task.sample.mass, self)
+        _Splits(self._training_rows(X, table, task), task.targets, task.classes).choose(
+            task.sample.mass, self
+        )
         return self
 
     def refitter(self, table: Encoded, targets: Targets, mass: Floats) -> Callable[..., Any]:

@@ -132,7 +132,7 @@ class RobustLinear(WithBaseline, TableEstimator):
         """`fit`, on this process's share of the rows. See `worstoff.dask.fit`."""
         table = self._read_share(X, peers)
         task = read_task(self, X, y, lambda: table, peers, **context)
-        table, mass = table.take(task.kept), task.sample.mass
+        table, mass = self._training_rows(X, table, task), task.sample.mass
         design = Design.of(table, mass, peers)
         columns = Columns(design.expand(table.matrix), mass, peers)
         self._fit(task, design, columns, progress)
