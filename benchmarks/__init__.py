@@ -25,6 +25,7 @@ Libraries get one thread unless a part asks for more.
 
 MODULES = [
     "accuracy",
+    "rare",
     "speed",
     "interfaces",
     "responses",

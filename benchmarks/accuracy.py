@@ -11,6 +11,15 @@ from benchmarks.figures import Figure, at_most, below, code, mean, standard_erro
 from benchmarks.tables import FEW_GROUPS, TEST_SHARE, load
 
 MANY_GROUPS = [("acs_income", "industry"), ("flights", "route")]
+OTHER_GROUPS = [
+    ("german_credit", "sex"),
+    ("compas", "age_cat"),
+    ("taiwan_credit", "education"),
+    ("bank_marketing", "education"),
+    ("diabetes_readmission", "race"),
+    ("hmda_maryland", "sex"),
+    ("insteval", "department"),
+]
 REGRESSION = [("chem97", "gender"), ("communities_crime", "black_share_band")]
 FEWEST_TEST_ROWS = 30
 """Smaller parts are too noisy to rank. This drops only diabetes's three rows of unknown gender."""
@@ -90,36 +99,58 @@ def cells(bench):
         }
 
 
+def tuned_threshold(train, seed):
+    """Where the worst cell's out-of-fold error is least, for plain LightGBM."""
+    scores = np.empty(len(train.y))
+    folds = GroupKFold(3, shuffle=True, random_state=seed)
+    units = np.arange(len(scores)) if train.clusters is None else train.clusters
+    for some, held in folds.split(scores, groups=units):
+        model = early_stopped(train.take(some), seed)
+        scores[held] = model.predict_proba(train.take(held).X)[:, 1]
+    cuts, cells = np.quantile(scores, np.linspace(0.005, 0.995, 199)), train.cells
+    sizes = np.bincount(cells)
+    ranked = sizes >= FEWEST_TEST_ROWS * (1 - TEST_SHARE) / TEST_SHARE
+    return min(
+        cuts,
+        key=lambda at: max(np.bincount(cells, (scores > at) != train.y)[ranked] / sizes[ranked]),
+    )
+
+
 def threshold(bench):
     """The worst cell's test error, beside plain LightGBM with one threshold tuned for it."""
 
     def measure(train, test, seed):
-        scores = np.empty(len(train.y))
-        folds = GroupKFold(3, shuffle=True, random_state=seed)
-        units = np.arange(len(scores)) if train.clusters is None else train.clusters
-        for some, held in folds.split(scores, groups=units):
-            scores[held] = early_stopped(train.take(some), seed).predict_proba(train.take(held).X)[
-                :, 1
-            ]
-        cuts, cells = np.quantile(scores, np.linspace(0.005, 0.995, 199)), train.cells
-        sizes = np.bincount(cells)
-        ranked = sizes >= FEWEST_TEST_ROWS * (1 - TEST_SHARE) / TEST_SHARE
-        cut = min(
-            cuts,
-            key=lambda at: max(
-                np.bincount(cells, (scores > at) != train.y)[ranked] / sizes[ranked]
-            ),
-        )
-        decided = {
-            "threshold": early_stopped(train, seed).predict_proba(test.X)[:, 1] > cut,
-            "worstoff": robust(wo.Groups(by_label=True), train, seed).predict(test.X),
+        plain, ours = early_stopped(train, seed), robust(wo.Groups(by_label=True), train, seed)
+        wrong = {
+            "threshold": (plain.predict_proba(test.X)[:, 1] > tuned_threshold(train, seed))
+            != test.y,
+            "worstoff": ours.predict(test.X) != test.y,
         }
-        return {name: worst_part(each != test.y, test.cells) for name, each in decided.items()}
+        losses = [smooth_losses(each, test).mean() for each in (plain, ours)]
+        return {name: worst_part(each, test.cells) for name, each in wrong.items()} | {
+            "average": wrong["worstoff"].mean() - wrong["threshold"].mean(),
+            "log loss": 100 * (losses[1] / losses[0] - 1),
+            "robust": ours.selection_.kept == "robust",
+        }
 
-    for name, group in bench.size(FEW_GROUPS, quick=FEW_GROUPS[1:3]):
-        runs = over_splits(bench, name, group, measure, 10)
-        runs["difference"] = runs["worstoff"] - runs["threshold"]
-        yield {"Table": f"{name} ({group})"} | {column: mean(runs[column]) for column in runs}
+    results = []
+    for name, group in bench.size(FEW_GROUPS + OTHER_GROUPS, quick=FEW_GROUPS[1:3]):
+        results.append(runs := over_splits(bench, name, group, measure, 10))
+        difference = runs["worstoff"] - runs["threshold"]
+        yield {
+            "Table": f"{name} ({group})",
+            "threshold": mean(runs["threshold"]),
+            "worstoff": mean(runs["worstoff"]),
+            "difference": mean(difference, target=at_most(difference.sem())),
+            "change in average error": mean(runs["average"]),
+            "in log loss, %": mean(runs["log loss"], ".1f"),
+            "robust kept": f"{runs['robust'].sum()} of {len(runs)}",
+        }
+    ratios = [runs["worstoff"].mean() / runs["threshold"].mean() for runs in results]
+    yield {
+        "worstoff over threshold: geometric mean": Figure(gmean(ratios), ".3f"),
+        "median": Figure(np.median(ratios), ".3f"),
+    }
 
 
 def classes(bench):

@@ -25,8 +25,10 @@ def test_the_main_job(adult_path, tmp_path):
     for text in done.stdout, (tmp_path / "adult.html").read_text("utf-8"):
         for phrase in (
             "Verdict: better",
-            "sex: Female, income: ",
-            "On average: worse",
+            "at the threshold that is best",
+            "The baseline decides ",
+            "in the worst cell",
+            "On average: ",
             "robust model was kept",
         ):
             assert phrase in text

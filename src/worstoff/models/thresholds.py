@@ -15,10 +15,12 @@ from worstoff.models.judge import Judge
 from worstoff.peers import Peers
 from worstoff.sets import UncertaintySet
 
-SOFTNESS = (0.3, 0.2, 0.1, 0.1, 0.05, 0.05, 0.03, 0.03)
+SOFTNESS = (0.3, 0.15, 0.1, 0.05, 0.03, 0.03)
 """Each sweep's temperature, as a share of the risk. A hard maximum stalls where two classes tie for
 the worst, and would follow the luck of cells that nearly tie."""
 LEVELS, QUANTILE_ROWS = np.linspace(0, 1, 256), 50_000
+GRID, NEAR_CUTS = 8, 96
+"""After the first sweep, only so many cuts around the last best are searched."""
 
 
 def is_about_error_rates(uncertainty: UncertaintySet, loss_is_error: bool) -> bool:
@@ -45,13 +47,15 @@ def best_offsets(
     table = np.column_stack([np.zeros(len(scores)), scores]) if is_binary else scores
     offsets = np.zeros(table.shape[1])
     first = latest = risk(decisions(scores))
-    for softness in SOFTNESS[-2:] if is_binary else SOFTNESS:
+    for sweep, softness in enumerate(SOFTNESS[-2:] if is_binary else SOFTNESS):
         for label in range(is_binary, len(offsets)):
             rivals = table + offsets
             rivals[:, label] = -np.inf
             others, needs = rivals.argmax(axis=1), rivals.max(axis=1) - table[:, label]
             risk_at = cache(partial(moved_risk, needs, label, others, softness * latest))
             cuts = _cuts(needs, targets == label, judge.peers)
+            if sweep:
+                cuts = np.sort(cuts[np.argsort(np.abs(cuts - offsets[label]))[:NEAR_CUTS]])
             offsets[label] = min(offsets[label], _least(risk_at, cuts), key=risk_at)
         latest = risk((table + offsets).argmax(axis=1))
     offsets *= latest < first
@@ -71,7 +75,7 @@ def _cuts(needs: Floats, is_own: Flags, peers: Peers) -> Floats:
 def _least(risk_at: Callable[[float], float], cuts: Floats) -> float:
     """Search a coarse grid, and then ever finer ones around its best."""
     while True:
-        step = -(-len(cuts) // 12)
+        step = -(-len(cuts) // GRID)
         best = step * int(np.argmin([risk_at(cut) for cut in cuts[::step].tolist()]))
         if step == 1:
             return cuts[best]

@@ -175,7 +175,15 @@ class _Training:
     def _grow_plain(self) -> Grown:
         adversary, schedule = NoAdversary(self.problem, self.folds), self._schedule(tolerance=0)
         if not self.blends:
-            return self._grow("Plain model", self.folds, adversary, schedule)
+            rate = self.plan.parameters["learning_rate"]
+            if (
+                len(self.folds) > 1
+            ):  # At twice the step, their mean is still as good as one booster.
+                rate, schedule = (
+                    min(2 * rate, 1),
+                    replace(schedule, patience=math.ceil(schedule.patience / 2)),
+                )
+            return self._grow("Plain model", self.folds, adversary, schedule, None, rate)
         # So few positives cannot tell when to stop. The blend flattens what is too bold.
         schedule = replace(schedule, fewest=FEWEST_ROUNDS, tolerance=1e-3)
         trees = self._grow("Plain model", self.folds, adversary, schedule, self.rarity.cautious)
