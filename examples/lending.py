@@ -6,7 +6,6 @@ Run it as `python examples/lending.py credit.parquet`. It writes lending.html an
 import sys
 
 import polars as pl
-from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
 import worstoff as wo
@@ -27,18 +26,26 @@ strongest = wo.RobustBoostingClassifier(
 )
 curve = wo.tradeoff(strongest, X, y, sensitive_features=train[GROUPS])
 model = curve.choose(max_cost=BUDGET).fit(X, y, sensitive_features=train[GROUPS])
-plain = clone(strongest).set_params(uncertainty=wo.Empirical()).fit(X, y)
+plain = model.baseline_  # Plain training, at its best threshold for the same aim.
 
-result = wo.audit(
-    test["default"],
-    model.predict_proba(test),
-    y_pred=model.predict(test),
-    baseline_score=plain.predict_proba(test),
-    baseline_name="plain training",
-    sensitive_features=test[GROUPS],
-    focus="cell_error",
-    favorable_label=0,  # Not being flagged.
-)
+
+def audit_beside(baseline_decisions, name):
+    return wo.audit(
+        test["default"],
+        model.predict_proba(test),
+        y_pred=model.predict(test),
+        baseline_score=plain.predict_proba(test),
+        baseline_pred=baseline_decisions,
+        baseline_name=name,
+        sensitive_features=test[GROUPS],
+        focus="cell_error",
+        favorable_label=0,  # Not being flagged.
+    )
+
+
+usual = audit_beside(plain.predict_proba(test).argmax(axis=1), "plain training, cut at even odds")
+result = audit_beside(plain.predict(test), "plain training, at its best threshold")
+print(f"Against plain training cut at even odds, the worst cell: {usual.verdict}")
 print(curve, result, sep="\n")
 result.to_html("lending.html", model=model, figures={"The choice": curve.plot(BUDGET)})
 wo.save(model, "lending.model")

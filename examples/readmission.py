@@ -19,19 +19,22 @@ X, y = train[features], train["readmitted_30d"]
 
 model = wo.RobustBoostingClassifier(wo.Groups(by_label=True))
 model.fit(X, y, sensitive_features=train["race"], clusters=train["patient"])
-plain = wo.RobustBoostingClassifier(wo.Empirical()).fit(X, y, clusters=train["patient"])
+plain = model.baseline_
 
-# At even odds a plain model flags almost nobody, so it is also tried at the usual rate.
-thresholds = {"even odds": 0.5, "the usual rate": (y == "yes").mean()}
+# At even odds a plain model flags almost nobody, so the fair rival is at its best threshold.
+rivals = {
+    "even odds": plain.classes_[plain.predict_proba(test).argmax(axis=1)],
+    "its best threshold": plain.predict(test),
+}
 audits = {}
-for name, threshold in thresholds.items():
+for name, decisions in rivals.items():
     audits[name] = result = wo.audit(
         test["readmitted_30d"],
         model.predict_proba(test),
         y_pred=model.predict(test),
         baseline_score=plain.predict_proba(test),
+        baseline_pred=decisions,
         baseline_name=f"plain training, cut at {name}",
-        threshold=threshold,
         sensitive_features=test["race"],
         clusters=test["patient"],
         X=test[features],
