@@ -58,10 +58,11 @@ def _timed(name: str, rows: Rows) -> Rows:
 
 def _times_in(features: pl.DataFrame, name: str) -> pl.Series:
     """Text such as 2024-01 or 2024-01-31 is a category to the model, and a time all the same."""
-    column, parts = features[name], {each.lower(): features[each] for each in features.columns}
+    column = features[name]
     if column.dtype == pl.String:
         return (column + "-01").str.head(10).str.to_date("%Y-%m-%d", strict=False)
-    if name.lower() == "year" and "month" in parts:
+    parts = {each.name.lower(): each for each in features} if name.lower() == "year" else {}
+    if "month" in parts:
         year, month, day = (
             pl.lit(parts.get(each, 1)).cast(pl.Int64, strict=False)
             for each in ("year", "month", "day")
