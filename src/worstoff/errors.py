@@ -85,10 +85,15 @@ def printable(text: str) -> str:
     )
 
 
+def shortened(text: str, most: int) -> str:
+    """Without its middle, if it is longer than `most`."""
+    return text if len(text) <= most else f"{text[: most // 2]}...{text[-most // 2 :]}"
+
+
 def listed(values: Iterable[Any], most: int = 8) -> str:
     """Quote the first few values, for a message."""
     values = list(values)
-    shown = ", ".join(map(repr, values[:most]))
+    shown = ", ".join(shortened(repr(value), 120) for value in values[:most])
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
 
 

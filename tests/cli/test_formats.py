@@ -10,7 +10,10 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 from python_calamine import CalamineWorkbook
@@ -55,6 +58,8 @@ FILES = {
         json.dumps({name: each for name, each in row.items() if each is not None}, default=str)
         for row in loans.rows(named=True)
     ).encode(),
+    "a.feather": lambda loans: loans.write_ipc(None, compression="lz4").getvalue(),
+    "stream.arrow": lambda loans: loans.write_ipc_stream(None).getvalue(),
     "a.xlsx": lambda loans: workbook({"Loans": rows(loans)}),
     "untidy.xlsx": lambda loans: workbook(
         {
@@ -158,6 +163,11 @@ def test_a_flag_settles_what_is_in_doubt(content, message, flag, run, loans):
         ("a.xlsx", workbook({"a": [[1]]})[:900], "not a readable workbook"),
         ("a.jsonl", b'{"a": 1}\n{"a": ', "Line 2 of a.jsonl is not JSON"),
         ("a.jsonl", b'{"a": 1}\n[2]', "an object for each row"),
+        ("a.dta", b"<stata_dta>\x81", "is a Stata file. Save the table as CSV or Parquet"),
+        ("a.SAV.gz", gzip.compress(b"$FL2\x81"), "is an SPSS file"),
+        ("a.zip", zipped({"a.sas7bdat": b"\0\x81"}), "is a SAS file"),
+        ("a.arff", b"@relation a\n@data\n1,2\n", "is an ARFF file"),
+        ("a.feather", b"FEA1", "not a readable Feather file"),
         ("a.csv", b"a," * 30_000 + b"\n", "over 20,000 columns"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -177,6 +187,34 @@ def test_predictions_are_written_in_each_format(name, run):
     assert (
         found.numbers("probability_repaid") - expected["probability_repaid"]
     ).abs().max() < 1e-15
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.parq*", "t.feather"])
+def test_zones_with_an_offset_are_read_and_periods_are_refused_by_name(name, run, loans):
+    zone = datetime.timezone(datetime.timedelta(hours=5, minutes=30))
+    frame = loans.to_pandas()
+    frame["month"] = frame["opened"].dt.to_period("M")
+    frame["opened"] = frame["opened"].dt.tz_localize("UTC").dt.tz_convert(zone)
+    (pd.DataFrame.to_feather if "feather" in name else pd.DataFrame.to_parquet)(
+        frame, name.replace("*", "uet")
+    )
+    assert "'month' of t" in run(f"fit {name} {OPTIONS}", fails=True).err
+    run(f"fit {name} {OPTIONS} --ignore month --out m")
+    assert run(f"predict m {name}").out == run("predict m loans.parquet").out
+
+
+def test_sparks_times_keep_their_year(tmp_path):
+    times = [datetime.datetime(1, 1, 1), datetime.datetime(9999, 12, 31, 1, 2, 3, 4)]
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(pa.table({"t": times}), tmp_path / "t.parquet", **options)
+    for path in tmp_path, tmp_path / "t.parquet":
+        assert Table(path, Spelling()).column("t").to_list() == times
+
+
+def test_bytes_are_written_only_to_parquet(tmp_path):
+    for name in "t.jsonl", "t.csv", "t.xlsx":
+        with pytest.raises(writing.InputError, match="'id' cannot be written as text"):
+            writing.write_table(pl.DataFrame({"id": [b"1"]}), tmp_path / name)
 
 
 def test_in_a_workbook_text_is_never_a_formula_and_nothing_is_cut(tmp_path):

@@ -26,7 +26,7 @@ UNTIDY = {
     "utf-16": lambda loans: loans.write_csv().encode("utf-16"),
     "spaces": lambda loans: loans.write_csv().replace(",", ", ").encode(),
     "title": lambda loans: f"Loan book\n\n{loans.write_csv()}\n\n".encode(),
-    "padded title": lambda loans: f"Loan book,,,,,\n,,,,,\n{loans.write_csv()},,,,,\n".encode(),
+    "padded title": lambda loans: f"Loan book,,,,,\n,,,,,\n{loans.write_csv()}  \n".encode(),
     "pandas index": lambda loans: loans.to_pandas().to_csv().encode(),
     "american dates": lambda loans: loans.write_csv(date_format="%m/%d/%Y").encode(),
     "question marks": lambda loans: (
@@ -91,9 +91,102 @@ def test_codes_keep_their_leading_zeros(table):
     ]
 
 
-def test_a_windows_encoding_is_read(table):
+def test_a_guessed_encoding_is_stated(table):
     text = "ville;y\nOrléans;1\nBesançon;0\nNîmes;1\nÉvry;0\nSète;1\n"
-    assert table(text.encode("cp1252")).column("ville")[1] == "Besançon"
+    with pytest.warns(wo.WorstoffWarning, match="guessed to be in cp1252, as in 'Orléans'"):
+        assert table(text.encode("cp1252")).column("ville")[1] == "Besançon"
+    for encoding in "utf-8", "utf-16", "utf-16-be":
+        assert table(text.encode(encoding)).column("ville")[1] == "Besançon"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "towns"),
+    [
+        ("cp1251", "Уфа Омск"),
+        ("latin-1", "Sète Orléans"),
+        ("cp1250", "Łódź Brno"),
+        ("sjis", "東京 大阪"),
+    ],
+)
+def test_a_model_remembers_its_files_encoding(encoding, towns, run):
+    first, second = towns.split()
+    Path("t.csv").write_bytes(("town,y\n" + f"{first},a\n{second},b\n" * 50).encode(encoding))
+    run(f"fit t.csv --target y --model linear --encoding {encoding} --out m")
+    for later in encoding, "utf-8":
+        for town, label in (first, "a"), (second, "b"):
+            Path("one.csv").write_bytes(f"town\n{town}\n".encode(later))
+            done = run("predict m one.csv --keep town")
+            assert done.out.split()[1].startswith(f"{town},{label},")
+            assert "encoding" not in done.err
+
+
+@pytest.mark.parametrize("title", ["", "Flats, houses, and more\n\n", "y\n"])
+@pytest.mark.parametrize(
+    ("separator", "names", "cells"),
+    [
+        (";", ["area", "age", "y"], ["1,5", "2,5", "3,5"]),
+        (";", ["area, m2", "age, years", "y"], ["1,5", "2,5", "3,5"]),
+        ("\t", ["place", "y"], ["Leeds, Yorkshire, UK", "1"]),
+        (",", ["tags", "y"], ["a|b|c;d;e;f", "1"]),
+    ],
+)
+def test_marks_within_cells_are_not_the_separator(title, separator, names, cells, tmp_path):
+    lines = (separator.join(row) + "\n" for row in [names, cells, cells, cells])
+    (path := tmp_path / "t.csv").write_text(title + "".join(lines))
+    frame = Table(path, Spelling(), ["y"]).frame
+    assert (frame.columns, frame.rows()) == (names, [tuple(cells)] * 3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'a b y\n1 "New  York" u\n2  v\n',
+        '   a  b            y\r\n   1  "New  York"  u \r\n   2  ""  v\r\n',
+    ],
+    ids=["single", "lined up"],
+)
+def test_cells_may_be_separated_by_spaces(text, table):
+    assert table(text, separator=" ").frame.rows() == [("1", "New  York", "u"), ("2", None, "v")]
+
+
+def test_a_model_remembers_that_spaces_separate(run, loans):
+    loans.write_csv("t.txt", separator=" ")
+    assert "--separator space" in run(f"fit t.txt {OPTIONS}", fails=True).err
+    run(f"fit t.txt {OPTIONS} --model linear --separator space --out m")
+    assert run("predict m t.txt").out == run("predict m loans.csv").out
+
+
+def test_a_repeated_name_matters_only_if_its_columns_differ_and_are_used(run, loans):
+    def write(copy):
+        Path("t.csv").write_text(loans.with_columns(copy=copy).write_csv().replace("copy", "debt"))
+
+    options = f"{OPTIONS} --model linear"
+    write(loans["debt"])
+    assert run(f"fit t.csv {options}").json == run(f"fit loans.csv {options} --out m").json
+    write(loans["debt"] + 1)
+    for line in f"fit t.csv {options}", "predict m t.csv":
+        assert "several columns named 'debt', which differ" in run(line, fails=True).err
+    options += " --ignore debt"
+    assert run(f"fit t.csv {options}").json == run(f"fit loans.csv {options} --out m").json
+    assert run("predict m t.csv").out == run("predict m loans.csv").out
+
+
+@pytest.mark.parametrize("word", ["Exempt", "-999"])
+def test_a_word_may_stand_for_no_value(word, run, loans):
+    loans.write_csv("t.csv", null_value=word)
+    options = f"{OPTIONS} --model linear"
+    if word == "Exempt":
+        assert "pass --missing Exempt" in run(f"fit t.csv {options}", fails=True).err
+    found = run(f"fit t.csv {options} --missing {word} --out m").json
+    assert found == run(f"fit loans.csv {options}").json
+    coded = (
+        pl.col("debt").cast(str).fill_null(word)
+        if word == "Exempt"
+        else pl.col("debt").fill_null(-999)
+    )
+    loans.with_columns(coded).write_parquet("t.parquet")
+    for name in "t.csv", "t.parquet":
+        assert run(f"predict m {name}").out == run("predict m loans.csv").out
 
 
 @pytest.mark.parametrize(
@@ -132,7 +225,6 @@ def test_a_stray_word_among_numbers_is_an_error_unless_the_column_holds_codes(ta
     [
         ("", "no rows"),
         ("a,b\n", "no rows"),
-        ("a,a\n1,2\n", "several columns named 'a'"),
         ("a,b,c\n" + "1,2,3\n" * 20 + "1,2\n" + "1,2,3\n" * 20, "Row 21 .* has 2 cells"),
         ("a,b,c\n" + "1,2,3\n" * 20 + "1,2,3,4\n" + "1,2,3\n" * 20, "Row 21 .* in column 4"),
         ("a,b\n" + "1,2\n" * 30_000 + "1,2,3\n", "not a regular table.*30002"),
@@ -169,11 +261,10 @@ def test_decimal_prices_are_a_quantity(run, loans):
 
 def test_the_decimal_mark_of_training_settles_a_doubt_at_prediction(run):
     Path("t.csv").write_text("rate;y\n" + "1,5;no\n4,5;yes\n" * 100)
-    Path("new.csv").write_text("id;rate\n1;1,500\n;\n2;4,500\n")
+    Path("new.csv").write_text("id;rate\n1;1,500\n2;4,500\n")
     run("fit t.csv --target y --out m")
     done = run("predict m new.csv")
     assert [line.split(",")[0] for line in done.out.split()] == ["prediction", "no", "yes"]
-    assert "rows with no value at all (1)" in done.err
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Suspect features, stated limits, and outputs that stay whole."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -117,6 +118,57 @@ def test_an_interrupt_leaves_the_old_output(run, monkeypatch):
     assert main(["predict", "m", "loans.parquet", "--out", "p.csv"]) == 130
     assert Path("p.csv").read_text() == "old"
     assert not list(Path().glob(".worstoff*"))
+
+
+@on_linux
+def test_a_terminated_command_leaves_nothing_behind(run, monkeypatch):
+    run(f"fit loans.csv {FIT} --out m")
+    before, handler = set(Path().iterdir()), signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGTERM))
+    try:
+        with pytest.raises(SystemExit, match="143"):
+            main(["predict", "m", "loans.parquet", "--out", "p.csv"])
+    finally:
+        assert signal.signal(signal.SIGTERM, handler) == signal.SIG_IGN
+    assert set(Path().iterdir()) == before
+
+
+@on_linux
+@pytest.mark.parametrize("line", [f"fit absent.csv {FIT} --out", "predict m absent.csv --out"])
+def test_an_output_that_cannot_be_written_is_noticed_first(line, run):
+    Path("link.csv").symlink_to("gone/p.csv")
+    assert "link.csv: No such file" in run(f"{line} link.csv", fails=True).err
+    Path("locked").mkdir(mode=0o555)
+    if not os.access("locked", os.W_OK):  # Root may write anywhere.
+        assert "locked/p.csv: Permission" in run(f"{line} locked/p.csv", fails=True).err
+
+
+@pytest.mark.parametrize("column", ["debt", "outcome"])
+def test_a_huge_cell_is_cut_short_in_an_error(column, run, loans):
+    run(f"fit loans.csv {FIT} --out m")
+    cells = loans[column].cast(str).scatter(7, "long " * 200_000)
+    loans.with_columns(cells).write_csv("t.csv")
+    error = run("audit t.csv --target outcome --model m", fails=True).err
+    assert "long long" in error
+    assert len(error) < 600
+
+
+@on_linux
+@pytest.mark.parametrize(
+    "locale",
+    [
+        {"PYTHONIOENCODING": "cp1252"},
+        {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"},
+    ],
+    ids=["cp1252", "C"],
+)
+def test_any_name_is_read_and_written_in_any_locale(locale, run, loans):
+    Path("żółw").mkdir()
+    loans.with_columns(miejscowość=pl.lit("Łódź")).write_parquet("żółw/a.parquet")
+    run(f"fit loans.csv {FIT} --out m")
+    line = [sys.executable, "-m", "worstoff", "predict", "m", "żółw", "--keep", "miejscowość"]
+    done = subprocess.run(line, capture_output=True, encoding="utf-8", env=os.environ | locale)
+    assert done.stdout.count("Łódź") == len(loans), done.stderr
 
 
 @on_linux

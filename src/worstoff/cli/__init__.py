@@ -1,9 +1,13 @@
 """The `worstoff` command. Heavy modules are imported inside commands, so that `--help` is quick."""
 
+import io
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import typer
@@ -13,7 +17,7 @@ from worstoff.cli.compare import compare
 from worstoff.cli.fit import fit
 from worstoff.cli.predict import predict
 from worstoff.cli.spelling import with_spelling
-from worstoff.errors import WorstoffError, WorstoffWarning, printable
+from worstoff.errors import WorstoffError, WorstoffWarning, printable, shortened
 
 app = typer.Typer(
     help="Train and audit models for whoever is worst off.",
@@ -27,10 +31,16 @@ for command in fit, predict, audit, compare:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Bad input gets one line on standard error, and a non-zero exit code."""
+    if arguments is None and sys.getfilesystemencoding() == "ascii":
+        # In the C locale, names of files and columns arrive garbled unless Python starts in UTF-8.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Left to spin while they wait, LightGBM's threads slow a fit a hundredfold on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _exiting_when_terminated():
         warnings.simplefilter("default", WorstoffWarning)
         warnings.showwarning = _show_warning
         try:
@@ -50,9 +60,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 1
 
 
+@contextmanager
+def _exiting_when_terminated() -> Iterator[None]:
+    """Left alone, SIGTERM skips all cleaning up, and half-written files stay."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:
     _say("warning", message)
 
 
 def _say(kind: str, message: Any) -> None:
-    print(f"{kind}: {printable(str(message))}", file=sys.stderr)
+    print(f"{kind}: {printable(shortened(str(message), 2000))}", file=sys.stderr)

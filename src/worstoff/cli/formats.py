@@ -1,5 +1,6 @@
-"""A file's bytes as a Parquet table, or as cells of text."""
+"""A file's bytes as cells of text."""
 
+import csv
 import datetime
 import io
 import json
@@ -8,34 +9,37 @@ import sys
 import tempfile
 import unicodedata
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from worstoff.data.columns import look
-from worstoff.errors import InputError, listed, suggestion
+from worstoff.errors import InputError, listed, suggestion, warn
 
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 # A table has little prose to go by. Given every encoding, a lone "ü" can be taken for Chinese.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251"]
+_GUESSED = ["cp1252", "cp1251"]
+_NOT_ASCII = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
 
-ROW_NUMBERS = pl.selectors.starts_with("__index_level_", "__null_dask_index__")
-"""In Parquet, pandas and Dask save a frame's index under these names. They are no feature."""
-
-_DIALECT = "comment='', null_padding=true, max_line_size=16000000"
+_LONGEST_ROW = 16_000_000
+_DIALECT = f"comment='', null_padding=true, max_line_size={_LONGEST_ROW}"
 
 
-def unpacked(path: Path) -> bytes:
-    """The content of a file, of standard input for "-", or of the one file in a zip."""
+def unpacked(path: Path) -> tuple[bytes, str]:
+    """The content and suffix of a file, of standard input for "-", or of the one file in a zip."""
     from xopen import xopen
 
     content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     with reading_as(path, "a whole compressed file"):
         if path.suffix.lower() != ".zip":
+            name = re.sub(r"\.(gz|bz2|xz|zst)$", "", path.name.lower())
             with xopen(io.BytesIO(content), "rb", threads=0) as stream:
-                return stream.read()
+                return stream.read(), Path(name).suffix
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             # macOS adds hidden files of its own.
             names = [
@@ -43,31 +47,64 @@ def unpacked(path: Path) -> bytes:
             ]
             if len(names) != 1:
                 raise InputError(f"{path} holds {len(names)} files ({listed(names)}). Unpack one.")
-            return archive.read(names[0])
+            return archive.read(names[0]), Path(names[0]).suffix.lower()
 
 
-def is_workbook(content: bytes) -> bool:
-    return content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
-
-
-def parquet_table(path: Path, content: bytes) -> pl.DataFrame:
-    with reading_as(path, "a readable Parquet file"):
-        return pl.read_parquet(content).drop(ROW_NUMBERS)
-
-
-def decoded(path: Path, content: bytes, encoding: str | None) -> str:
+def decoded(
+    path: Path, content: bytes, said: str | None, usual: str | None
+) -> tuple[str, str | None]:
+    """The text, and its encoding unless that is Unicode, which shows itself in any later file."""
     import chardet
 
+    choices = _UNICODE if usual else _UNICODE + _GUESSED
+    options: Any = {"include_encodings": choices, "no_match_encoding": None, "compat_names": False}
+    found = said or chardet.detect(content, max_bytes=len(content) + 1, **options)["encoding"]
+    encoding = found or usual or "utf-8"
     try:
-        encoding = (
-            encoding
-            or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)[
-                "encoding"
-            ]
-        )
-        return unicodedata.normalize("NFC", content.decode(encoding or "utf-8"))
+        text = unicodedata.normalize("NFC", content.decode(encoding)).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
         raise InputError(f"{path} cannot be read as text ({error}). Set --encoding.") from error
+    is_unicode = encoding.lower().startswith("utf") or (not said and text.isascii())
+    if not (is_unicode or said or usual):
+        example = "".join(f", as in {each!r}" for each in _NOT_ASCII.findall(text, 0, 10**5)[:1])
+        warn(f"{path} is guessed to be in {encoding}{example}. If that is wrong, set --encoding.")
+    return text, None if is_unicode else encoding
+
+
+def has_names(row: Iterable[Any], names: Sequence[str]) -> bool:
+    cells = {look(str(cell)) for cell in row}
+    return bool(names) and all(look(name) in cells for name in names)
+
+
+def csv_layout(
+    text: str, separators: Iterable[str], no_quotes: bool, expected: Sequence[str]
+) -> tuple[str, int]:
+    """The separator, and the most cells in any of the first rows.
+
+    It is the one that sets the `expected` names apart, and gives most rows their header's width.
+    DuckDB's sniffer wants the most columns, so it takes decimal commas for separators.
+    """
+    csv.field_size_limit(_LONGEST_ROW)
+    lines = list(islice(io.StringIO(text[:2_000_000], newline=None), 1000))
+    quoting: Any = csv.QUOTE_NONE if no_quotes else csv.QUOTE_MINIMAL
+
+    def layout(separator: str) -> tuple[tuple[int, int], str, int]:
+        rows = list(csv.reader(lines, delimiter=separator, quoting=quoting))
+        widths = Counter(map(len, rows))
+        header = max((len(row) for row in rows[:50] if has_names(row, expected)), default=0)
+        usual = max((count for width, count in widths.items() if width > 1), default=0)
+        score = min(header, 2), widths[header] if header else usual
+        return score, separator, max([1, *widths])
+
+    return max(map(layout, separators), key=lambda each: each[0])[1:]
+
+
+def single_spaced(text: str) -> str:
+    """Cells that were lined up with spaces. If the rows are even already, a gap is a cell."""
+    lines = text.splitlines()[:1000]
+    if len({len(row) for row in csv.reader(lines, delimiter=" ") if row}) == 1:
+        return text
+    return re.sub(r'("[^"]*") *( )|("[^"]*")|^ +| +$| +( )', r"\1\2\3\4", text, flags=re.MULTILINE)
 
 
 class TextFile(NamedTuple):
@@ -80,29 +117,23 @@ class TextFile(NamedTuple):
 
 
 def csv_cells(
-    path: Path, text: TextFile, separator: str | None, no_quotes: bool
-) -> tuple[pl.DataFrame, str]:
-    """Every row, the header and any titles too, and the separator."""
+    path: Path, text: TextFile, separator: str, width: int, no_quotes: bool
+) -> pl.DataFrame:
+    """Every row, titles too. A blank line is a row only if there is one column."""
     quote = "" if no_quotes else '"'
-    options = f"header=false, all_varchar=true, quote='{quote}', escape='{quote}', {_DIALECT}"
-    sniff = f"sniff_csv(?, {options}, ignore_errors=true{', delim=?' if separator else ''})"
+    options = f"header=false, quote='{quote}', escape='{quote}', {_DIALECT}"
     # Short rows are padded with nulls and empty cells stay empty, so the two can be told apart.
-    options += ", auto_detect=false, nullstr=chr(1), parallel=false"
-    read = f"read_csv(?, delim=?, columns=?, {options})"
-    database, copy, may_quote = text.database, text.name, text.has_quotes and not no_quotes
-    what = "a regular table" + (
-        " (for stray quotation marks, set --no-quotes)" if may_quote else ""
-    )
-    with reading_as(path, what, copy):
-        given = [copy, separator] if separator else [copy]
-        ((mark, found),) = database.execute(
-            f"SELECT Delimiter, Columns FROM {sniff}", given
-        ).fetchall()
-        columns = {column["name"]: "VARCHAR" for column in found}
-        cells = pl.DataFrame(database.sql(f"FROM {read}", params=[copy, mark, columns]))
-    if may_quote and text.n_breaks > len(cells) and cells.width > 1:
-        _check_no_rows_swallowed(path, cells, mark)
-    return cells, mark
+    # But DuckDB keeps the blank lines of a lone column only as nulls.
+    options += f", auto_detect=false, nullstr={'chr(1)' if width > 1 else repr('')}, parallel=false"
+    read = f"FROM read_csv(?, delim=?, columns=?, {options})"
+    columns = {f"column{index}": "VARCHAR" for index in range(width)}
+    may_quote = text.has_quotes and not no_quotes
+    hint = " (for stray quotation marks, set --no-quotes)" if may_quote else ""
+    with reading_as(path, f"a regular table{hint}", text.name):
+        cells = pl.DataFrame(text.database.sql(read, params=[text.name, separator, columns]))
+    if may_quote and text.n_breaks > len(cells) and width > 1:
+        _check_no_rows_swallowed(path, cells, separator)
+    return cells if width > 1 else cells.fill_null("")
 
 
 def _check_no_rows_swallowed(path: Path, cells: pl.DataFrame, separator: str) -> None:
@@ -161,8 +192,8 @@ def workbook_cells(
 
 def _mentions(page: Any, names: Sequence[str]) -> bool:
     """Whether a row near the top has these names and more."""
-    rows = ({look(str(cell)) for cell in row if cell != ""} for row in page.to_python(nrows=50))
-    return any(set(map(look, names)) <= row and len(row) > 1 for row in rows)
+    rows = ([cell for cell in row if cell != ""] for row in page.to_python(nrows=50))
+    return any(has_names(row, names) and len(row) > 1 for row in rows)
 
 
 def json_table(path: Path, text: str, decimal: str) -> pl.DataFrame:
@@ -204,7 +235,7 @@ def as_file(text: str) -> Iterator[TextFile]:
         # DuckDB wants one kind of line end.
         lines = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
         with copy.open("w", encoding="utf-8", newline="") as file:
-            print(lines, file=file)
+            print(lines, file=file, end="" if lines.endswith("\n") else "\n")
         found = TextFile(database, str(copy), text.count("\n"), '"' in text)
         del text, lines
         # Text then reaches Polars in its own layout, with no second copy.

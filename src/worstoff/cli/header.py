@@ -1,8 +1,7 @@
 """The table within a grid of cells: below any titles, and under its header."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
@@ -10,9 +9,26 @@ import polars as pl
 
 from worstoff.cli import formats
 from worstoff.cli.cells import without_missing
+from worstoff.cli.margins import cases
 from worstoff.cli.spelling import Spelling
-from worstoff.data.columns import look
-from worstoff.errors import InputError, listed, warn
+from worstoff.errors import InputError, listed
+
+
+@dataclass(frozen=True)
+class Contents:
+    """`decimal` is the mark if the format settles it.
+
+    Each of the `ambiguous` names heads several columns that differ. `odd_rows` are kept only
+    because every row was asked for.
+    """
+
+    frame: pl.DataFrame
+    is_text: bool = True
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    ambiguous: frozenset[str] = frozenset()
+    odd_rows: Sequence[int] = ()
 
 
 def trimmed(cells: pl.DataFrame) -> pl.DataFrame:
@@ -22,61 +38,70 @@ def trimmed(cells: pl.DataFrame) -> pl.DataFrame:
         stripped = column.str.strip_chars().replace("", None)
         return column if stripped.equals(column) else stripped  # Or both would stay in memory.
 
-    return pl.DataFrame(map(trim, cells))
+    return pl.DataFrame([trim(column) for column in cells])
 
 
 def under_header(
     path: Path, cells: pl.DataFrame, spelling: Spelling, usual: Spelling, expected: Sequence[str]
-) -> tuple[pl.DataFrame, int]:
-    """Drop empty rows and columns, and any titles. Also counts the empty rows within the table."""
+) -> Contents:
     if cells.is_empty():
-        return cells, 0
-    lengths = cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
+        return Contents(cells)
+    lengths = _counts(cells)
     cells = trimmed(cells)
-    filled = cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
+    filled = _counts(cells)
     used = filled > 0
-    cells, lengths, filled = cells.filter(used), lengths.filter(used), filled.filter(used)
-    if cells.is_empty():
-        return cells, 0
-    names, start = _header(path, cells, filled, lengths, spelling, usual, expected)
-    # A row of dashes under the header is a rule, or says that there are no units.
-    under = "".join(filter(None, cells.row(start))) if 0 < start < len(cells) else ""
-    start += cells.width > 1 and set(under) == {"-"}
-    body, lengths = cells[start:], lengths[start:]
+    if not used.any():
+        return Contents(cells.clear())
+    names, start = _header(
+        path,
+        cells.filter(used),
+        filled.filter(used),
+        lengths.filter(used),
+        spelling,
+        usual,
+        expected,
+    )
+    start = used.arg_true()[start - 1] + 1 if start else 0
+    # A line of spaces is no more a row than a blank one.
+    is_row = (used | (lengths >= min(2, cells.width)))[start:]
+    body, lengths = cells[start:].filter(is_row), lengths[start:].filter(is_row)
+    if len(body) and _is_rule(body.row(0)):
+        body, lengths = body[1:], lengths[1:]
 
-    if len(body) > 2 and _is_total(body):
-        warn(f"The last row of {path} holds totals, and is left out.")
-        body, lengths, used = body[:-1], lengths[:-1], used[: used.arg_true()[-1]]
-
-    width = max(position + 1 for position, name in enumerate(names) if name)
-    if (lengths < width).any():
-        row = (lengths < width).arg_true()[0]
-        raise InputError(
-            f"Row {row + 1} of {path} has {lengths[row]} cells, but the header has {width}."
-        )
     # A first column with no name holds the row numbers that pandas and R write.
     first = next((position for position, column in enumerate(cells) if column.count()), 0)
+    named = [(name, column) for name, column in zip(names, body, strict=False) if name]
+    columns: dict[str, pl.Series] = {}
+    ambiguous = {name for name, each in named if not columns.setdefault(name, each).equals(each)}
+    frame = pl.DataFrame(columns)
+    index = [] if first >= len(names) or names[first] else [body.to_series(first).alias("")]
+    is_case = cases(path, pl.DataFrame([*index, *frame]), spelling, expected)
+    is_kept = is_case | spelling.every_row
+
+    width = max(position + 1 for position, name in enumerate(names) if name)
+    for row in ((lengths < width) & is_kept).arg_true().head(1):
+        raise InputError(
+            f"Row {row + 1} of {path} has {lengths[row]} cells, but the header has {width}. It "
+            f"starts {listed(body.row(row)[:1])}. Complete it, or if it is a note, delete it."
+        )
     for position, (name, column) in enumerate(zip_longest(names, body)):
         if position > first and not name and column.count():
             raise InputError(
                 f"Row {column.is_not_null().arg_true()[0] + 1} of {path} has a value in column "
                 f"{position + 1}, which the header does not name."
             )
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise InputError(
-            f"{path} has several columns named {listed(repeated)}. Rename them, or if it has no "
-            f"header, set --columns."
-        )
-    frame = pl.DataFrame({name: column for column, name in zip(body, names, strict=False) if name})
-    positions = used.arg_true()[max(start - 1, 0) :]
-    return frame, positions[-1] - positions[0] + (start == 0) - len(frame)
+    odd_rows = (is_kept & ~is_case).arg_true().to_list()
+    return Contents(frame.filter(is_kept), ambiguous=frozenset(ambiguous), odd_rows=odd_rows)
 
 
-def _is_total(body: pl.DataFrame) -> bool:
-    """Its first word says so, and no other row has that word there."""
-    label = next(column for column in body if column[-1] is not None)
-    says_so = re.fullmatch(r"(grand )?totals?:?|sum|summe|gesamt", label[-1].lower())
-    return bool(says_so) and body.width > 1 and (label == label[-1]).sum() == 1
+def _counts(cells: pl.DataFrame) -> pl.Series:
+    return cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
+
+
+def _is_rule(row: Sequence[str | None]) -> bool:
+    """Dashes under the header, unless they may be missing values."""
+    marks = set(filter(None, row))
+    return set("".join(marks)) == {"-"} and marks not in ({"-"}, {"--"})
 
 
 def _header(
@@ -94,22 +119,20 @@ def _header(
             raise InputError(f"--header-row is {spelling.header_row}, but {path} has fewer rows.")
         return spelling.columns or cells.row(spelling.header_row - 1), spelling.header_row
 
-    def has(row: int, names: Sequence[str]) -> bool:
-        return bool(names) and set(map(look, names)) <= {
-            look(each or "") for each in cells.row(row)
-        }
-
     # Titles are the sparse rows above the first well-filled one.
     top = (filled > max(filled.head(50)) // 2).arg_max() or 0
     if spelling.columns is None:
         for row in range(top, min(top + 5, len(cells))):
-            if has(row, expected) and (row == top or filled[row] > filled[top:row].max()):
+            is_new = (
+                row == top or lengths[row] != lengths[top] or filled[row] > filled[top:row].max()
+            )
+            if is_new and formats.has_names(cells.row(row), expected):
                 return cells.row(row), row + 1
         is_numbered = cells.width > 2 and cells.row(top)[:3] == ("0", "1", "2")  # By pandas.
-        sample = pl.DataFrame(map(without_missing, cells[top : top + 200]))
+        sample = pl.DataFrame([without_missing(each) for each in cells[top : top + 200, :200]])
         if is_numbered or formats.starts_with_header(sample):
             return cells.row(top), top + 1
-    elif has(top, spelling.columns):
+    elif formats.has_names(cells.row(top), spelling.columns):
         return cells.row(top), top + 1
 
     names = spelling.columns or usual.columns

@@ -33,8 +33,8 @@ def file_option(text: str) -> Any:
 Data = Annotated[
     Path,
     Argument(
-        help="A CSV, TSV, Excel, JSON Lines or Parquet file; a folder or quoted pattern of Parquet "
-        "files; or - for standard input."
+        help="A CSV, TSV, Excel, JSON Lines, Parquet or Feather file; a folder or quoted pattern "
+        "of Parquet files; or - for standard input."
     ),
 ]
 Target = Annotated[str, column_option("What is predicted.")]

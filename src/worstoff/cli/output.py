@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 import worstoff as wo
 from worstoff.errors import InputError
-from worstoff.files import replacing
+from worstoff.files import check_writable, replacing
 
 
 def are_one_file(first: Path, second: Path) -> bool:
@@ -34,6 +34,7 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None
             raise InputError(f"{path} is a folder. Name a file.")
         if not path.parent.is_dir():
             raise InputError(f"{path} cannot be written: there is no folder {path.parent}.")
+        check_writable(path)
         taken.append(path)
 
 

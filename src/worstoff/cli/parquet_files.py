@@ -1,8 +1,10 @@
-"""A folder or a pattern of Parquet files, as one table."""
+"""Files whose columns have types: Feather, Parquet, and a folder of Parquet as one table."""
 
 import glob
+import os
 import re
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,11 @@ from worstoff.errors import InputError, listed
 
 _WILDCARD = re.compile(r"[*?[]")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_ROW_NUMBERS = pl.selectors.starts_with("__index_level_", "__null_dask_index__")
+"""pandas and Dask save a frame's index under these names. They are no feature."""
+
+# Without this, Polars opens no file with a zone such as +05:30. `_plain` turns those into UTC.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,17 @@ class ParquetFile:
         return _collected(self.path, rows.with_columns(**named).cast(self.schema))[
             list(self.schema)
         ]
+
+
+def arrow_table(path: Path, content: bytes, suffix: str) -> pl.DataFrame | None:
+    """None if the file is neither Parquet nor Feather."""
+    if content.startswith(b"PAR1") or suffix == ".parquet":
+        return _collected(path, _parquet(path, content))
+    if content.startswith(b"ARROW1") or suffix in (".feather", ".arrow"):
+        read = pl.read_ipc_stream if content.startswith(b"\xff" * 4) else pl.read_ipc
+        with formats.reading_as(path, "a readable Feather file"):
+            return _plain(read(content).lazy()).collect()
+    return None
 
 
 def is_many(path: Path) -> bool:
@@ -64,10 +82,9 @@ def open_files(path: Path) -> list[ParquetFile]:
     files = files_of(path)
     folders = (file.relative_to(_root(path)).parts[:-1] if is_many(path) else () for file in files)
     pairs = [dict(_named_by(each) for each in parts if "=" in each) for parts in folders]
-    named = pl.DataFrame(
-        cells.as_names(pl.Series(name, [each.get(name) for each in pairs], pl.String))
-        for name in dict.fromkeys(chain(*pairs))
-    )
+    names = dict.fromkeys(chain(*pairs))
+    values = (pl.Series(name, [each.get(name) for each in pairs], pl.String) for name in names)
+    named = pl.DataFrame([cells.as_names(column) for column in values])
     schema = _common_schema({file: _collected(file, _scan(file).head(0)) for file in files})
     named = named.drop(list(schema), strict=False)
     return [
@@ -110,14 +127,38 @@ def _common_schema(headers: dict[Path, pl.DataFrame]) -> pl.Schema:
 
 
 def _kind(dtype: pl.DataType) -> Any:
+    if isinstance(dtype, pl.BaseExtension):
+        return dtype
     return (
         "number" if dtype.is_numeric() else (dtype.to_python(), getattr(dtype, "time_zone", None))
     )
 
 
 def _scan(file: Path) -> pl.LazyFrame:
-    rows = pl.scan_parquet(file, glob=False, hive_partitioning=False).drop(formats.ROW_NUMBERS)
-    return rows.with_columns((pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String))
+    categories = pl.selectors.categorical() | pl.selectors.enum()
+    return _parquet(file, file).with_columns(categories.cast(pl.String))
+
+
+def _parquet(path: Path, source: Path | bytes) -> pl.LazyFrame:
+    scan = partial(pl.scan_parquet, source, glob=False, hive_partitioning=False)
+    with formats.reading_as(path, "a readable Parquet file"):
+        schema = (rows := scan()).collect_schema()
+        # Spark's INT96 times are taken for nanoseconds, which reach only from 1677 to 2262.
+        times = [name for name, dtype in schema.items() if dtype == pl.Datetime("ns")]
+        if times and "ARROW:schema" not in pl.read_parquet_metadata(source):
+            casts = pl.ScanCastOptions(datetime_cast="nanosecond-downcast")
+            rows = scan(
+                schema={**schema, **dict.fromkeys(times, pl.Datetime("us"))}, cast_options=casts
+            )
+        return _plain(rows)
+
+
+def _plain(rows: pl.LazyFrame) -> pl.LazyFrame:
+    zones = {name: getattr(each, "time_zone", None) for name, each in rows.collect_schema().items()}
+    offsets = pl.selectors.by_name(
+        [name for name, zone in zones.items() if zone and zone[0] in "+-"]
+    )
+    return rows.with_columns(offsets.dt.convert_time_zone("UTC")).drop(_ROW_NUMBERS)
 
 
 def _collected(file: Path, rows: pl.LazyFrame) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """`worstoff predict`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -84,10 +85,14 @@ def predict(
         return pl.DataFrame(copied | columns)
 
     with options.tables(scheduler, workers) as open_table:
-        table = open_table(data, spelling, opened.columns, notes)
-        if empty := table.contents.empty_rows:
-            warn(f"{table.path} has rows with no value at all ({empty:,}). They get no prediction.")
+        table = open_table(data, replace(spelling, every_row=True), opened.columns, notes)
+        odd_rows = [row + 1 for row in table.contents.odd_rows]
         table.write(predictions_for, out)
+    if odd_rows:
+        warn(
+            f"{table.path} has rows that are empty, or look like totals or notes: "
+            f"{listed(odd_rows)}. They have predictions too, so that the rows stay in step."
+        )
 
 
 def _check_for_cluster(out: Path | None, draw: int | None) -> None:

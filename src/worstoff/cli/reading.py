@@ -1,30 +1,33 @@
-"""Table files as data frames. Except in Parquet, every cell arrives as text."""
+"""Table files as data frames. Except in Parquet and Feather, every cell arrives as text."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from worstoff.cli import formats
-from worstoff.cli.header import trimmed, under_header
-from worstoff.cli.parquet_files import is_many, open_files
+from worstoff.cli.header import Contents, trimmed, under_header
+from worstoff.cli.parquet_files import arrow_table, is_many, open_files
 from worstoff.cli.spelling import Spelling
 from worstoff.errors import InputError
 
 MOST_COLUMNS = 20_000
-
-
-@dataclass(frozen=True)
-class Contents:
-    """`decimal` is the mark if the format settles it. `empty_rows` were dropped."""
-
-    frame: pl.DataFrame
-    is_text: bool = True
-    separator: str | None = None
-    decimal: str | None = None
-    empty_rows: int = 0
+_UNREAD = {
+    ".dta": "a Stata",
+    **dict.fromkeys([".sas7bdat", ".xpt"], "a SAS"),
+    **dict.fromkeys([".sav", ".zsav", ".por"], "an SPSS"),
+    **dict.fromkeys([".rds", ".rda", ".rdata"], "an R"),
+    **dict.fromkeys([".pkl", ".pickle"], "a pickle"),
+    **dict.fromkeys([".h5", ".hdf5"], "an HDF5"),
+    **dict.fromkeys([".npy", ".npz"], "a NumPy"),
+    **dict.fromkeys([".sqlite", ".db", ".duckdb"], "a database"),
+    ".arff": "an ARFF",
+    ".avro": "an Avro",
+    ".orc": "an ORC",
+    ".mat": "a MATLAB",
+}
 
 
 def read_table(
@@ -44,31 +47,33 @@ def read_table(
 def _read_file(
     path: Path, spelling: Spelling, usual: Spelling, expected: Sequence[str]
 ) -> Contents:
-    content, path = formats.unpacked(path), shown(path)
+    (content, suffix), path = formats.unpacked(path), shown(path)
+    if suffix in _UNREAD:
+        raise InputError(f"{path} is {_UNREAD[suffix]} file. Save the table as CSV or Parquet.")
+    if (frame := arrow_table(path, content, suffix)) is not None:
+        return Contents(frame, is_text=False)
     decimal = spelling.decimal or usual.decimal or "."
-    if content.startswith(b"PAR1") or ".parquet" in map(str.lower, path.suffixes[-1:]):
-        found = Contents(formats.parquet_table(path, content), is_text=False)
-    elif formats.is_workbook(content):
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         cells = formats.workbook_cells(path, content, spelling.sheet, decimal, expected)
-        frame, empty_rows = under_header(path, cells, spelling, usual, expected)
-        found = Contents(frame, decimal=decimal, empty_rows=empty_rows)
-    else:
-        text = formats.decoded(path, content, spelling.encoding).removeprefix("\ufeff")
-        del content
-        if re.match(r'\s*(\[\s*)?\{\s*["}]', text):
-            found = Contents(trimmed(formats.json_table(path, text, decimal)), decimal=decimal)
-        else:
-            # Counted first, so that a row that is far too wide never reaches the sniffer.
-            first_line = re.split("[\r\n]", text[: 10**7], maxsplit=1)[0]
-            _check_width(path, max(map(first_line.count, spelling.separator or ",;\t|")))
-            with formats.as_file(text) as copy:
-                del text
-                cells, separator = formats.csv_cells(
-                    path, copy, spelling.separator, spelling.no_quotes
-                )
-            frame, empty_rows = under_header(path, cells, spelling, usual, expected)
-            found = Contents(frame, separator=separator, empty_rows=empty_rows)
-    return found
+        return replace(under_header(path, cells, spelling, usual, expected), decimal=decimal)
+    text, encoding = formats.decoded(path, content, spelling.encoding, usual.encoding)
+    del content
+    if suffix in (".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)?\{\s*["}]', text):
+        frame = trimmed(formats.json_table(path, text, decimal))
+        return Contents(frame, decimal=decimal, encoding=encoding)
+
+    # In a tie the first wins. A tab is the least likely to be part of a cell.
+    separators = spelling.separator or dict.fromkeys("\t;,|" + (usual.separator or ""))
+    separator, width = formats.csv_layout(text, separators, spelling.no_quotes, expected)
+    if separator == " ":
+        text = formats.single_spaced(text)
+        _, width = formats.csv_layout(text, separator, spelling.no_quotes, expected)
+    _check_width(path, width - 2)  # Row numbers and a final separator make no columns.
+    with formats.as_file(text) as copy:
+        del text
+        cells = formats.csv_cells(path, copy, separator, width, spelling.no_quotes)
+    found = under_header(path, cells, spelling, usual, expected)
+    return replace(found, separator=separator if width > 1 else None, encoding=encoding)
 
 
 def shown(path: Path) -> Path:

@@ -48,7 +48,7 @@ class Roles:
     ) -> "Roles":
         """From the options of the same names."""
         groups, texts = table.names(groups), table.names(text)
-        if table.column(target).name in groups:
+        if table.name(target) in groups:
             raise InputError(
                 f"{target!r} cannot be both the target and a group. Try --protect classes."
             )
@@ -58,7 +58,7 @@ class Roles:
             raise InputError(f"--positive needs a target with two labels, not {listed(classes)}.")
         unused = [target, weight, split_by, environments, *table.names(ignore)]
         unused += [] if groups_as_features else groups
-        left_out = {table.column(name).name for name in unused if name is not None}
+        left_out = {table.name(name) for name in unused if name is not None}
         if clash := left_out & set(texts):
             raise InputError(f"{listed(clash)} cannot be --text, since it plays another part.")
         features = [name for name in table.by_name if name not in left_out and name not in texts]
@@ -85,7 +85,7 @@ class Roles:
     def training_rows(self, table: Table) -> Rows:
         """Each feature is read as what it looks like. Texts stay exactly as they are."""
         typed = table.new_features(self.features, self.categories)
-        features = pl.DataFrame([*typed, *map(table.column, self.texts)])
+        features = pl.DataFrame([*typed, *map(table.values, self.texts)])
         rows = self._rows(table, features, None, table.literal(self.environments))
         return replace(rows, times=table.times(self.split_time))
 

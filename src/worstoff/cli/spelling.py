@@ -13,7 +13,7 @@ from worstoff.errors import InputError
 
 @dataclass(frozen=True)
 class Spelling:
-    """What the user has not said is None."""
+    """What the user has not said is None. With `every_row`, no row is left out as being no case."""
 
     encoding: str | None = None
     separator: str | None = None
@@ -23,18 +23,20 @@ class Spelling:
     header_row: int | None = None
     columns: list[str] | None = None
     no_quotes: bool = False
+    missing: list[str] | None = None
+    every_row: bool = False
 
     @classmethod
     def from_notes(cls, notes: dict[str, Any]) -> "Spelling":
         """How a model's training file was written, as far as that helps with another file."""
-        noted = "decimal", "separator", "date_format", "columns"
+        noted = "encoding", "decimal", "separator", "date_format", "columns", "missing"
         return cls(**{name: notes[name] for name in noted if name in notes})
 
 
 def _flags(
     encoding: Annotated[str | None, Option(metavar="NAME", help="A text file's encoding.")] = None,
     separator: Annotated[
-        str | None, Option(metavar="MARK", help="What is between its cells, or 'tab'.")
+        str | None, Option(metavar="MARK", help="What is between its cells, or 'tab' or 'space'.")
     ] = None,
     decimal: Annotated[Literal[".", ","] | None, Option(help="Its decimal mark.")] = None,
     date_format: Annotated[
@@ -50,14 +52,19 @@ def _flags(
     no_quotes: Annotated[
         bool, Option("--no-quotes", help="A quotation mark is text, and encloses nothing.")
     ] = False,
+    missing: Annotated[
+        list[str] | None, Option(metavar="WORD", help="It stands for no value. Repeatable.")
+    ] = None,
 ) -> Spelling:
-    separator = "\t" if separator in ("tab", r"\t") else separator
-    if separator is not None and len(separator) != 1:
-        raise InputError(f"--separator must be one character, or 'tab', but got {separator!r}.")
+    separator = {"tab": "\t", r"\t": "\t", "space": " "}.get(separator or "", separator)
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise InputError(f"--separator must be one character, 'tab' or 'space', not {separator!r}.")
     names = None if columns is None else [name.strip() for name in columns.split(",")]
     if names is not None and not all(names):
         raise InputError("--columns needs a name for each column, as in --columns age,sex,income.")
-    return Spelling(encoding, separator, decimal, date_format, sheet, header_row, names, no_quotes)
+    return Spelling(
+        encoding, separator, decimal, date_format, sheet, header_row, names, no_quotes, missing
+    )
 
 
 def with_spelling(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from worstoff.cli import cells
-from worstoff.cli.reading import Contents, read_table, shown
+from worstoff.cli.header import Contents
+from worstoff.cli.reading import read_table, shown
 from worstoff.cli.spelling import Spelling
 from worstoff.cli.writing import write_table
 from worstoff.data.columns import finite_numbers, look, rows_error
@@ -44,37 +45,65 @@ class Table:
         self.frame, self.is_text = self.contents.frame, self.contents.is_text
         self.by_name = self.frame.to_dict()
         self.date_formats: list[str] = []
+        self.missing = list(dict.fromkeys((self.usual.missing or []) + (spelling.missing or [])))
 
     @property
     def notes(self) -> dict[str, Any]:
         """What settles a doubt in a later file, which may have only a few rows to go by."""
         formats = set(self.date_formats)
         return {
+            "encoding": self.contents.encoding,
+            "missing": self.missing,
             "decimal": self.decimal if self.is_text else None,
             "separator": self.contents.separator,
             "date_format": formats.pop() if len(formats) == 1 else None,
             "columns": self.spelling.columns,
         }
 
-    def column(self, name: str) -> pl.Series:
-        """As it is in the file. The name's case matters only where it tells columns apart."""
-        if name in self.by_name:
-            return self.by_name[name]
-        alike = [column for column in self.frame if look(column.name) == look(name)]
+    def name(self, given: str) -> str:
+        """As it is in the header. A name's case matters only where it tells columns apart."""
+        alike = [given] if given in self.by_name else self._by_look.get(look(given), [])
         if len(alike) != 1:
-            hint = suggestion(name, self.frame.columns)
-            if self.is_text and not hint.startswith("Did"):
-                hint += " If those are not its columns, set --separator, --header-row or --columns."
-            raise InputError(f"{self.path} has no column {name!r} in its header. {hint}")
+            hint = suggestion(given, self.by_name)
+            if self.is_text and (len(self.by_name) == 1 or not hint.startswith("Did")):
+                hint += (
+                    " If those are not its columns, set --separator (as in --separator space), "
+                    "--header-row or --columns."
+                )
+            raise InputError(f"{self.path} has no column {given!r} in its header. {hint}")
         return alike[0]
+
+    def column(self, name: str) -> pl.Series:
+        """As it is in the file."""
+        column = self.by_name[name := self.name(name)]
+        if name in self.contents.ambiguous:
+            raise InputError(
+                f"{self.path} has several columns named {name!r}, which differ. Rename them or "
+                f"leave them out, or if it has no header, set --columns."
+            )
+        if isinstance(column.dtype, pl.BaseExtension):
+            raise InputError(
+                f"{self._describe(name)} has the type {column.dtype.ext_name()}. Save it as dates, "
+                f"numbers or text, or leave it out."
+            )
+        return column
+
+    def values(self, name: str) -> pl.Series:
+        """With the words of --missing as nulls."""
+        column = self.column(name)
+        if not self.missing or column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+            return column
+        text = column.cast(pl.String).str.strip_chars().str.to_lowercase()
+        words = [word.lower() + end for word in self.missing for end in ("", ".0")]
+        return pl.select(pl.when(~text.is_in(words)).then(column)).to_series()
 
     def names(self, arguments: Sequence[str] | None) -> list[str]:
         """The columns in an option such as `--groups A,B`. A name may itself hold a comma."""
         names: list[str] = []
         for argument in arguments or []:
-            is_name = argument in self.frame.columns
+            is_name = argument in self.by_name
             names += [argument] if is_name else [name.strip() for name in argument.split(",")]
-        return [self.column(name).name for name in dict.fromkeys(names)]
+        return [self.name(name) for name in dict.fromkeys(names)]
 
     def literal(self, name: str | None) -> pl.Series | None:
         """Groups and identifiers, in which NA, 01 and 1 are all different names."""
@@ -93,14 +122,14 @@ class Table:
 
     def numbers(self, name: str) -> pl.Series:
         """Scores and quantities, none of which may be missing."""
-        column = self._typed(self.column(name), "number")
+        column = self._typed(self.values(name), "number")
         return pl.Series(name, finite_numbers(column, self._describe(name)))
 
     def times(self, name: str | None) -> pl.Series | None:
         """Dates or numbers, of which some may be missing."""
         if name is None:
             return None
-        column = self.column(name)
+        column = self.values(name)
         if column.dtype in (pl.String, pl.Categorical, pl.Enum):
             column = column.cast(pl.String).str.replace(r"^(\d{4}-\d\d)$", "${1}-01")
             column = self._typed(column, cells.kind_of(column))
@@ -116,7 +145,7 @@ class Table:
 
     def labels(self, name: str, classes: Sequence[Any] | None = None) -> pl.Series:
         """A target or a prediction. If `classes` are given, it must hold only those."""
-        column = self.column(name)
+        column = self.values(name)
         if classes is not None:
             return self._as_classes(column, classes)
         if column.dtype in (pl.String, pl.Categorical, pl.Enum):
@@ -136,14 +165,15 @@ class Table:
     ) -> pl.DataFrame:
         """The columns to train on, each read as what it looks like. `flags` is a remedy."""
         columns = []
-        for column in map(self.column, names):
+        for column in map(self.values, names):
             if self.is_text and column.name not in categories:
                 remedy = f", {flags} {column.name!r}"
                 column = self._typed(column, cells.kind_of(column), remedy)
                 if column.dtype == pl.String and (words := cells.stray_words(column)):
                     warn(
                         f"Column {column.name!r} is read as categories, because among its numbers "
-                        f"it has {listed(words, most=3)}. Correct that{remedy}."
+                        f"it has {listed(words, most=3)}. Correct that, "
+                        f"{cells.missing_flag(words[0])}{remedy}."
                     )
             if column.name in categories or column.dtype in (pl.String, pl.Categorical, pl.Enum):
                 text = column.cast(pl.String).str.strip_chars().replace("", None)
@@ -160,7 +190,7 @@ class Table:
             )
         names = schema.names if schema.named else self.frame.columns
         columns = (
-            cells.with_zeros(self._typed(self.column(name), feature.kind), feature.categories)
+            cells.with_zeros(self._typed(self.values(name), feature.kind), feature.categories)
             for name, feature in zip(names, schema.features, strict=True)
         )
         return pl.DataFrame(dict(zip(names, columns, strict=True)))
@@ -220,6 +250,13 @@ class Table:
             self.date_formats += [form] if not form.startswith("%Y") else []
             return dates
         return cells.as_numbers(column, self.decimal, remedy)
+
+    @cached_property
+    def _by_look(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.by_name:
+            found.setdefault(look(name), []).append(name)
+        return found
 
     @cached_property
     def decimal(self) -> str | None:

@@ -55,13 +55,20 @@ def _write_workbook(frame: pl.DataFrame, file: BinaryIO) -> None:
         return column.cast(pl.String) if column.dtype.is_temporal() else column
 
     if frame.height > SHEET_ROWS or frame.width > SHEET_COLUMNS:
-        raise InputError(f"A sheet holds at most {SHEET_ROWS:,} rows. Write a .csv file.")
-    rows = pl.DataFrame(map(exactly, frame)).iter_rows()
+        raise InputError(
+            f"A sheet holds at most {SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns, and there "
+            f"are {frame.height:,} and {frame.width:,}. Write a .csv file."
+        )
+    rows = pl.DataFrame([exactly(column) for column in frame]).iter_rows()
     with xlsxwriter.Workbook(file, {"in_memory": True, "nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet()
         sheet.add_write_handler(str, type(sheet).write_string)  # Never a formula or a link.
         for index, row in enumerate(chain([frame.columns], rows)):
             sheet.write_row(index, 0, row)
+
+
+def _write_lines(frame: pl.DataFrame, file: BinaryIO) -> None:
+    frame.with_columns(map(_flat, frame.select(pl.col(pl.Binary)))).write_ndjson(file)
 
 
 def _flat(column: pl.Series) -> pl.Series:
@@ -91,7 +98,7 @@ def _defused(frame: pl.DataFrame) -> pl.DataFrame:
 _WRITERS: dict[str, Callable[[pl.DataFrame, Any], Any]] = {
     **dict.fromkeys([".csv", ".txt", ""], lambda frame, file: _defused(frame).write_csv(file)),
     ".tsv": lambda frame, file: _defused(frame).write_csv(file, separator="\t"),
-    **dict.fromkeys([".jsonl", ".ndjson"], pl.DataFrame.write_ndjson),
+    **dict.fromkeys([".jsonl", ".ndjson"], _write_lines),
     ".parquet": pl.DataFrame.write_parquet,
     ".xlsx": _write_workbook,
 }

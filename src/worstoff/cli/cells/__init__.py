@@ -1,18 +1,20 @@
 """A text file's columns as numbers, dates or categories. Doubt is an error that names a flag."""
 
-from worstoff.cli.cells.common import without_missing
+from worstoff.cli.cells.common import missing_flag, without_missing
 from worstoff.cli.cells.dates import as_dates
-from worstoff.cli.cells.kinds import kind_of, stray_words
+from worstoff.cli.cells.kinds import are_numbers, kind_of, stray_words
 from worstoff.cli.cells.names import as_names, with_one_spelling, with_zeros
 from worstoff.cli.cells.numbers import all_numbers, as_numbers, decimal_marks
 
 __all__ = [
     "all_numbers",
+    "are_numbers",
     "as_dates",
     "as_names",
     "as_numbers",
     "decimal_marks",
     "kind_of",
+    "missing_flag",
     "stray_words",
     "with_one_spelling",
     "with_zeros",

@@ -1,8 +1,10 @@
 """What numbers and dates share: their missing values, and the choice between readings."""
 
+import shlex
+
 import polars as pl
 
-from worstoff.errors import InputError
+from worstoff.errors import InputError, listed
 
 MISSING = ["?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing", "unknown"]
 MISSING += ["#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"]
@@ -13,6 +15,10 @@ def without_missing(cells: pl.Series) -> pl.Series:
     return cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)
 
 
+def missing_flag(word: str) -> str:
+    return f"pass --missing {shlex.quote(word) if len(word) <= 40 else 'WORD'} if it means no value"
+
+
 def only_reading(
     cells: pl.Series, readings: list[pl.Series], what: str, flag: str, remedy: str
 ) -> pl.Series:
@@ -20,9 +26,11 @@ def only_reading(
     best, *others = sorted(readings, key=pl.Series.null_count)
     unread = (best.is_null() & cells.is_not_null()).arg_true()
     if len(unread):
+        word = cells[unread[0]]
         raise InputError(
-            f"Column {cells.name!r} has {cells[unread[0]]!r} in row {unread[0] + 1}, which cannot "
-            f"be read as {what}. Correct it{remedy}, or set {flag}."
+            f"Column {cells.name!r} has {listed([word])} in row {unread[0] + 1}, which cannot be "
+            f"read as {what}. Correct it or delete the row, {missing_flag(word)}{remedy}, or set "
+            f"{flag}."
         )
     for other in others:
         if other.null_count() == best.null_count() and not other.equals(best):

@@ -45,10 +45,14 @@ def kind_of(cells: pl.Series) -> str:
     return "number" if share(_LOOKS_LIKE_NUMBER, has_amount) > _MOSTLY else "category"
 
 
+def are_numbers(cells: pl.Series) -> pl.Series:
+    return cells.str.contains(_LOOKS_LIKE_NUMBER) & cells.str.contains(r"\d")
+
+
 def stray_words(cells: pl.Series) -> list[str]:
     """What keeps a column of many different numbers from being read as one."""
     distinct = without_missing(cells.unique(maintain_order=True)).drop_nulls()
-    is_number = distinct.str.contains(_LOOKS_LIKE_NUMBER)
+    is_number = are_numbers(distinct)
     is_amount = (
         is_number.sum() > max(20, 0.8 * len(distinct)) and not distinct.str.contains(r"^0\d").any()
     )

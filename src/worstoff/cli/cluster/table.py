@@ -11,8 +11,8 @@ from dask.base import compute
 from dask.delayed import Delayed, delayed
 
 from worstoff.cli.cluster.rows import ClusterRows
+from worstoff.cli.header import Contents
 from worstoff.cli.parquet_files import ParquetFile, open_files
-from worstoff.cli.reading import Contents
 from worstoff.cli.rows import Rows
 from worstoff.cli.spelling import Spelling
 from worstoff.cli.table import Table
@@ -80,7 +80,8 @@ class ClusterTable(Table):
         """What `read` makes of the sample, and of each piece. The sample gives any warnings."""
         with counted_from(None):
             of_sample = read(self)
-        return of_sample, on_each(partial(_read_piece, read, self.spellings), self.places)
+        read_piece = partial(_read_piece, read, Spelling(missing=self.missing), self.spellings)
+        return of_sample, on_each(read_piece, self.places)
 
 
 class _Piece(Table):
@@ -106,10 +107,13 @@ def _draw(file: ParquetFile, start: int, length: int, share: float, seed: int) -
 
 
 def _read_piece(
-    read: Callable[[Table], T], spellings: Any, place: tuple[ParquetFile, int, int]
+    read: Callable[[Table], T],
+    spelling: Spelling,
+    spellings: Any,
+    place: tuple[ParquetFile, int, int],
 ) -> T:
     file, start, length = place
-    piece = _Piece(file.path, Spelling(), contents=Contents(file.read(start, length), False))
+    piece = _Piece(file.path, spelling, contents=Contents(file.read(start, length), False))
     piece.spellings = spellings
     with collected_warnings(), counted_from(start):
         return read(piece)

@@ -1,0 +1,154 @@
+"""`predict` answers every row, the other commands use only cases, and both do so at any size."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from python_calamine import CalamineWorkbook
+
+from worstoff.cli import reading, writing
+from worstoff.cli.spelling import Spelling
+from worstoff.cli.table import Table
+from worstoff.errors import InputError, WorstoffWarning
+
+FIT = "--target y --model linear --protect none --quiet"
+SUFFIXES = ["csv", "tsv", "jsonl", "xlsx", "parquet"]
+
+
+def read(path):
+    return Table(Path(path), Spelling(header_row=1, every_row=True)).frame
+
+
+def answers(done):
+    return pl.read_csv(done.out.encode())["prediction"].to_list()
+
+
+@pytest.fixture
+def model(run, rng):
+    """It says yes where `a` is above 0."""
+    a = rng.normal(size=200)
+    pl.DataFrame({"a": a, "y": np.where(a > 0, "yes", "no")}).write_csv("t.csv")
+    run(f"fit t.csv {FIT} --out m")
+
+
+@pytest.fixture
+def people(rng):
+    """No column has numbers, so that no odd line gives itself away as a word among them."""
+    choices = {"y": ["yes", "no"], "sex": ["F", "M"], "job": ["cook", "clerk", "nurse"]}
+    return pl.DataFrame({name: rng.choice(each, 120) for name, each in choices.items()})
+
+
+@pytest.mark.usefixtures("model")
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("columns", [["name", "a"], ["a"]])
+def test_every_row_has_its_answer_in_every_format(suffix, columns, run):
+    names = [None, "Ng", None, "Total", "Note: none", "Sum"]
+    frame = pl.DataFrame({"name": names, "a": [None, -3, None, 3, None, 4]})[columns]
+    frame.write_parquet("clean.parquet")
+    expected = answers(run("predict m clean.parquet"))
+    assert expected[1::2] == ["no", "yes", "yes"]
+    writing.write_table(frame, Path(f"new.{suffix}"))
+    run(f"predict m new.{suffix} --keep {columns[0]} --out p.{suffix}")
+    found = read(f"p.{suffix}")
+    assert found["prediction"].to_list() == expected
+    assert found[columns[0]].cast(str).equals(frame[columns[0]].cast(str))
+
+
+@pytest.mark.usefixtures("model")
+@pytest.mark.parametrize(
+    ("text", "count", "named"),
+    [
+        ("a,b\n-3,0\n,\n3,0", 3, "2"),
+        ("a,b\n-3,0\n3,0\n,\n", 3, "3"),
+        ("a,b\n\n-3,0\n \n3,0\n\n\n", 2, None),
+        ("a,b\n-,-\n3,-\n", 2, None),
+        ("a\n-3\n3\n", 2, None),
+        ("a\r\n-3\r\n\r\n3\r\n\r\n", 4, "2, 4"),
+        ("id,a\nL1,-3\nL2,3\nTotal,0\nSource: us,\n", 4, "3, 4"),
+    ],
+)
+def test_a_blank_line_is_a_row_only_of_one_column_and_odd_rows_are_named(text, count, named, run):
+    Path("new.csv").write_bytes(text.encode())
+    done = run("predict m new.csv")
+    assert len(answers(done)) == count
+    assert f"notes: {named}." in done.err if named else "notes" not in done.err
+
+
+EXTRAS = {
+    "units": ("yes/no,F/M,code\n", "", "Row 1 "),
+    "two lines of descriptions": ("Hired?,Sex,Last job\nQID1,QID2,QID3\n", "", "Row 1 "),
+    "some units": ("yes/no,-,code\n", "", "Row 1 "),
+    "a note": ("", "\nSource: the census\n", "Row 121 "),
+    "padded notes": ("", ",,\nNotes:,,\n1) Provisional,see above,\n", "Row 122 "),
+    "totals": ("", "Total,,120\n", "Row 121 "),
+    "the header again": ("", "y,sex,job\n", "Row 121 "),
+}
+
+
+@pytest.mark.parametrize("name", EXTRAS)
+def test_a_line_that_is_no_case_is_named_and_changes_no_figure(name, run, people):
+    above, below, row = EXTRAS[name]
+    people.write_csv("clean.csv")
+    Path("t.csv").write_text(people.write_csv().replace("\n", f"\n{above}", 1) + below)
+    for line in f"fit {{}} {FIT}", "audit {} --target y --prediction y --groups sex":
+        done = run(line.format("t.csv"))
+        assert done.out == run(line.format("clean.csv")).out
+        assert row in done.err
+
+
+def test_predict_refuses_a_line_that_would_shift_its_rows(run, people):
+    people.write_csv("t.csv")
+    run(f"fit t.csv {FIT} --out m")
+    Path("new.csv").write_text(people.write_csv() + "Source: the census\n")
+    assert "Row 121 of new.csv has 1 cells" in run("predict m new.csv", fails=True).err
+    Path("new.csv").write_text(people.write_csv().replace("\n", "\nyes/no,F/M,code\n", 1))
+    assert "Row 1 of new.csv ('yes/no', 'F/M'" in run("predict m new.csv", fails=True).err
+    assert len(answers(run("predict m new.csv --header-row 1"))) == 121
+    Path("new.csv").write_text(people.write_csv().replace("\n", "\n-,-,-\n", 1))
+    assert "Row 1 of new.csv ('-'" in run("predict m new.csv", fails=True).err
+    Path("new.csv").write_text("sex,job\nF,cook\nM,clerk\nM,clerk\n")
+    assert len(answers(run("predict m new.csv"))) == 3
+
+
+def test_someone_named_sum_is_a_case(tmp_path):
+    (path := tmp_path / "t.csv").write_text("name,x,y\nNg,1,0\nLi,2,1\nHo,4,1\nSum,3,0\n")
+    assert len(Table(path, Spelling(), ["y"]).frame) == 4
+    path.write_text(",x,y\n0,1,0\n1,2,1\n2,4,1\nSum,7,2\n")
+    with pytest.warns(WorstoffWarning, match="Row 4 .* holds totals"):
+        assert len(Table(path, Spelling(), ["y"]).frame) == 3
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_the_widest_table_is_written_and_read_cell_for_cell(suffix, tmp_path, monkeypatch):
+    """The limit is lowered, but stays above the 1,000 items that Polars takes at a time."""
+    monkeypatch.setattr(reading, "MOST_COLUMNS", 1100)
+    frame, path = pl.DataFrame(np.arange(3 * 1101).reshape(3, -1)), tmp_path / f"t.{suffix}"
+    writing.write_table(frame[:, :1100], path)
+    assert read(path).cast(pl.Int64).equals(frame[:, :1100])
+    writing.write_table(frame, path)
+    with pytest.raises(InputError, match="over 1,100 columns"):
+        read(path)
+
+
+def test_a_wide_table_goes_through_fit_and_predict(run, rng):
+    frame = pl.DataFrame(rng.normal(size=(30, 1001))).with_columns(y=pl.col("column_0") > 0)
+    frame.write_csv("t.csv")
+    run(f"fit t.csv {FIT} --out m")
+    done = run("predict m t.csv --contributions")
+    assert pl.read_csv(done.out.encode()).shape == (30, 1005)
+
+
+def test_a_sheet_is_filled_to_its_limits(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "SHEET_ROWS", 2)
+    path = tmp_path / "t.xlsx"
+    widest = pl.DataFrame(np.arange(writing.SHEET_COLUMNS + 1)[None])
+    longest = pl.DataFrame({"a": ["x" * writing.CELL_CHARACTERS, "y", "z"]})
+    writing.write_table(longest[:2], path)
+    assert read(path).equals(longest[:2])
+    writing.write_table(widest[:, :-1], path)
+    sheet = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False)
+    assert sheet.to_python()[1] == [*range(16_384)]
+    for frame in widest, longest:
+        with pytest.raises(InputError, match="at most 2 rows and 16,384 columns"):
+            writing.write_table(frame, path)
