@@ -228,6 +228,7 @@ def test_a_stray_word_among_numbers_is_an_error_unless_the_column_holds_codes(ta
         ("a,b,c\n" + "1,2,3\n" * 20 + "1,2\n" + "1,2,3\n" * 20, "Row 21 .* has 2 cells"),
         ("a,b,c\n" + "1,2,3\n" * 20 + "1,2,3,4\n" + "1,2,3\n" * 20, "Row 21 .* in column 4"),
         ("a,b\n" + "1,2\n" * 30_000 + "1,2,3\n", "not a regular table.*30002"),
+        ('a,b\n1,2\n"3,4\n5,6\n', "never closed, after its first 2 lines"),
         ("PAR1 and then nothing", "not a readable Parquet"),
     ],
     ids=lambda value: value[:20],

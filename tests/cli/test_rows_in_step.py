@@ -64,6 +64,7 @@ def test_every_row_has_its_answer_in_every_format(suffix, columns, run):
         ("a,b\n\n-3,0\n \n3,0\n\n\n", 2, None),
         ("a,b\n-,-\n3,-\n", 2, None),
         ("a\n-3\n3\n", 2, None),
+        (",a\n0,-3\n1,\n2,3\n", 3, None),
         ("a\r\n-3\r\n\r\n3\r\n\r\n", 4, "2, 4"),
         ("id,a\nL1,-3\nL2,3\nTotal,0\nSource: us,\n", 4, "3, 4"),
     ],
@@ -81,6 +82,7 @@ EXTRAS = {
     "some units": ("yes/no,-,code\n", "", "Row 1 "),
     "a note": ("", "\nSource: the census\n", "Row 121 "),
     "padded notes": ("", ",,\nNotes:,,\n1) Provisional,see above,\n", "Row 122 "),
+    "a note as wide as the table": ("", "Source: census, wave 3, revised\n", "Row 121 "),
     "totals": ("", "Total,,120\n", "Row 121 "),
     "the header again": ("", "y,sex,job\n", "Row 121 "),
 }

@@ -19,12 +19,15 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from worstoff.data.columns import look
-from worstoff.errors import InputError, listed, suggestion, warn
+from worstoff.errors import InputError, listed, shortened, suggestion, warn
 
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 # A table has little prose to go by. Given every encoding, a lone "ü" can be taken for Chinese.
 _GUESSED = ["cp1252", "cp1251"]
 _NOT_ASCII = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
+
+END = "end of file"
+"""A last line of our own. DuckDB drops all that follows a quotation mark that is never closed."""
 
 _LONGEST_ROW = 16_000_000
 _DIALECT = f"comment='', null_padding=true, max_line_size={_LONGEST_ROW}"
@@ -131,6 +134,12 @@ def csv_cells(
     hint = " (for stray quotation marks, set --no-quotes)" if may_quote else ""
     with reading_as(path, f"a regular table{hint}", text.name):
         cells = pl.DataFrame(text.database.sql(read, params=[text.name, separator, columns]))
+    if cells.is_empty() or cells[-1, 0] != END:
+        raise InputError(
+            f"{path} has a quotation mark that is never closed, after its first {len(cells):,} "
+            f"lines. Correct it, or set --no-quotes."
+        )
+    cells = cells[:-1]
     if may_quote and text.n_breaks > len(cells) and width > 1:
         _check_no_rows_swallowed(path, cells, separator)
     return cells if width > 1 else cells.fill_null("")
@@ -227,7 +236,7 @@ def _as_text(value: Any, decimal: str) -> str:
 
 
 @contextmanager
-def as_file(text: str) -> Iterator[TextFile]:
+def as_file(text: str, last_line: str = "") -> Iterator[TextFile]:
     import duckdb
 
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
@@ -235,7 +244,7 @@ def as_file(text: str) -> Iterator[TextFile]:
         # DuckDB wants one kind of line end.
         lines = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
         with copy.open("w", encoding="utf-8", newline="") as file:
-            print(lines, file=file, end="" if lines.endswith("\n") else "\n")
+            file.writelines([lines, "" if lines.endswith("\n") else "\n", last_line])
         found = TextFile(database, str(copy), text.count("\n"), '"' in text)
         del text, lines
         # Text then reaches Polars in its own layout, with no second copy.
@@ -251,5 +260,6 @@ def reading_as(path: Path, what: str, copy: str | None = None) -> Iterator[None]
     except (InputError, MemoryError):
         raise
     except (Exception, pl.exceptions.PanicException) as error:
-        cause = " ".join(str(error).split("\n")[:3])[:300].replace(copy or str(path), str(path))
+        cause = str(error).replace(copy or str(path), str(path))
+        cause = " ".join(shortened(line, 150) for line in cause.split("\n")[:3])
         raise InputError(f"{path} is not {what}: {cause}") from error

@@ -122,9 +122,11 @@ def _header(
     # Titles are the sparse rows above the first well-filled one.
     top = (filled > max(filled.head(50)) // 2).arg_max() or 0
     if spelling.columns is None:
-        for row in range(top, min(top + 5, len(cells))):
+        # Over row numbers and one more column, a header is as sparse as a title.
+        may_be_above = top > 0 and cells[top - 1, 0] is None and cells[top, 0] is not None
+        for row in range(top - may_be_above, min(top + 5, len(cells))):
             is_new = (
-                row == top or lengths[row] != lengths[top] or filled[row] > filled[top:row].max()
+                row <= top or lengths[row] != lengths[top] or filled[row] > filled[top:row].max()
             )
             if is_new and formats.has_names(cells.row(row), expected):
                 return cells.row(row), row + 1

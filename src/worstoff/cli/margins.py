@@ -28,14 +28,17 @@ def cases(
     if frame.width < 2 or len(rows) < 3 or (expected and not has_names(frame.columns, expected)):
         return is_case
 
-    def is_footnote(row: int) -> bool:
-        return _is_total(frame, row, expected) or (None in frame.row(row) and _is_prose(frame, row))
+    def stands_out(row: int) -> bool:
+        return _stands_out(frame, row, frame[rows[len(prose) :].head(1000)].head(-1))
 
+    def is_footnote(row: int) -> bool:
+        is_note = _is_prose(frame, row) and (None in frame.row(row) or stands_out(row))
+        return is_note or _is_total(frame, row, expected)
+
+    prose = list(takewhile(lambda row: _is_prose(frame, row), rows.head(_MOST_ABOVE)))
     below = list(takewhile(is_footnote, rows[2:].tail(_MOST_BELOW).reverse()))[::-1]
     rows = rows[: len(rows) - len(below)]
-    above = list(takewhile(lambda row: _is_prose(frame, row), rows.head(_MOST_ABOVE)))
-    others = frame[rows[len(above) :].head(1000)]
-    above = [row for row in above if _stands_out(frame, row, others)] + _headers(frame)
+    above = [*filter(stands_out, prose), *_headers(frame)]
     if spelling.every_row and spelling.header_row is None:
         for row in (row for row in above if not _is_blank(frame, row)):
             raise InputError(

@@ -69,7 +69,7 @@ def _read_file(
         text = formats.single_spaced(text)
         _, width = formats.csv_layout(text, separator, spelling.no_quotes, expected)
     _check_width(path, width - 2)  # Row numbers and a final separator make no columns.
-    with formats.as_file(text) as copy:
+    with formats.as_file(text, formats.END) as copy:
         del text
         cells = formats.csv_cells(path, copy, separator, width, spelling.no_quotes)
     found = under_header(path, cells, spelling, usual, expected)
