@@ -26,7 +26,7 @@ _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 _GUESSED = ["cp1252", "cp1251"]
 _NOT_ASCII = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
 
-END = "end of file"
+END = "\x04"
 """A last line of our own. DuckDB drops all that follows a quotation mark that is never closed."""
 
 _LONGEST_ROW = 16_000_000

@@ -52,15 +52,8 @@ def under_header(
     used = filled > 0
     if not used.any():
         return Contents(cells.clear())
-    names, start = _header(
-        path,
-        cells.filter(used),
-        filled.filter(used),
-        lengths.filter(used),
-        spelling,
-        usual,
-        expected,
-    )
+    grid = cells.filter(used), filled.filter(used), lengths.filter(used)
+    names, start = _header(path, *grid, spelling, usual, expected)
     start = used.arg_true()[start - 1] + 1 if start else 0
     # A line of spaces is no more a row than a blank one.
     is_row = (used | (lengths >= min(2, cells.width)))[start:]

@@ -1,8 +1,10 @@
 """Lines of a table that are no cases: units under the header, and totals or notes at the foot."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from functools import partial
+from itertools import filterfalse, takewhile
 from pathlib import Path
 
 import polars as pl
@@ -28,27 +30,30 @@ def cases(
     if frame.width < 2 or len(rows) < 3 or (expected and not has_names(frame.columns, expected)):
         return is_case
 
+    prose = list(takewhile(partial(_is_prose, frame), rows.head(_MOST_ABOVE)))
+    others = rows[len(prose) : -1].head(1000)
+
     def stands_out(row: int) -> bool:
-        return _stands_out(frame, row, frame[rows[len(prose) :].head(1000)].head(-1))
+        # A mistake costs training one row with a label of its own, but would stop `predict`.
+        return _odds_against(frame, row, others) >= (100 if spelling.every_row else 10)
 
     def is_footnote(row: int) -> bool:
         is_note = _is_prose(frame, row) and (None in frame.row(row) or stands_out(row))
         return is_note or _is_total(frame, row, expected)
 
-    prose = list(takewhile(lambda row: _is_prose(frame, row), rows.head(_MOST_ABOVE)))
-    below = list(takewhile(is_footnote, rows[2:].tail(_MOST_BELOW).reverse()))[::-1]
-    rows = rows[: len(rows) - len(below)]
-    above = [*filter(stands_out, prose), *_headers(frame)]
-    if spelling.every_row and spelling.header_row is None:
-        for row in (row for row in above if not _is_blank(frame, row)):
+    above = [*filter(stands_out, prose), *_repeated_headers(frame)]
+    below = sorted(takewhile(is_footnote, rows[2:].tail(_MOST_BELOW).reverse()))
+    if not spelling.every_row:
+        for found, what in (above, "units or names"), (below, "totals or a note"):
+            if found:
+                more = f" So are rows {listed(row + 1 for row in found[1:])}." * (len(found) > 1)
+                warn(f"{_describe(path, frame, found[0])} holds {what}, and is left out.{more}")
+    elif spelling.header_row is None:
+        for row in filterfalse(partial(_is_blank, frame), above):
             raise InputError(
                 f"{_describe(path, frame, row)} holds units or names, and would shift the "
                 f"results. Delete it, or if it is a case, set --header-row."
             )
-    for found, what in (above, "units or names"), (below, "totals or a note"):
-        if found and not spelling.every_row:
-            more = f" So are the rows {listed(row + 1 for row in found[1:])}." if found[1:] else ""
-            warn(f"{_describe(path, frame, found[0])} holds {what}, and is left out.{more}")
     return is_case.scatter(above + below, False)
 
 
@@ -73,15 +78,12 @@ def _is_prose(frame: pl.DataFrame, row: int) -> bool:
     return not are_numbers(values).any() and not _recurs(frame, values)
 
 
-def _stands_out(frame: pl.DataFrame, row: int, others: pl.DataFrame) -> bool:
-    """A case would be the one odd value in so many columns less than once in 100 tables."""
-    filled = (each for each, value in zip(others, _values(frame, row), strict=True) if value)
-    regular = [(are_numbers(each) | each.is_duplicated()).all() for each in map(_present, filled)]
-    return not regular or len(others) ** min(sum(regular), 7) >= 100
-
-
-def _present(column: pl.Series) -> pl.Series:
-    return without_missing(column).drop_nulls()
+def _odds_against(frame: pl.DataFrame, row: int, others: pl.Series) -> float:
+    """Once in how many tables a case would hold the one odd value of so many columns."""
+    filled = [column for column, value in zip(frame, _values(frame, row), strict=True) if value]
+    samples = (without_missing(column[others]).drop_nulls() for column in filled)
+    regular = sum((are_numbers(each) | each.is_duplicated()).all() for each in samples)
+    return len(others) ** regular if filled else math.inf
 
 
 def _is_total(frame: pl.DataFrame, row: int, expected: Sequence[str]) -> bool:
@@ -94,7 +96,7 @@ def _is_total(frame: pl.DataFrame, row: int, expected: Sequence[str]) -> bool:
     return not _recurs(columns, [column[row] for column in columns])
 
 
-def _headers(frame: pl.DataFrame) -> list[int]:
+def _repeated_headers(frame: pl.DataFrame) -> list[int]:
     """Files that were joined end to end repeat their header."""
     rows = (frame.to_series(-1) == frame.columns[-1]).arg_true().head(1000)
     return [row for row in rows if [each or "" for each in frame.row(row)] == frame.columns]

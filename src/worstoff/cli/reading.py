@@ -14,20 +14,9 @@ from worstoff.cli.spelling import Spelling
 from worstoff.errors import InputError
 
 MOST_COLUMNS = 20_000
-_UNREAD = {
-    ".dta": "a Stata",
-    **dict.fromkeys([".sas7bdat", ".xpt"], "a SAS"),
-    **dict.fromkeys([".sav", ".zsav", ".por"], "an SPSS"),
-    **dict.fromkeys([".rds", ".rda", ".rdata"], "an R"),
-    **dict.fromkeys([".pkl", ".pickle"], "a pickle"),
-    **dict.fromkeys([".h5", ".hdf5"], "an HDF5"),
-    **dict.fromkeys([".npy", ".npz"], "a NumPy"),
-    **dict.fromkeys([".sqlite", ".db", ".duckdb"], "a database"),
-    ".arff": "an ARFF",
-    ".avro": "an Avro",
-    ".orc": "an ORC",
-    ".mat": "a MATLAB",
-}
+_UNREAD = {".dta": "Stata", ".sas7bdat": "SAS", ".xpt": "SAS", ".sav": "SPSS", ".zsav": "SPSS"}
+_UNREAD |= {".arff": "ARFF", ".rds": "R", ".rda": "R", ".rdata": "R", ".pkl": "pickle"}
+_UNREAD |= {".h5": "HDF5", ".avro": "Avro", ".orc": "ORC", ".sqlite": "SQLite", ".npy": "NumPy"}
 
 
 def read_table(
@@ -49,7 +38,9 @@ def _read_file(
 ) -> Contents:
     (content, suffix), path = formats.unpacked(path), shown(path)
     if suffix in _UNREAD:
-        raise InputError(f"{path} is {_UNREAD[suffix]} file. Save the table as CSV or Parquet.")
+        raise InputError(
+            f"{path}: {_UNREAD[suffix]} files are not read. Save it as CSV or Parquet."
+        )
     if (frame := arrow_table(path, content, suffix)) is not None:
         return Contents(frame, is_text=False)
     decimal = spelling.decimal or usual.decimal or "."

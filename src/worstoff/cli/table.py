@@ -44,6 +44,7 @@ class Table:
         self.contents = contents or read_table(path, spelling, self.usual, expected)
         self.frame, self.is_text = self.contents.frame, self.contents.is_text
         self.by_name = self.frame.to_dict()
+        self.looks = {name: look(name) for name in self.by_name}
         self.date_formats: list[str] = []
         self.missing = list(dict.fromkeys((self.usual.missing or []) + (spelling.missing or [])))
 
@@ -62,7 +63,10 @@ class Table:
 
     def name(self, given: str) -> str:
         """As it is in the header. A name's case matters only where it tells columns apart."""
-        alike = [given] if given in self.by_name else self._by_look.get(look(given), [])
+        if given in self.by_name:
+            return given
+        wanted = look(given)
+        alike = [name for name, each in self.looks.items() if each == wanted]
         if len(alike) != 1:
             hint = suggestion(given, self.by_name)
             if self.is_text and (len(self.by_name) == 1 or not hint.startswith("Did")):
@@ -250,13 +254,6 @@ class Table:
             self.date_formats += [form] if not form.startswith("%Y") else []
             return dates
         return cells.as_numbers(column, self.decimal, remedy)
-
-    @cached_property
-    def _by_look(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for name in self.by_name:
-            found.setdefault(look(name), []).append(name)
-        return found
 
     @cached_property
     def decimal(self) -> str | None:
