@@ -1,5 +1,7 @@
 import os
 import signal
+import socket
+import sys
 import time
 
 import dask.array as da
@@ -77,6 +79,38 @@ def test_while_trees_grow_nothing_listens_beyond_loopback(client, rows):
     with pytest.raises(LookupError) as seen:
         wo.dask.fit(hooked(wo.RobustBoostingClassifier, look)(**QUICK), *rows)
     assert seen.value.args == ("127.0.0.1",)
+
+
+def test_no_worker_opens_a_port_beyond_loopback_even_for_a_moment(client, rows):
+    """Python reports each of its own ports. LightGBM's would be open on every interface."""
+
+    def record(dask_worker):
+        import lightgbm
+
+        def note(event, arguments):
+            if event == "socket.bind":
+                dask_worker.bound.add(arguments[1][0])
+
+        dask_worker.bound, set_network = set(), lightgbm.Booster.set_network
+        lightgbm.Booster.set_network = lambda *given, **options: (
+            dask_worker.bound.add("0.0.0.0") or set_network(*given, **options)
+        )
+        sys.addaudithook(note)
+
+    client.run(record)
+    wo.dask.fit(wo.RobustBoostingClassifier(**QUICK), *rows)
+    assert list(client.run(lambda dask_worker: dask_worker.bound).values()) == [{"127.0.0.1"}] * 2
+
+
+def test_a_broken_connection_between_live_workers_ends_the_fit(client, rows):
+    def unplug(rank):
+        (mate,) = team._running.values()
+        if rank:
+            mate.network.mesh.links[0].shutdown(socket.SHUT_RDWR)
+
+    with pytest.raises(wo.ClusterError, match="connection failed"):
+        wo.dask.fit(hooked(wo.RobustBoostingClassifier, unplug)(wo.Empirical(), **QUICK), *rows)
+    wait_until_whole_and_idle(client)
 
 
 def test_a_worker_that_cannot_start_ends_the_fit(client, rows, monkeypatch):

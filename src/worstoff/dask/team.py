@@ -3,17 +3,18 @@
 import asyncio
 import pickle
 import sys
-import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 from distributed import Client, Future, get_worker, secede, wait
 from distributed.comm.addressing import get_address_host
 
-from worstoff.dask import sockets
+from worstoff.dask.lightgbm_network import LightGBMNetwork
+from worstoff.dask.local import LOOPBACK
+from worstoff.dask.mesh import Mesh
 from worstoff.errors import ClusterError, collected_warnings, warn
 from worstoff.peers import Peers
 from worstoff.progress import Progress
@@ -31,7 +32,7 @@ _stopped: set[str] = set()
 def run_in_step(
     client: Client,
     work: Callable[[Peers, Progress, Any], T],
-    shares: dict[str, Future[Any]],
+    shares: dict[str, "Future[Any]"],
     progress: Progress,
 ) -> T:
     """The first worker's result. `shares` is by address. If any worker fails, all are stopped."""
@@ -71,7 +72,7 @@ def workers_of(client: Client) -> dict[str, Any]:
 
 
 def _watch(
-    client: Client, workers: Sequence[str], tasks: list[Future[Any]], job: str, progress: Progress
+    client: Client, workers: Sequence[str], tasks: list["Future[Any]"], job: str, progress: Progress
 ) -> None:
     """Dask would wait for a lost worker to come back, so its absence is looked for."""
     unpaused, pending = time.monotonic(), tasks
@@ -95,7 +96,7 @@ def _watch(
             progress(stage, done, total)
 
 
-def _is_knock_on(task: Future[Any]) -> bool:
+def _is_knock_on(task: "Future[Any]") -> bool:
     return isinstance(task.exception(), ClusterError)
 
 
@@ -125,8 +126,8 @@ def _work(
 def _stop(job: str) -> None:
     _stopped.add(job)
     for mate in list(_running.values()):
-        if mate.job == job:
-            mate.cut_links()
+        if mate.job == job and mate.network:
+            mate.network.mesh.cut()
 
 
 class Hub:
@@ -157,14 +158,15 @@ class Teammate(Peers):
     def __init__(self, job: str, hub: Any, rank: int, size: int) -> None:
         self.job, self.hub, self.rank, self.size = job, hub, rank, size
         self.worker = get_worker()
-        self.links: list[int] = []
-        self.links_lock = threading.Lock()
+        self.network: LightGBMNetwork | None = None
         self.stages: dict[str, tuple[int, int]] = {}
         self.reported = 0.0
 
     def combine(self, own: Any, merge: Callable[[list[Any]], T]) -> T:
         if self.size == 1 and self.job not in _stopped:
             return merge([own])
+        if self.network:
+            self.network.check()
         answer = self.hub.combine(self.rank, pickle.dumps((own, (merge, _caller()))))
         while self.job not in _stopped:
             try:
@@ -190,21 +192,20 @@ class Teammate(Peers):
         if self.size == 1:
             yield {}
             return
-        from lightgbm.basic import LightGBMError
-
+        address = self.worker.address
+        self.network = LightGBMNetwork(Mesh(self))
         try:
-            with sockets.linked(self, get_address_host(self.worker.address)) as self.links:
-                try:
+            with closing(self.network.mesh) as mesh:
+                mesh.connect(
+                    LOOPBACK if address.startswith("inproc") else get_address_host(address)
+                )
+                with self.network.installed():
                     yield {"tree_learner": "data", "num_machines": self.size, "pre_partition": True}
-                finally:
-                    with self.links_lock:  # Once closed, their numbers go to other files.
-                        self.links = []
-        except LightGBMError as error:
-            raise ClusterError(_lost(f"LightGBM failed on a worker ({error})")) from error
-
-    def cut_links(self) -> None:
-        with self.links_lock:
-            sockets.cut(self.links)
+        except OSError as error:
+            raise ClusterError(
+                f"The workers' connection failed ({error}), so the fit was stopped. Check that "
+                f"they can reach each other on any port, and fit again."
+            ) from error
 
 
 def _caller() -> tuple[str, int]:
