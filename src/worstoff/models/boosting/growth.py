@@ -10,6 +10,7 @@ import numpy as np
 from worstoff.arrays import Floats, Ints
 from worstoff.models.boosting.adversaries import Adversary
 from worstoff.models.boosting.forest import Forest
+from worstoff.models.boosting.leaf_counts import with_true_counts
 from worstoff.models.boosting.problem import Fold, Problem
 
 
@@ -106,6 +107,8 @@ class _Learner:
     ) -> None:
         self.loss, self.peers, self.index = problem.loss, problem.sample.peers, index
         self.targets = problem.targets[fold.train]
+        self.features: Any = dataset.get_data()
+        self.rows = fold.train
         self.holds_out = len(fold.held) > 0
         train = _subset(dataset, fold.train) if self.holds_out else dataset
         seeds = dict.fromkeys(["bagging_seed", "feature_fraction_seed"], parameters["seed"] + index)
@@ -144,13 +147,18 @@ class _Learner:
 
     def finish(self, length: int) -> lightgbm.Booster:
         """The first trees, with no tie to the training rows."""
-        return lightgbm.Booster(model_str=self.booster.model_to_string(num_iteration=length))
+        first = lightgbm.Booster(model_str=self.booster.model_to_string(num_iteration=length))
+        if self.peers.size == 1:
+            return first
+        threads = self.booster.params["num_threads"]
+        return with_true_counts(first, self.features, self.rows, self.peers, threads)
 
 
 def _subset(dataset: lightgbm.Dataset, rows: Ints) -> lightgbm.Dataset:
     """Given the rows, `subset` would sort them as a list of Python's integers."""
     subset: Any = dataset.subset([])
     subset.used_indices = rows.astype(np.int32)
+    subset.free_raw_data = True  # Or it would keep a copy of their features.
     return subset
 
 

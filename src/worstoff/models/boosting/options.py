@@ -60,7 +60,8 @@ def plan_for(model: Any, schema: Schema, problem: Problem) -> Plan:
         "learning_rate": model.learning_rate,
         "num_leaves": model.num_leaves,
         "max_depth": model.max_depth,
-        "min_data_in_leaf": model.min_child_samples,
+        # On a cluster LightGBM estimates a leaf's rows, and fails if it comes to none.
+        "min_data_in_leaf": max(model.min_child_samples, int(problem.sample.peers.size > 1)),
         "max_bin": model.max_bin,
         "bagging_fraction": model.subsample,
         "bagging_freq": int(model.subsample < 1),

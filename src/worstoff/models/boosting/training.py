@@ -230,11 +230,12 @@ def _binned(features: Floats, plan: Plan, peers: Peers) -> lightgbm.Dataset:
     if peers is not ALONE:
         most = int(np.clip(BINNED_VALUES // features.shape[1], BINNED_ROWS // 10, BINNED_ROWS))
         options["reference"] = lightgbm.Dataset(*peers.some(most, features), **options).construct()
-    dataset = lightgbm.Dataset(features, **options).construct()
+    dataset = lightgbm.Dataset(features, free_raw_data=False, **options).construct()
     if any(dataset.feature_num_bin(column) for column in range(features.shape[1])):
         return dataset
     # LightGBM drops columns of zeros and then fails. Ones are as useless, but it keeps them.
-    return lightgbm.Dataset(np.ones_like(features), params=plan.parameters).construct()
+    ones = np.ones_like(features)
+    return lightgbm.Dataset(ones, params=plan.parameters, free_raw_data=False).construct()
 
 
 def _collapse(problem: Problem, grown: Grown, selection: Selection) -> str | None:
