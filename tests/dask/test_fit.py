@@ -157,6 +157,43 @@ def test_without_a_random_split_boosting_grows_one_machines_trees(
     assert np.abs(ours - theirs).mean() < 2e-3 * theirs.std()
 
 
+def counts_by_leaves(node):
+    """Each node's count, by the leaves under it."""
+    if "leaf_count" in node:
+        return {(node.get("leaf_index", 0),): node["leaf_count"]}
+    left, right = (counts_by_leaves(node[side]) for side in ("left_child", "right_child"))
+    return left | right | {max(left, key=len) + max(right, key=len): node["internal_count"]}
+
+
+@pytest.mark.parametrize(
+    ("uncertainty", "options", "target"),
+    [
+        (wo.Groups(by_label=True), {}, "label"),
+        (wo.Classes(), {"subsample": 0.5}, "grade"),
+        (wo.KLBall(1), {"kind": wo.RobustBoostingRegressor, "min_child_samples": 0}, "amount"),
+    ],
+)
+def test_nodes_count_their_rows_so_the_base_value_is_the_mean_score(
+    client, uncertainty, options, target
+):
+    model = booster(uncertainty, early_stopping=False, n_estimators=8, **options)
+    model = fit(wo.dask.fit, model, partitioned(ROWS.sort_values(target)), target)
+    shares = model.contributions(ROWS)
+    np.testing.assert_allclose(shares[0, ..., -1], shares.sum(axis=-1).mean(axis=0), atol=1e-9)
+    (trees,) = model.forest_.boosters
+    reached = trees.predict(model._encode(ROWS), pred_leaf=True)
+    for tree, leaves in zip(trees.dump_model()["tree_info"], reached.T, strict=True):
+        for under, count in counts_by_leaves(tree["tree_structure"]).items():
+            assert count == np.isin(leaves, under).sum()
+
+
+def test_a_leaf_may_be_of_any_size(client):
+    model = wo.RobustBoostingClassifier(wo.KLBall(0.1), min_child_samples=0, n_estimators=30)
+    model = fit(wo.dask.fit, model, partitioned(ROWS), weighted=True)
+    assert np.mean(model.predict(FRESH) == FRESH["label"]) > 0.7
+    assert np.isfinite(model.contributions(ROWS[:50])).all()
+
+
 def test_a_model_from_a_cluster_is_an_ordinary_one(client, tmp_path):
     table = partitioned(ROWS.assign(person=np.arange(len(ROWS)) % 700))
     model = booster(wo.CVaR(0.8), n_estimators=15)
@@ -245,7 +282,7 @@ def test_sparse_blocks(client, rng):
 
 
 def test_workers_may_share_a_process():
-    with local_cluster(2, processes=False, protocol="tcp://") as cluster, Client(cluster):
+    with local_cluster(3, processes=False, protocol="tcp://") as cluster, Client(cluster):
         for model in linear(), booster(wo.Groups(), early_stopping=False, n_estimators=3):
             ours, theirs = fit(wo.dask.fit, model, partitioned(ROWS)), fit(alone, model, ROWS)
             assert np.abs(ours.predict_proba(ROWS) - theirs.predict_proba(ROWS)).mean() < 1e-3
