@@ -108,6 +108,102 @@ def test_a_group_that_is_absent_has_not_got_a_loss_of_zero():
     assert running.group_weights == pytest.approx(expected, rel=1e-4)
 
 
+def accumulated(criterion, losses, size, **context):
+    """The mean value, and each row's share of the gradient, over the later half of the batches."""
+    values, weights = zip(
+        *(
+            respond(criterion, losses[rows], **{name: each[rows] for name, each in context.items()})
+            for rows in np.arange(len(losses)).reshape(-1, size)
+        ),
+        strict=True,
+    )
+    half = len(values) // 2
+    return np.mean(values[half:]), np.concatenate(weights[half:]) / half
+
+
+@pytest.mark.parametrize("size", [1, 4, 32])
+@pytest.mark.parametrize("layout", ["shuffled", "in runs", "weighted"])
+def test_each_cell_gets_its_weight_however_the_rows_are_cut(size, layout, rng):
+    cells = np.tile(np.repeat(range(4), [38, 20, 4, 2]), 10)
+    cells = cells if layout == "in runs" else rng.permuted(cells.reshape(10, -1), axis=1).ravel()
+    mass = 1 + 3 * (np.arange(640) % 2) * (layout == "weighted")
+    context = {"sensitive_features": cells // 2, "y": cells % 2, "sample_weight": mass}
+    criterion = RobustLoss(wo.Groups(by_label=True), step_size=0, n_groups=2, n_classes=2)
+    value, weights = accumulated(criterion, cells + 1.0, size, **context)
+    assert value == pytest.approx(2.5, abs=0.1)
+    np.testing.assert_allclose(np.bincount(cells[320:], weights), 0.25, atol=0.08)
+    assert weights[1::2].sum() / weights[::2].sum() == pytest.approx(mass[1], rel=0.4)
+
+
+def test_accumulating_single_rows_protects_the_worst_group_as_one_batch_does():
+    """A second feature gives the label away in 95% of the rows."""
+    y = torch.randint(2, (20_000,))
+    groups = torch.where(torch.rand(20_000) < 0.95, y, 1 - y)
+    x = torch.randn(20_000, 2) * torch.tensor([1, 0.3]) + torch.stack([y, groups], 1) * 2 - 1
+
+    def worst_accuracy(size):
+        criterion = RobustLoss(wo.Groups(by_label=True), n_groups=2, n_classes=2)
+        optimizer = torch.optim.SGD([slopes := torch.zeros(2, requires_grad=True)], 0.1)
+        for batch in torch.arange(3200).split(32):
+            losses = torch.nn.functional.softplus((1 - 2 * y[batch]) * (x[batch] @ slopes))
+            parts = zip(
+                *(each.split(size) for each in (losses, groups[batch], y[batch])), strict=True
+            )
+            values = [criterion(own, sensitive_features=g, y=label) for own, g, label in parts]
+            optimizer.zero_grad()
+            torch.stack(values).mean().backward()
+            optimizer.step()
+        return ((x @ slopes > 0) == y)[groups != y].float().mean()
+
+    assert min(map(worst_accuracy, [32, 16, 1])) > 0.7
+
+
+def test_a_very_rare_group_cannot_throw_the_model_off():
+    criterion = RobustLoss(wo.Groups(), step_size=0, n_groups=2)
+    for group in [1] + 40 * [0] + [1]:
+        _, weights = respond(criterion, np.ones(64), sensitive_features=[group] * 64)
+    assert weights.sum() == pytest.approx(256 / 64)
+
+
+@pytest.mark.parametrize(
+    "uncertainty",
+    [
+        wo.CVaR(0.25),
+        wo.ChiSquareBall(1),
+        wo.KLBall(0.3),
+        wo.Groups() | wo.CVaR(0.9),
+        wo.MMDBall(0.3),
+    ],
+    ids=repr,
+)
+def test_a_single_row_is_weighed_among_the_latest(uncertainty, rng):
+    losses, criterion = rng.exponential(size=36), RobustLoss(uncertainty)
+    context = {
+        "sensitive_features": rng.choice(["a", "b"], 36),
+        "X": rng.normal(size=(36, 2)),
+        "sample_weight": rng.uniform(1, 2, 36),
+    }
+    for row in range(36):
+        own, latest = (
+            {name: each[start : row + 1] for name, each in context.items()}
+            for start in (row, max(row - 31, 0))
+        )
+        risk, weights = respond(criterion, losses[row : row + 1], **own)
+        if row >= 31:
+            expected = wo.worst_case(losses[row - 31 : row + 1], uncertainty, **latest)
+            assert (risk, *weights) == pytest.approx(
+                (expected.risk, 32 * expected.weights[-1]), abs=1e-4
+            )
+
+
+@pytest.mark.parametrize("uncertainty", [wo.Simplex(), wo.Groups() | wo.Simplex()], ids=repr)
+def test_an_epochs_short_last_batch_is_not_weighed_against_the_last_epochs(uncertainty):
+    criterion = RobustLoss(uncertainty)
+    for losses in [9, 8], [3] * 32, [2, 1]:
+        risk, _ = respond(criterion, losses, sensitive_features=[0] * len(losses))
+    assert risk == pytest.approx(2)
+
+
 @pytest.mark.parametrize(
     "uncertainty",
     [wo.Groups() & wo.CVaR(0.4), wo.Groups(overlapping=True), wo.Groups() | wo.Classes()],

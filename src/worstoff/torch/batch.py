@@ -23,17 +23,16 @@ class Batch(NamedTuple):
     context: Context
 
     def mass(self, like: Tensor) -> Tensor:
-        """Each row's share, in the type and on the device of `like`."""
+        """Each row's sample weight, in the type and on the device of `like`."""
         if self.sample_weight is None:
-            return torch.full_like(like, 1 / len(like))
+            return torch.ones_like(like)
         weights = _as_numbers(self.sample_weight, "sample_weight").reshape(-1)
         require_rows("sample_weight", len(weights), len(like))
         require_on_device(
             (weights.isfinite() & (weights >= 0)).all() & (weights > 0).any(),
             "sample_weight must be finite and at least 0, and positive in some row of each batch.",
         )
-        weights = weights.to(like)
-        return weights / weights.sum()
+        return weights.to(like)
 
 
 def read_batch(losses: Any, sample_weight: Any, context: Context) -> Batch:
@@ -60,7 +59,7 @@ def read_global_batch(losses: Any, sample_weight: Any, context: Context, ranks: 
     sent: dict[str, NDArray[Any]] | InputError
     try:
         own = read_batch(losses, sample_weight, context)
-        sent = _as_arrays(own)
+        sent = as_arrays(own)
     except Exception as error:
         sent = InputError(str(error))
     parts = []
@@ -72,8 +71,8 @@ def read_global_batch(losses: Any, sample_weight: Any, context: Context, ranks: 
     pieces = [torch.tensor(part["losses"], device=own.losses.device) for part in parts]
     # DistributedDataParallel takes the mean of the ranks' gradients, where the sum is wanted.
     pieces[ranks.own] += ranks.count * (own.losses - own.losses.detach())
-    joined = _joined([part for part in parts if len(part["losses"])], ["sample_weight", *context])
-    return Batch(torch.cat(pieces), joined.pop("sample_weight"), joined)
+    whole = joined([part for part in parts if len(part["losses"])], ["sample_weight", *context])
+    return Batch(torch.cat(pieces), whole.pop("sample_weight"), whole)
 
 
 def require_rows(argument: str, found: int, n_rows: int) -> None:
@@ -99,7 +98,7 @@ def _as_numbers(values: Any, argument: str) -> Tensor:
         raise InputError(f"{argument} must hold numbers only ({error}).") from error
 
 
-def _as_arrays(batch: Batch) -> dict[str, NDArray[Any]]:
+def as_arrays(batch: Batch) -> dict[str, NDArray[Any]]:
     """Names travel as they are: codes that a rank made up would mean nothing to another."""
     arrays = {"losses": on_host(batch.losses)}
     for argument, values in (batch.context | {"sample_weight": batch.sample_weight}).items():
@@ -115,8 +114,8 @@ def _as_arrays(batch: Batch) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def _joined(parts: list[dict[str, NDArray[Any]]], arguments: Collection[str]) -> Context:
-    joined: Context = dict.fromkeys(arguments)
+def joined(parts: list[dict[str, NDArray[Any]]], arguments: Collection[str]) -> Context:
+    whole: Context = dict.fromkeys(arguments)
     for argument in arguments:
         widths = [part[argument].shape[1] if argument in part else 0 for part in parts]
         if len(set(widths)) > 1:
@@ -126,5 +125,5 @@ def _joined(parts: list[dict[str, NDArray[Any]]], arguments: Collection[str]) ->
         if any(widths):
             array = np.concatenate([part[argument] for part in parts])
             array = array[:, 0] if widths[0] == 1 else array
-            joined[argument] = array if array.dtype == object else torch.from_numpy(array)
-    return joined
+            whole[argument] = array if array.dtype == object else torch.from_numpy(array)
+    return whole

@@ -11,9 +11,14 @@ from worstoff.data.features import read_features
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample, public_key
 from worstoff.errors import InputError, check_number
-from worstoff.sets import UncertaintySet
+from worstoff.sets import Empirical, UncertaintySet
 from worstoff.sets.base import check_set
-from worstoff.torch.adversaries import Adversary, CellAdversary, PoolingAdversary
+from worstoff.torch.adversaries import (
+    Adversary,
+    CellAdversary,
+    HostPoolingAdversary,
+    PoolingAdversary,
+)
 from worstoff.torch.batch import read_batch, read_global_batch
 from worstoff.torch.cells import Cells
 from worstoff.torch.devices import on_host, widest_float
@@ -25,9 +30,10 @@ class RobustLoss(nn.Module):
 
     Its value is the set's risk, and its gradient in the losses is the adversary's weights: both
     as in `worst_case`. A batch shows too little of each group for that, so in training a set of
-    whole groups or classes keeps running weights (online Group DRO), and the value is the batch's
-    loss under those. After `.eval()`, or under `torch.no_grad()`, every set gives the batch's own
-    risk, and nothing is kept.
+    whole groups or classes keeps running weights (online Group DRO), and the value is the groups'
+    latest losses under those. Any other set weighs a batch of fewer than 32 rows among the latest
+    32. So gradients can be accumulated over batches of any size, even of one row. After `.eval()`,
+    or under `torch.no_grad()`, every set gives the batch's own risk, and nothing is kept.
 
     Under `torch.distributed`, training responds to all ranks' rows as one batch, so every rank
     must make each call. Evaluation sees only the rank's own rows, and waits for no other.
@@ -47,9 +53,10 @@ class RobustLoss(nn.Module):
         crosses the two.
     n_groups, n_classes : int, optional
         Room for the running weights. By default 16,384; if crossed, 1,024 groups and 16 classes.
-    memory : int, default 0
+    memory : int, optional
         For tails and balls, whose risk a small batch understates: rank each batch among this many
-        earlier losses. The value is then the risk of them all.
+        earlier losses. The value is then the risk of them all. By default, as many as make up 32
+        rows. With 0, each batch stands alone.
     temperature : float, default 0
         As in `worst_case`. Running weights are smooth already, and take none.
     distributed : bool, default True
@@ -78,7 +85,7 @@ class RobustLoss(nn.Module):
         group_sizes: Any = None,
         n_groups: int | None = None,
         n_classes: int | None = None,
-        memory: int = 0,
+        memory: int | None = None,
         temperature: float = 0.0,
         distributed: bool = True,
         process_group: Any = None,
@@ -86,12 +93,12 @@ class RobustLoss(nn.Module):
         super().__init__()
         check_number("step_size", step_size or 0, 0)
         check_number("adjustment", adjustment, 0)
-        check_number("memory", memory, 0, whole=True)
+        check_number("memory", memory or 0, 0, whole=True)
         check_number("temperature", temperature, 0)
         self.uncertainty = uncertainty = clone(check_set(uncertainty))
         self.ranks = Ranks(distributed, process_group)
         has_cells = _keeps_cells_whole(uncertainty)
-        if memory and not uncertainty.treats_rows_alike:
+        if memory and has_cells:
             raise InputError(f"memory is for tails and balls, not for {uncertainty!r}.")
         if adjustment and not (has_cells and step_size and group_sizes is not None):
             raise InputError(
@@ -103,10 +110,12 @@ class RobustLoss(nn.Module):
         if has_cells and not temperature:
             cells, margins = _cells(uncertainty, n_groups, n_classes, group_sizes, adjustment)
             self.adversary = CellAdversary(uncertainty, cells, step_size, margins)
-        elif memory:
+        elif has_cells or memory == 0 or isinstance(uncertainty, Empirical):
+            self.adversary = Adversary(uncertainty, temperature)
+        elif uncertainty.treats_rows_alike:
             self.adversary = PoolingAdversary(uncertainty, temperature, memory)
         else:
-            self.adversary = Adversary(uncertainty, temperature)
+            self.adversary = HostPoolingAdversary(uncertainty, temperature, memory)
 
     def forward(
         self,
