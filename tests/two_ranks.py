@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import distributed
+from torch.distributed import checkpoint
 from torch.nn.parallel import DistributedDataParallel
 
 import worstoff as wo
@@ -59,7 +60,7 @@ def batch_of(layout, step, rows):
     return context | {"sensitive_features": groups}
 
 
-def train(name, layout, rank=None, resumes=False, evaluates=False, **options):
+def train(name, layout, rank=None, resumes_from=None, evaluates=False, **options):
     """Each step's value and gradient, and the last state. Without a rank, on the whole batch."""
     uncertainty, usual = CRITERIA[name]
     criterion = RobustLoss(uncertainty, **usual | options)
@@ -78,8 +79,10 @@ def train(name, layout, rank=None, resumes=False, evaluates=False, **options):
         optimizer.step()
         values.append(value.item())
         gradients.append(layer.weight.grad.clone())
-        if resumes:
-            state, criterion = criterion.state_dict(), RobustLoss(uncertainty, **usual)
+        if resumes_from:
+            checkpoint.save(criterion.state_dict(), checkpoint_id=resumes_from / str(step))
+            criterion = RobustLoss(uncertainty, **usual)
+            checkpoint.load(state := criterion.state_dict(), checkpoint_id=resumes_from / str(step))
             criterion.load_state_dict(state)
         if evaluates:
             strangers = {"sensitive_features": ["new", "newer"], "y": [0, 1]}
@@ -144,7 +147,7 @@ def main(rank, folder):
     )
     found = {(name, each): train(name, each, rank) for name in CRITERIA for each in LAYOUTS}
     for name in "groups by label", "capped groups", "tail with memory":
-        found[name, "resumed"] = train(name, "sorted by group", rank, resumes=True)
+        found[name, "resumed"] = train(name, "sorted by group", rank, resumes_from=folder / name)
         found[name, "evaluated"] = train(name, "sorted by group", rank, evaluates=rank == 0)
 
     alone = [distributed.new_group([each]) for each in range(2)]

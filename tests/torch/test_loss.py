@@ -254,6 +254,27 @@ def test_a_resumed_checkpoint_continues_exactly(criterion, device, rng):
     assert torch.equal(train(range(6, 12), train(range(6))[1])[0], train(range(12))[0])
 
 
+@pytest.mark.filterwarnings("ignore:torch.distributed is disabled")
+@pytest.mark.parametrize("options", [{}, {"n_groups": 3, "n_classes": 2}])
+def test_named_groups_survive_a_distributed_checkpoint(options, tmp_path):
+    from torch.distributed import checkpoint
+    from torch.distributed.checkpoint.state_dict import get_model_state_dict, set_model_state_dict
+
+    saved, resumed = (
+        torch.nn.ModuleDict({"loss": RobustLoss(wo.Groups(by_label=True), **options)})
+        for _ in range(2)
+    )
+    context = {"sensitive_features": ["Łódź" * 200, None, "b"], "y": ["yes", "no", "no"]}
+    respond(saved["loss"], [1, 5, 2], **context)
+    checkpoint.save(get_model_state_dict(saved), checkpoint_id=tmp_path)
+    checkpoint.load(state := get_model_state_dict(resumed), checkpoint_id=tmp_path)
+    set_model_state_dict(resumed, state)
+    for each in saved, resumed:
+        respond(each["loss"], [3], sensitive_features=["b"], y=["no"])
+    assert len(saved["loss"].group_weights) == 3
+    assert resumed["loss"].group_weights == saved["loss"].group_weights
+
+
 @pytest.mark.parametrize("uncertainty", ON_DEVICE, ids=repr)
 def test_a_criterion_can_be_pickled_for_another_process(uncertainty):
     criterion, context = RobustLoss(uncertainty), {"sensitive_features": ["a", "b"], "y": [0, 1]}

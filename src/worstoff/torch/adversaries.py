@@ -23,6 +23,7 @@ FEWEST_ROWS = 32
 """A smaller batch is filled up with earlier rows. One row has no worst case but itself."""
 MOST_ROWS_WORTH = 256
 """However rare a cell, it pulls no harder than this many plain rows, or than one plain batch."""
+NAME_BYTES = 64
 
 
 class Adversary(nn.Module):
@@ -204,12 +205,15 @@ class CellAdversary(Adversary):
         return self.scores.new_tensor(log_weights)
 
     def get_extra_state(self) -> Tensor:
-        """The groups' names, as a tensor, since that is all that many tools expect in a state."""
-        names = json.dumps([list(axis.names) for axis in self.cells.axes.values()])
-        return torch.tensor(list(names.encode()), dtype=torch.uint8)
+        """The groups' names. Many tools expect only tensors in a state, and some, such as
+        `torch.distributed.checkpoint`, load into those of a new criterion: hence a fixed size."""
+        axes = self.cells.axes.values()
+        room = sum(2**16 + NAME_BYTES * axis.room for axis in axes if axis.takes_names)
+        names = json.dumps([list(axis.names) for axis in axes]).encode().ljust(room)
+        return torch.frombuffer(bytearray(names), dtype=torch.uint8)
 
     def set_extra_state(self, state: Tensor) -> None:
-        saved = json.loads(bytes(state.tolist()))
+        saved = json.loads(on_host(state).tobytes())
         for axis, names in zip(self.cells.axes.values(), saved, strict=True):
             axis.names = {tuple(key): axis.room - 1 - at for at, key in enumerate(names)}
 
