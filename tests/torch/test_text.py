@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -81,3 +82,35 @@ def test_a_folder_without_its_vocabulary_or_some_weights_is_refused(encoder, tmp
     network.config.save_pretrained(shutil.copytree(encoder, tmp_path / "short"))
     with pytest.raises(wo.InputError, match="lacks the weights"):
         TextEmbedder(tmp_path / "short").fit()
+
+
+@pytest.mark.parametrize("setting", [None, "0"])
+def test_a_hub_model_without_safetensors_is_not_sent_for_conversion(
+    encoder, tmp_path, monkeypatch, setting
+):
+    """In this mock of the hub, only a pull request has such weights."""
+    loading, switch, converted = transformers.modeling_utils, "DISABLE_SAFETENSORS_CONVERSION", []
+    find_weights = loading._get_resolved_checkpoint_files
+
+    def find_on_hub(pretrained_model_name_or_path, **options):
+        return find_weights("acme/old", **options)
+
+    def convert(name, **_):
+        converted.append(name)
+        return str(encoder / "model.safetensors"), "refs/pr/1", False
+
+    monkeypatch.setattr(loading, "_get_resolved_checkpoint_files", find_on_hub)
+    monkeypatch.setattr(loading, "cached_file", lambda *_, **__: None)
+    monkeypatch.setattr(loading, "auto_conversion", convert)
+    monkeypatch.setenv(switch, setting) if setting else monkeypatch.delenv(switch, raising=False)
+    with pytest.raises(wo.InputError, match="no weights in the safetensors format"):
+        TextEmbedder(shutil.copytree(encoder, tmp_path / "copy")).fit()
+    assert not converted
+    assert os.environ.get(switch) == setting
+
+
+def test_pickled_weights_in_a_folder_are_refused_with_the_remedy(encoder, tmp_path):
+    folder = shutil.copytree(encoder, tmp_path / "copy")
+    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
+    with pytest.raises(wo.InputError, match="save it and its tokenizer"):
+        TextEmbedder(folder).fit()

@@ -2,6 +2,10 @@
 
 import hashlib
 import json
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +15,9 @@ import torch
 from worstoff.arrays import Floats
 from worstoff.errors import InputError, listed, require_extra
 from worstoff.files import PathLike
+
+_LOADING = threading.Lock()
+"""Loading changes settings of the whole process."""
 
 
 class Encoder(NamedTuple):
@@ -50,29 +57,20 @@ def load_encoder(model: PathLike, device: torch.device) -> Encoder:
 @lru_cache(maxsize=1)
 def _load(name: str, device: torch.device, saved_at: tuple[int, ...]) -> Encoder:
     require_extra("transformers", "text", "Embedding text")
-    from transformers import AutoModel, AutoTokenizer, logging
+    from transformers import AutoModel, AutoTokenizer
 
-    # It would list the weights of the language-model head, which an encoder does not use.
-    verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
     try:
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        network, loading = AutoModel.from_pretrained(
-            name,
-            trust_remote_code=False,
-            use_safetensors=True,
-            dtype=torch.float32,
-            output_loading_info=True,
-        )
+        with _LOADING, _quietly(), _without_conversion():
+            tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            network, loading = AutoModel.from_pretrained(
+                name,
+                trust_remote_code=False,
+                use_safetensors=True,
+                dtype=torch.float32,
+                output_loading_info=True,
+            )
     except Exception as error:  # The hub, the tokenizer and the weights each have their own.
-        is_lost = name.startswith((".", "/", "~")) and not Path(name).is_dir()
-        cause = "there is no such folder." if is_lost else str(error).partition("\n")[0]
-        raise InputError(f"The encoder {name!r} cannot be loaded: {cause}") from error
-    finally:
-        logging.set_verbosity(verbosity)
-        if has_bars:
-            logging.enable_progress_bar()
+        raise InputError(f"The encoder {name!r} cannot be loaded: {_cause(name, error)}") from error
     # What is missing is filled in at random, which is harmless only in the unused pooler.
     if lacking := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
         raise InputError(f"The encoder {name!r} lacks the weights {listed(lacking, most=3)}.")
@@ -84,3 +82,44 @@ def _load(name: str, device: torch.device, saved_at: tuple[int, ...]) -> Encoder
             digest.update(weights.detach().contiguous().numpy())
     network = network.get_encoder() if network.config.is_encoder_decoder else network
     return Encoder(tokenizer, network.to(device).eval(), digest.hexdigest())
+
+
+def _cause(name: str, error: Exception) -> str:
+    if name.startswith((".", "/", "~")) and not Path(name).is_dir():
+        return "there is no such folder."
+    if "file named model.safetensors" in str(error):
+        return (
+            "it has no weights in the safetensors format. If you trust its others, load it with "
+            "transformers, save it and its tokenizer to a folder, and name that folder."
+        )
+    return str(error).partition("\n")[0]
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """It would list the weights of the language-model head, which an encoder does not use."""
+    from transformers import logging
+
+    verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if has_bars:
+            logging.enable_progress_bar()
+
+
+@contextmanager
+def _without_conversion() -> Iterator[None]:
+    """For a model without safetensors, transformers would ask a service to convert it, and then
+    load the weights of a pull request that the model's owner has not accepted."""
+    switch = "DISABLE_SAFETENSORS_CONVERSION"
+    before, os.environ[switch] = os.environ.get(switch), "1"
+    try:
+        yield
+    finally:
+        del os.environ[switch]
+        if before is not None:
+            os.environ[switch] = before
