@@ -90,7 +90,7 @@ def _write_module(module: Any, writer: Writer) -> dict[str, str]:
     for name, values in module.state_dict().items():
         if not hasattr(values, "double") or values.is_complex():
             raise ModelFileError(f"A model file holds only real tensors, and {name!r} is not one.")
-        names[name] = writer.add_array(values.double().numpy(force=True))
+        names[name] = writer.add_array(values.cpu().double().numpy(force=True))
     return names
 
 
