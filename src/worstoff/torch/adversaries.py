@@ -27,7 +27,7 @@ NAME_BYTES = 64
 
 
 class Adversary(nn.Module):
-    """It answers finite losses, and the rows' sample weights as `mass`, with the risk and the rows' weights.
+    """It answers finite losses, and masses of any sum, with the risk and the rows' weights.
 
     `learns` is None in evaluation. In training it is a flag on the device: a batch that overflowed
     must leave no trace. `arguments` are those that it needs in the context.

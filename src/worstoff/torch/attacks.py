@@ -11,7 +11,7 @@ from torch import Tensor
 
 from worstoff.errors import InputError, check_number
 from worstoff.sets.perturbations import Perturbation, Wasserstein, check_perturbation
-from worstoff.torch.devices import evaluating, require_on_device
+from worstoff.torch.devices import evaluating, on_device, require_on_device
 from worstoff.torch.gradients import row_gradients, trial_run, widened
 from worstoff.torch.logits import as_logits, check_logits, check_unsaturated, log_losses
 
@@ -83,7 +83,7 @@ def attack(
     check_number("step_size", step_size, 0, above=True)
     if not (isinstance(x, Tensor) and x.is_floating_point() and x.ndim > 1):
         raise InputError("x must be a tensor of floats, with a row for each case.")
-    y = torch.as_tensor(y, device=x.device)
+    y = on_device(y, x.device)
     if y.shape[:1] != x.shape[:1]:
         raise InputError(f"x has {len(x):,} rows, but y has shape {tuple(y.shape)}.")
     if loss is None:

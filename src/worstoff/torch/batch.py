@@ -10,7 +10,7 @@ from torch import Tensor
 
 from worstoff.data.partition import read_groups
 from worstoff.errors import InputError
-from worstoff.torch.devices import on_host, require_on_device
+from worstoff.torch.devices import on_host, placed, require_on_device
 from worstoff.torch.ranks import Ranks
 
 Context = dict[str, Any]
@@ -32,7 +32,7 @@ class Batch(NamedTuple):
             (weights.isfinite() & (weights >= 0)).all() & (weights > 0).any(),
             "sample_weight must be finite and at least 0, and positive in some row of each batch.",
         )
-        return weights.to(like)
+        return placed(weights, like.device, like.dtype)
 
 
 def read_batch(losses: Any, sample_weight: Any, context: Context) -> Batch:

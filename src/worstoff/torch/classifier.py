@@ -18,7 +18,7 @@ from worstoff.errors import InputError, check_choice, check_number
 from worstoff.models.base import ScoringClassifier, TableEstimator
 from worstoff.models.task import Task, read_task
 from worstoff.progress import progress_bars
-from worstoff.torch.devices import choose_device, on_host, seeded, widest_float
+from worstoff.torch.devices import choose_device, on_host, placed, seeded, widest_float
 from worstoff.torch.inputs import Batches, Inputs, slices
 from worstoff.torch.layers import perceptron
 from worstoff.torch.logits import as_logits, as_scores
@@ -128,7 +128,7 @@ class NetworkClassifier(ScoringClassifier, TableEstimator):
             train, held = np.ones_like(train), np.zeros_like(held)
         with seeded(seed, device), torch.enable_grad(), progress_bars(self.verbose) as progress:
             network = self._new_network(inputs, len(task.classes)) if start is None else start
-            network = network.to(device, self._training_precision(network))
+            network = placed(network, device, self._training_precision(network))
             problem = Problem(
                 Batches(inputs, table.matrix, _precision(network), device),
                 torch.as_tensor(task.targets, dtype=torch.long, device=device),
@@ -199,10 +199,13 @@ class NetworkClassifier(ScoringClassifier, TableEstimator):
 
     def _rest(self, device: Any = "cpu") -> None:
         """Ours predict in double precision, so that a row's result does not hang on its batch."""
-        precision = widest_float(torch.device(device)) if self._is_built_in else None
+        device = torch.device(device)
         for module in self._modules():
             module.eval().zero_grad()
-            module.to(device, precision)
+            if self._is_built_in:
+                placed(module, device, widest_float(device))
+            else:
+                module.to(device)
 
     @contextmanager
     def _at_work(self) -> Iterator[torch.device]:

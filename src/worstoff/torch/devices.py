@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from worstoff.errors import InputError
+
+Movable = TypeVar("Movable", Tensor, nn.Module)
 
 
 def choose_device(name: Any) -> torch.device:
@@ -23,7 +25,22 @@ def choose_device(name: Any) -> torch.device:
 
 
 def widest_float(device: torch.device) -> torch.dtype:
-    return torch.float32 if device.type == "mps" else torch.float64
+    """Apple's GPUs have no float64, nor have some of Intel's."""
+    return torch.float64 if device.type in ("cpu", "cuda") else torch.float32
+
+
+def placed(values: Movable, device: torch.device, dtype: torch.dtype) -> Movable:
+    """Moved and cast in two steps, so that a device without float64 never meets it."""
+    if dtype == torch.float64:
+        return values.to(device).to(dtype)
+    return values.to(dtype).to(device)
+
+
+def on_device(values: Any, device: torch.device) -> Tensor:
+    """In their own type, unless that is a float64 that the device lacks."""
+    tensor = torch.as_tensor(values)
+    is_double = tensor.dtype == torch.float64
+    return placed(tensor, device, widest_float(device) if is_double else tensor.dtype)
 
 
 def on_host(values: Any) -> Any:
@@ -34,8 +51,12 @@ def on_host(values: Any) -> Any:
 
 
 def require_on_device(condition: Tensor, message: str) -> None:
-    """On a GPU, or in a compiled graph, the check runs there and the host does not wait for it."""
-    if torch.compiler.is_compiling() or not condition.is_cpu:
+    """With CUDA, or compiled for the CPU, the check runs there and the host does not wait for it.
+
+    Other devices may lack `_assert_async`.
+    """
+    is_compiled = condition.is_cpu and torch.compiler.is_compiling()
+    if is_compiled or condition.is_cuda or condition.is_meta:
         torch._assert_async(condition, message)
     elif not condition:
         raise InputError(message)

@@ -12,6 +12,7 @@ from torch import Tensor
 from worstoff.arrays import Floats, Ints, as_dense
 from worstoff.data.design import Design
 from worstoff.data.features import Encoded
+from worstoff.torch.devices import placed
 
 VALUES_AT_ONCE = 2**21
 MOST_VALUES_HELD = 2**28
@@ -57,7 +58,9 @@ class Inputs:
     def tensor(self, matrix: Any, dtype: torch.dtype, device: torch.device) -> Tensor:
         columns = (as_dense(self.design.expand(matrix)) - self.centres) / self.units
         columns.clip(-FARTHEST, FARTHEST, out=columns)
-        return torch.from_numpy(columns).to(dtype).contiguous().to(device).reshape(-1, *self.shape)
+        return (
+            placed(torch.from_numpy(columns), device, dtype).contiguous().reshape(-1, *self.shape)
+        )
 
 
 class Batches:

@@ -12,7 +12,7 @@ from worstoff.models.judge import judge_for
 from worstoff.sets import Groups, UncertaintySet
 from worstoff.sets.algebra import is_free
 from worstoff.torch.attacks import attack, read_bounds
-from worstoff.torch.devices import evaluating, on_host
+from worstoff.torch.devices import evaluating, on_host, placed
 from worstoff.torch.gradients import widened
 from worstoff.torch.inputs import Inputs
 from worstoff.torch.logits import log_losses
@@ -105,7 +105,7 @@ def attacked(
     """The attack is in the units of X, and leaves categories and marks of gaps where they are."""
     precision, x = x.dtype, widened(x)  # Half precision could not hold the units of X.
     centres, units, is_quantity, sources = (
-        torch.as_tensor(each).to(x.device, dtype).reshape(inputs.shape)
+        placed(torch.as_tensor(each), x.device, dtype).reshape(inputs.shape)
         for each, dtype in [
             (inputs.centres, x.dtype),
             (inputs.units, x.dtype),

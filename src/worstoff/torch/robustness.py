@@ -17,7 +17,7 @@ from worstoff.measure.attack_curve import AttackCurve, measure_attack_curve
 from worstoff.progress import progress_bars
 from worstoff.sets.perturbations import Adversarial
 from worstoff.torch.attacks import THOROUGH, attack
-from worstoff.torch.devices import evaluating, on_host
+from worstoff.torch.devices import evaluating, on_device, on_host, placed
 from worstoff.torch.gradients import widened
 from worstoff.torch.logits import as_logits
 
@@ -137,8 +137,8 @@ def _withstand(
         return model(x.to(like.dtype))
 
     for part in np.split(rows, range(ATTACKED_AT_ONCE, len(rows), ATTACKED_AT_ONCE)):
-        x = torch.as_tensor(X[part]).to(like.device, widened(like.new_empty(0)).dtype)
-        y = torch.as_tensor(truth[part], device=like.device)
+        x = placed(torch.as_tensor(X[part]), like.device, widened(like.new_empty(0)).dtype)
+        y = on_device(truth[part], like.device)
         with evaluating(model), torch.no_grad():
             logits = as_logits(ask(attack(ask, x, y, moves, **THOROUGH | options)), y)
         if logits.isnan().any():
