@@ -274,7 +274,7 @@ def test_only_the_columns_that_are_used_are_read(tmp_path):
 
 
 def test_sparse_blocks(client, rng):
-    X = sparse.random_array((400, 30), density=0.2, format="csr", rng=rng)
+    X = sparse.csr_array(rng.random((400, 30)) * (rng.random((400, 30)) < 0.2))
     y, model = X @ rng.normal(size=30) > 0, wo.RobustLinearClassifier(l2=0.01)
     blocks = da.from_array(X.toarray(), (100, 30)).map_blocks(sparse.csr_array)
     ours = wo.dask.fit(model, blocks, da.from_array(y, 100))
