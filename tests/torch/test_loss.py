@@ -158,6 +158,18 @@ def test_accumulating_single_rows_protects_the_worst_group_as_one_batch_does():
     assert min(map(worst_accuracy, [32, 16, 1])) > 0.7
 
 
+@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16])
+def test_the_default_type_does_not_reach_the_running_weights(dtype):
+    torch.set_default_dtype(dtype)
+    try:
+        _, weights = respond(
+            RobustLoss(wo.Groups(), step_size=1), [1, 2], sensitive_features=[0, 1]
+        )
+    finally:
+        torch.set_default_dtype(torch.float32)
+    np.testing.assert_allclose(weights, softmax([1, 2]), rtol=1e-5)
+
+
 def test_a_very_rare_group_cannot_throw_the_model_off():
     criterion = RobustLoss(wo.Groups(), step_size=0, n_groups=2)
     for group in [1] + 40 * [0] + [1]:

@@ -150,8 +150,8 @@ class CellAdversary(Adversary):
         self.cells, self.step_size, self.is_free = cells, step_size, is_free(uncertainty)
         self.arguments = [axis.argument for axis in cells.axes.values()]
         for name in "scores", "last_losses", "seen_mass":
-            self.register_buffer(name, torch.zeros(margins.numel()))
-        self.register_buffer("margins", margins.flatten(), persistent=False)
+            self.register_buffer(name, torch.zeros(margins.numel(), dtype=torch.float32))
+        self.register_buffer("margins", margins.flatten().float(), persistent=False)
         self.attendance = Attendance(margins.numel())
 
     def forward(

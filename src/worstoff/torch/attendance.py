@@ -20,7 +20,7 @@ class Attendance(nn.Module):
     def __init__(self, n_cells: int) -> None:
         super().__init__()
         for name in "batches", "visits", "absence", "longest_absence":
-            self.register_buffer(name, torch.zeros(n_cells))
+            self.register_buffer(name, torch.zeros(n_cells, dtype=torch.float32))
 
     def note(self, mean_mass: Tensor, learns: Tensor) -> None:
         """A visit counts as the mean mass of the cell's rows in the batch, which is 0 if none."""
