@@ -162,3 +162,30 @@ def test_a_game_can_draw_its_members(run, loans):
 )
 def test_options_that_do_not_fit_are_named(options, message, run):
     assert message in run(f"{FIT} {options}", fails=True).err
+
+
+@pytest.mark.parametrize(
+    "options", ["", "--model linear", "--model game --rounds 4", "--calibrate", "--protect classes"]
+)
+def test_predict_writes_the_score_that_decides_and_the_verdict_is_beside_a_tuned_threshold(
+    run, options, loans
+):
+    line = "fit loans.csv --target outcome --groups region --protect groups-by-label --out m"
+    found = run(f"{line} {options} --json").json
+    written, plain = (
+        pl.read_csv(io.StringIO(run(f"predict m loans.csv {flag}").out))
+        for flag in ("", "--baseline")
+    )
+    for each in written, plain:
+        assert ((each["decision_score"] > 0) == (each["prediction"] == "repaid")).all()
+        ordered = each.with_columns(loans["region"]).sort("decision_score")
+        assert (
+            ordered.select(pl.col("probability_repaid").diff().over("region") > -1e-12)
+            .to_series()
+            .all()
+        )
+    assert ((plain["probability_repaid"] > 0.5) != (plain["prediction"] == "repaid")).mean() > 0.05
+    assert found["baseline_metrics"]["cell_error"]["worst_group"]["estimate"] < 0.42
+    assert found["decision_shares"][1] == pytest.approx(
+        found["metrics"]["selection_rate"]["overall"]["estimate"]
+    )

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -47,7 +48,14 @@ def test_fams_is_fitted_on_text_and_predicts_from_raw_text(run, encoder, reviews
 def test_a_network_takes_a_set_and_is_judged_beside_its_plain_twin(run):
     found = run(f"{FIT} --model net --protect groups-by-label --out m --json").json
     assert found["model"]["uncertainty"] == "Groups(by_label=True)"
-    assert "Verdict: better" in run(f"{FIT} --model net --protect groups-by-label").out
+    ours, theirs = (
+        found[each]["cell_error"]["worst_group"]["estimate"]
+        for each in ("metrics", "baseline_metrics")
+    )
+    assert abs(ours - theirs) < 0.1  # At the usual threshold the twin's would be far higher.
+    assert (
+        float(re.search(r"([\d.]+)% in the worst cell", found["notes"][0])[1]) > 100 * theirs + 10
+    )
     assert run("predict m loans.csv").out.count("\n") == 1501
 
 

@@ -56,6 +56,14 @@ class Opened:
         if in_table:
             self.model.group_columns_ = None
 
+    def use_baseline(self) -> None:
+        self.model = getattr(uncalibrated(self.model), "baseline_", None)
+        if self.model is None:
+            raise InputError(
+                "--baseline needs a plain model in the file. There is one from --model boosting, "
+                "linear or game, unless the file is of format 1 or no rows were held out."
+            )
+
     @property
     def schema(self) -> Schema:
         """The features as a file has them. If they have no names, any groups are among them."""

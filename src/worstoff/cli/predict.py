@@ -37,13 +37,16 @@ def predict(
         ),
     ] = None,
     allow_lost_columns: options.AllowLostColumns = False,
+    baseline: Annotated[
+        bool, Option("--baseline", help="Use the plain model that was saved beside the robust one.")
+    ] = False,
     shared: options.Shared = False,
     encoder: options.Encoder = None,
     cache: options.Cache = None,
     scheduler: options.Scheduler = None,
     workers: options.Workers = None,
 ) -> None:
-    """Write a prediction, and each class's probability, for every row in order."""
+    """Write a prediction, each class's probability and the score, for every row in order."""
     import polars as pl
 
     from worstoff.cli.opened import Opened
@@ -58,6 +61,8 @@ def predict(
     check_outputs([out], [model, *files_of(data)])
     check_format(out)
     opened = Opened(model, encoder, cache, allow_lost_columns)
+    if baseline:
+        opened.use_baseline()
     fitted, notes = opened.model, opened.notes
     if draw is not None and not hasattr(fitted, "predict_random"):
         raise InputError("--draw needs a model from --model game, without --calibrate.")
@@ -70,15 +75,15 @@ def predict(
         copied = {name: table.column(name) for name in table.names(keep)}
         groups, features = opened.groups(table, shared), opened.features(table)
         table.close()
-        if draw is None:
-            decided, probabilities, _ = outputs_of(fitted, features, groups)
-        else:
+        decided, probabilities, scores = outputs_of(fitted, features, groups)
+        if draw is not None:
             decided = fitted.predict_random(features, draw)
-            probabilities = fitted.predict_proba(features) if hasattr(fitted, "classes_") else None
         columns = {"prediction": decided.tolist() if decided.dtype == object else decided}
         if probabilities is not None:
-            names = [f"probability_{label}" for label in fitted.classes_]
-            columns |= zip(names, probabilities.T, strict=True)
+            if scores is None:
+                scores = fitted.decision_function(features, sensitive_features=groups)
+            columns |= _by_label("probability", probabilities, fitted.classes_)
+            columns |= _by_label("decision_score", scores, fitted.classes_)
         if contributions:
             columns |= _contributions(fitted, features, decided)
         if clash := copied.keys() & columns.keys():
@@ -105,6 +110,12 @@ def _check_for_cluster(out: Path | None, draw: int | None) -> None:
         )
     if draw is not None:
         raise InputError("--draw needs the rows on one machine, not on a cluster.")
+
+
+def _by_label(name: str, values: Any, labels: Any) -> dict[str, Any]:
+    if values.ndim == 1:
+        return {name: values}
+    return {f"{name}_{label}": column for label, column in zip(labels, values.T, strict=True)}
 
 
 def _contributions(model: Any, features: Any, predictions: Any) -> dict[str, Any]:

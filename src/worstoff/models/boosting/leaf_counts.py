@@ -13,6 +13,8 @@ from worstoff.arrays import Floats, Ints
 from worstoff.peers import Peers
 
 LEAVES_AT_ONCE = 2**18
+ENOUGH_ROWS = 500_000
+"""Beyond so many, evenly spaced rows stand for the others. Walking all would slow a fit by half."""
 
 
 def with_true_counts(
@@ -22,10 +24,13 @@ def with_true_counts(
     head, *trees = re.split(r"(?m)^(?=Tree=)", booster.model_to_string())
     starts = np.cumsum([0, *(_read(tree, "num_leaves")[0] for tree in trees)])
     own, step = np.zeros(starts[-1], np.int64), LEAVES_AT_ONCE // len(trees) + 1
+    stride = peers.sum(len(rows)) // ENOUGH_ROWS + 1
+    rows = rows[::stride]
     for part in np.split(rows, range(step, len(rows), step)):
         leaves = booster.predict(features[part], pred_leaf=True, num_threads=threads)
         own += np.bincount((starts[:-1] + leaves).ravel(), minlength=len(own))
-    trees = list(map(_recounted, trees, np.split(peers.sum(own), starts[1:-1])))
+    counts = np.maximum(stride * peers.sum(own), 1)
+    trees = list(map(_recounted, trees, np.split(counts, starts[1:-1])))
     # The trees' lengths in bytes have changed, and LightGBM can do without them.
     return lightgbm.Booster(model_str=re.sub(r"tree_sizes=.*\n", "", head) + "".join(trees))
 
