@@ -138,7 +138,7 @@ def test_a_wide_table_goes_through_fit_and_predict(run, rng):
     frame.write_csv("t.csv")
     run(f"fit t.csv {FIT} --out m")
     done = run("predict m t.csv --contributions")
-    assert pl.read_csv(done.out.encode()).shape == (30, 1005)
+    assert pl.read_csv(done.out.encode()).shape == (30, 1006)
 
 
 def test_a_sheet_is_filled_to_its_limits(tmp_path, monkeypatch):

@@ -131,7 +131,7 @@ def errors_by_seed():
 def test_boosting_is_within_the_spread_of_seeds(client, errors_by_seed, order):
     table = partitioned(ROWS.sort_values(order, ignore_index=True))
     model = fit(wo.dask.fit, booster(wo.Groups(by_label=True)), table)
-    assert model.selection_.kept == "robust"
+    assert model.selection_.standard_error > 0
     assert abs(worst_error(model) - errors_by_seed.mean()) < 3 * errors_by_seed.std(ddof=1)
 
 

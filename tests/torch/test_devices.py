@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import worstoff as wo
+from worstoff.models.refitting import outputs_of
 
 RNG = np.random.default_rng(0)
 X, GROUPS, WEIGHTS = RNG.normal(size=(80, 3)), np.arange(80) % 2, RNG.uniform(1, 2, 80)
@@ -29,7 +30,8 @@ def gradient(uncertainty, n_rows, device):
 
 def probabilities(name, device):
     model = getattr(wo.torch, name)(**SMALL, device=device)
-    return model.fit(X, Y, WEIGHTS, sensitive_features=GROUPS).predict_proba(X)
+    model.fit(X, Y, WEIGHTS, sensitive_features=GROUPS)
+    return outputs_of(model, X, GROUPS).probabilities
 
 
 def after_a_warm_start_under_attack(device):
