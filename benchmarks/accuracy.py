@@ -21,6 +21,7 @@ OTHER_GROUPS = [
     ("insteval", "department"),
 ]
 REGRESSION = [("chem97", "gender"), ("communities_crime", "black_share_band")]
+LARGE_CELL = 200
 FEWEST_TEST_ROWS = 30
 """Smaller parts are too noisy to rank. This drops only diabetes's three rows of unknown gender."""
 
@@ -32,6 +33,12 @@ def part_means(losses, parts):
 
 def worst_part(losses, parts):
     return part_means(losses, parts).max()
+
+
+def worst_large(losses, parts):
+    """Among parts of `LARGE_CELL` rows, or in a small table those of an even share."""
+    is_large = np.bincount(parts)[parts] >= min(LARGE_CELL, len(parts) / len(np.unique(parts)))
+    return worst_part(losses[is_large], parts[is_large])
 
 
 def worst_tenth(losses, parts):
@@ -128,6 +135,8 @@ def threshold(bench):
         }
         losses = [smooth_losses(each, test).mean() for each in (plain, ours)]
         return {name: worst_part(each, test.cells) for name, each in wrong.items()} | {
+            "large": worst_large(wrong["worstoff"], test.cells)
+            - worst_large(wrong["threshold"], test.cells),
             "average": wrong["worstoff"].mean() - wrong["threshold"].mean(),
             "log loss": 100 * (losses[1] / losses[0] - 1),
             "robust": ours.selection_.kept == "robust",
@@ -142,7 +151,8 @@ def threshold(bench):
             "threshold": mean(runs["threshold"]),
             "worstoff": mean(runs["worstoff"]),
             "difference": mean(difference, target=at_most(difference.sem())),
-            "change in average error": mean(runs["average"]),
+            f"in cells of {LARGE_CELL} rows": mean(runs["large"]),
+            "in average error": mean(runs["average"]),
             "in log loss, %": mean(runs["log loss"], ".1f"),
             "robust kept": f"{runs['robust'].sum()} of {len(runs)}",
         }

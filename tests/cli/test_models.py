@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import worstoff as wo
 from worstoff.cli import main
@@ -189,3 +190,20 @@ def test_predict_writes_the_score_that_decides_and_the_verdict_is_beside_a_tuned
     assert found["decision_shares"][1] == pytest.approx(
         found["metrics"]["selection_rate"]["overall"]["estimate"]
     )
+
+
+def test_under_calibration_the_auc_is_that_of_the_score_that_decides(run, rng):
+    x, group = rng.normal(size=3000), rng.choice(["a", "b"], 3000)
+    y = rng.logistic(size=3000) < 1.5 * x + np.where(group == "a", 0.5, -2.5)
+    table = pl.DataFrame({"x": x, "g": group, "y": y})
+    table[:2000].write_csv("train.csv")
+    table[2000:].write_csv("test.csv")
+    line = "--target y --groups g --model linear --protect groups-by-label --calibrate --out m"
+    assert "Cut the score, not the probability" in run(f"fit train.csv {line}").out
+    written = pl.read_csv(io.StringIO(run("predict m test.csv").out))
+    deciding, corrected = (roc_auc_score(y[2000:], written[:, at]) for at in (3, 2))
+    assert corrected > deciding + 0.05
+    line = "audit test.csv --target y --groups g --model m"
+    found = run(f"{line} --json").json
+    assert main([*line.split(), "--limit", f"overall_auc>={deciding + 0.03:.2f}"]) == 3
+    assert found["metrics"]["auc"]["overall"]["estimate"] == pytest.approx(deciding)

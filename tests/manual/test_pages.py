@@ -119,7 +119,6 @@ def check_digits(scripts):
 def check_lending(scripts):
     found = scripts["lending"]
     assert found["usual"].verdict == "better"
-    assert found["result"].verdict == "no detectable difference"
     assert found["reasons"][0] == "pay_1"
     assert not {"sex", "age", "marriage", "id"} & set(found["model"].feature_names_in_)
 

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 import worstoff as wo
+from worstoff.errors import silenced
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model predicts the same class for every row")
 
@@ -96,3 +97,30 @@ def test_a_rare_class_among_several_does_not_blow_up(rng):
     X, y = draw(60_000)
     assert roc_auc_score(y == 2, model.predict_proba(X)[:, 2]) > 0.75
     assert model.predict_proba(X)[:, 2].max() < 0.9
+
+
+@pytest.mark.parametrize("uncertainty", ["auto", wo.Classes()], ids=str)
+@pytest.mark.parametrize("context", ["times", "clusters"])
+def test_held_out_rows_with_no_positive_do_not_set_the_level(context, uncertainty, rng):
+    (X, y), test = draw("one feature", rng, positives=35)
+    y[6400:] = 0
+    given = (
+        np.arange(len(y)) if context == "times" else np.where(y, 0, rng.integers(40, size=len(y)))
+    )
+    with silenced():
+        model = wo.RobustBoostingClassifier(uncertainty).fit(X, y, **{context: given})
+    probability = model.predict_proba(test[0])[:, 1]
+    assert probability.mean() == pytest.approx(y.mean(), rel=0.5)
+    assert judged(probability, test)[0] > (0.8 if context == "times" else 0.7)
+
+
+def test_flags_on_a_dozen_rows_keep_their_signal(rng):
+    def draw(n):
+        flags = rng.random((n, 12)) < 0.0012
+        y = rng.random(n) < expit(7 * flags[:, :5].any(axis=1) - 7.3)
+        return np.column_stack([flags, rng.normal(size=n)]), y
+
+    model, (X, y) = wo.RobustBoostingClassifier().fit(*draw(10_000)), draw(100_000)
+    assert (
+        roc_auc_score(y, model.decision_function(X)) > roc_auc_score(y, X[:, :5].any(axis=1)) - 0.03
+    )

@@ -8,6 +8,7 @@ from sklearn.base import is_classifier
 
 import worstoff as wo
 from worstoff.cli.rows import Rows
+from worstoff.losses import decisions, probabilities
 from worstoff.models.refitting import outputs_of
 from worstoff.models.thresholds import is_about_error_rates
 from worstoff.report.wording import interval, number, shares_of
@@ -51,6 +52,8 @@ def audit_model(
         return found | {"X": readable if readable.width else None}
 
     result = rows.audit(outputs, task=_task(model), **options)
+    if len(options.get("labels", ())) == 2 and _has_other_order(whole):
+        _judge_the_deciding_score(result, whole, rows, options)
     notes = result.measurements.notes
     if is_tuned:
         notes.append(_at_the_usual_threshold(baseline, rows, options))
@@ -70,6 +73,30 @@ def audit_model(
 
 def _task(model: Any) -> str:
     return "classification" if is_classifier(model) else "regression"
+
+
+def _has_other_order(model: Any) -> bool:
+    """Whether its probabilities may rank rows otherwise than the score that decides."""
+    is_corrected = getattr(model, "decided_by_", "calibrator") != "calibrator"
+    return is_corrected or getattr(uncalibrated(model), "probability_model_", None) is not None
+
+
+def _judge_the_deciding_score(
+    result: wo.Audit, model: Any, rows: Rows, options: dict[str, Any]
+) -> None:
+    """Replace the AUC, and any limits on it."""
+
+    def outputs(some: Rows) -> dict[str, Any]:
+        scores = uncalibrated(model).decision_function(some.features)
+        return {"y_score": probabilities(scores), "y_pred": model.classes_[decisions(scores)]}
+
+    measured, found = (
+        result.measurements,
+        rows.audit(outputs, task="classification", **options).measurements,
+    )
+    measured.model["auc"] = found.model["auc"]
+    pairs = zip(measured.limits, found.limits, strict=True)
+    measured.limits[:] = [other if "auc" in own.text else own for own, other in pairs]
 
 
 def _has_tuned_baseline(model: Any) -> bool:

@@ -22,16 +22,10 @@ def even_odds(scores: Floats, *adversaries: object, peers: Peers = ALONE) -> str
     )
 
 
-def vote_is_worse(
-    voted: float, randomized: float, plain: float, uncertainty: UncertaintySet
-) -> str | None:
-    """A message if a game's vote has lost what its mixture gained."""
-    if voted <= randomized or (
-        voted <= 1.1 * plain and (voted < 0.95 or uncertainty.treats_rows_alike)
-    ):
-        return None
+def vote_has_lost(voted: float, randomized: float, uncertainty: UncertaintySet) -> str:
+    """The message for a game whose `predict` lacks what its mixture gained."""
     return (
-        f"Under {uncertainty!r} the vote's risk is {voted:.3g}, which is no gain on plain "
-        f"training. Only a member drawn at random reaches {randomized:.3g}. Use predict_random, a "
-        f"stronger learner, or a solver that aims at the vote, such as GenAdaBoost()."
+        f"Under {uncertainty!r} the risk of predict is {voted:.3g}. Only a member drawn at random "
+        f"reaches {randomized:.3g}. Use predict_random, a stronger learner, or a solver that aims "
+        f"at the vote, such as GenAdaBoost()."
     )

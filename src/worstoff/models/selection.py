@@ -42,7 +42,7 @@ def select(
     robust_losses: Floats,
     margin: float,
     rival: str = "the plain model",
-    which_rows: str = "validation",
+    is_held_out: bool = True,
 ) -> Selection:
     """The plain model wins unless the robust one is better by `margin` standard errors."""
 
@@ -54,9 +54,11 @@ def select(
     held = sample.take(rows)
     error, _ = jackknife_error(gain, held)
     wins = plain - robust > margin * error
+    kind = "validation" if is_held_out else "training"
     reason = (
-        f"On {held.total_rows:,} {which_rows} rows, the worst-case loss was estimated at "
+        f"On {held.total_rows:,} {kind} rows, the worst-case loss was estimated at "
         f"{plain:.4g} for {rival} and {robust:.4g} for the robust one, which is "
         f"{'a' if wins else 'no clear'} gain (standard error {error:.2g})."
     )
+    reason += "" if is_held_out else " Training rows flatter both, so only new ones can judge them."
     return Selection("robust" if wins else "plain", reason, plain, robust, error)

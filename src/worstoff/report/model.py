@@ -19,11 +19,16 @@ _DECISIONS_ONLY = (
     " Its decisions are a cut-off on one score. Its probabilities rise with that score and describe"
     " the population that it was trained on, so the label decided need not be the likeliest one."
 )
+_KEPT_DECISIONS = (
+    "Cut the score, not the probability",
+    "The decisions are those of the model inside. The corrected probabilities rise with its score "
+    "only within each group, so one cut-off on them is another rule, without the protection. Set "
+    "any cut-off of your own on decision_score.",
+)
 _TWO_SCORES = (
     "Two scores",
     "This file is of format 1, and its probabilities may come from another model than its "
-    "decisions. So the AUC is not that of the decisions, and a cut-off on the probability loses "
-    "their protection. Fit it again.",
+    "decisions. So a cut-off on the probability loses their protection. Fit it again.",
 )
 
 
@@ -89,7 +94,11 @@ def _calibrated(model: GroupCalibratedClassifier) -> Account:
         whose = f"for each {printable(' and '.join(names))}" if by_group else "alike for all groups"
         finding = "Calibrated", f"The probabilities are corrected {whose}, from out-of-fold scores."
     facts = {"calibrated_by": names, "calibration_changes_scores": calibrator.changes_scores_}
-    return Account(base.paragraph, [*base.findings, finding], base.facts | facts)
+    paragraph, findings = base.paragraph, [*base.findings, finding]
+    if model.decided_by_ != "calibrator" and calibrator.changes_scores_:
+        paragraph = paragraph.replace(_DECISIONS_ONLY, "")
+        findings.append(_KEPT_DECISIONS)
+    return Account(paragraph, findings, base.facts | facts)
 
 
 def _network(model: Any) -> Account:
@@ -138,7 +147,7 @@ def _game(model: Game) -> Account:
     )
     risks = model.risks_
     text = (
-        f"On the training rows the worst case is {risks.voted:.4g} for the model, as "
+        f"On the training rows the raw worst case is {risks.voted:.4g} for the model, as "
         f"audited here, {risks.randomized:.4g} for a member drawn at random, and {risks.plain:.4g} "
         f"for plain training."
     )

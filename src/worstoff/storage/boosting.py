@@ -34,9 +34,15 @@ def read_state(model: Any, state: State, reader: Reader) -> None:
     if is_classifier(model):
         read_calibration(model, state, reader)
         if "probability_forest" in state:
-            second = copy.copy(model)
-            second.forest_ = _read_forest(state["probability_forest"], reader, *layout)
-            model.probability_model_ = second
+            take_probabilities_from(
+                _read_forest(state["probability_forest"], reader, *layout), model
+            )
+
+
+def take_probabilities_from(forest: Forest, model: Any) -> None:
+    """As a model of format 1 may."""
+    second = copy.copy(model)
+    second.forest_, model.probability_model_ = forest, second
 
 
 def _write_forest(forest: Forest, writer: Writer) -> dict[str, Any]:

@@ -8,8 +8,10 @@ from sklearn.base import BaseEstimator
 
 from worstoff.errors import ModelFileError
 from worstoff.models.disclosure import OURS, parts, steps_with_rows
+from worstoff.models.games.classifier import GameClassifier
 from worstoff.models.refitting import contents
 from worstoff.storage.archive import Reader, Writer, require, typed
+from worstoff.storage.boosting import take_probabilities_from
 from worstoff.storage.common import State
 from worstoff.storage.learners import is_learner, read_learner, write_learner
 
@@ -52,7 +54,7 @@ def read_foreign(saved: State | str, reader: Reader) -> list[Any]:
     from worstoff.storage.estimators import read_model
 
     if isinstance(saved, str):  # Format 1.
-        return _read_skops(saved, reader)
+        return _migrated(_read_skops(saved, reader))
     estimators = _read_skops(saved["skops"], reader)
     ours = [
         read_model(each, reader) if "state" in each else read_learner(each, None, reader)
@@ -60,6 +62,18 @@ def read_foreign(saved: State | str, reader: Reader) -> list[Any]:
     ]
     stand_ins = (each for each in parts(estimators) if type(each) is dict and _STAND_IN in each)
     return copy.deepcopy(estimators, {id(each): ours[each[_STAND_IN]] for each in stand_ins})
+
+
+def _migrated(estimators: list[Any]) -> list[Any]:
+    """In format 1, our own estimators inside a pipeline went through skops, attributes and all."""
+    from worstoff.storage.games import from_format_1
+
+    for part in [each for each in contents(estimators) if _is_fitted_and_ours(each)]:
+        if forest := vars(part).pop("probability_forest_", None):
+            take_probabilities_from(forest, part)
+        elif isinstance(part, GameClassifier):
+            from_format_1(part)
+    return estimators
 
 
 def _is_fitted_and_ours(value: Any) -> bool:

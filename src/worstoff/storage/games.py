@@ -126,12 +126,11 @@ def _read_scores(game: Any, state: State, members: list[Any], reader: Reader) ->
         read_calibration(each, saved, reader)
         return each
 
-    game.offsets_, game.selection_ = np.zeros(score_shape(game)), None
-    plain = game._plain_alone()
     if "offsets" not in state:
-        _from_format_1(game, plain)
+        from_format_1(game)
         return
-    with_thresholds(game, state)
+    game.selection_ = None
+    plain = with_thresholds(game, state)._plain_alone()
     if "baseline" in state:
         game._baseline = with_thresholds(plain, state["baseline"])
     if "boosted" in state:
@@ -144,8 +143,10 @@ def _read_scores(game: Any, state: State, members: list[Any], reader: Reader) ->
             game._decider = game._baseline
 
 
-def _from_format_1(game: Any, plain: Any) -> None:
+def from_format_1(game: Any) -> None:
     """Under the error rate the vote decided, and the plain member gave the probabilities."""
+    game.offsets_, game.selection_ = np.zeros(score_shape(game)), None
+    plain = game._plain_alone()
     without_costs = undoing(game.offsets_, game.scoring_.costs)
     if game.loss_ == "log_loss":
         game.calibration_ = without_costs

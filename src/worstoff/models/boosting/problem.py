@@ -8,6 +8,7 @@ import numpy as np
 from worstoff import losses
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.sample import Sample
+from worstoff.models.thresholds import is_about_error_rates
 from worstoff.sets import UncertaintySet
 
 RAMP_WIDTH = 0.3
@@ -30,6 +31,11 @@ class Problem:
     costs: Floats | None = None
     origin: float = 0.0
     times: Floats | None = None
+
+    @property
+    def moves_threshold(self) -> bool:
+        """Whether the plain model competes at its best threshold."""
+        return self.judges_errors and is_about_error_rates(self.uncertainty, True)
 
     def judged_losses(self, scores: Floats, targets: losses.Targets) -> Floats:
         if self.judges_errors:

@@ -15,6 +15,7 @@ from scipy.special import softmax
 
 from worstoff.arrays import Floats
 from worstoff.data.features import Encoded
+from worstoff.data.people import FEWEST_PEOPLE
 from worstoff.data.sample import Sample
 from worstoff.errors import silenced
 from worstoff.models.boosting.forest import Forest
@@ -30,8 +31,10 @@ from worstoff.sets import Empirical
 LINEAR_SHARES = np.array([0.02, 0.15, 0.35, 0.6, 0.85])
 RIDGE = 10.0
 """The precision of the prior on each coefficient, in log odds per standard deviation."""
-DOUBT = 1.0
+DOUBT = 2.0
 """The blend is flattened until its likelihood-ratio statistic is above this, as chance may give."""
+FEWEST_TO_STEER = 100
+"""With fewer rows of the rare class, chance would both steer a robust booster and judge it."""
 FEWEST_ROUNDS = 100
 STEP_ROWS, STEPS = 50_000, 48
 
@@ -41,6 +44,7 @@ class Rarity:
     """The rarest of `n_classes`. Its `share` is the lesser of that of the rows, and its `mass`."""
 
     n_classes: int
+    label: int
     rows: int
     share: float
     mass: float
@@ -48,11 +52,11 @@ class Rarity:
     @classmethod
     def of(cls, sample: Sample) -> "Rarity":
         if sample.labels is None:
-            return cls(0, sample.total_rows, 1.0, 1.0)
+            return cls(0, 0, sample.total_rows, 1.0, 1.0)
         counts, masses = sample.labels.counts, sample.labels.sums(sample.mass)
         shares = np.where(counts > 0, np.minimum(counts / counts.sum(), masses), np.inf)
         rarest = shares.argmin()
-        return cls(len(counts), int(counts[rarest]), shares[rarest], masses[rarest])
+        return cls(len(counts), int(rarest), int(counts[rarest]), shares[rarest], masses[rarest])
 
     @property
     def needs_blend(self) -> bool:
@@ -67,7 +71,10 @@ class Rarity:
     @property
     def cautious(self) -> dict[str, Any]:
         """Those for the blend. A split at a random place cannot be drawn around one positive."""
-        return {"lambda_l2": 50, "extra_trees": self.rows < 500}
+        return {
+            "lambda_l2": 15 if self.rows < FEWEST_TO_STEER else 50,
+            "extra_trees": self.rows < 500,
+        }
 
     @property
     def sample_size(self) -> float:
@@ -143,21 +150,24 @@ class _Regression:
 def _as_trees(features: Floats, terms: Floats, plan: Plan, curvature: float) -> lightgbm.Booster:
     """A step function for each feature's term. `curvature` puts its gain on the trees' scale."""
     directions = plan.parameters.get("monotone_constraints")
+    fewest = max(min(plan.parameters["min_data_in_leaf"], FEWEST_PEOPLE), 1)
+    exact = {
+        "objective": "none",
+        "learning_rate": 1,
+        "num_leaves": STEPS,
+        "min_data_in_leaf": fewest,
+        "min_data_per_group": fewest,
+        "min_sum_hessian_in_leaf": 0,
+        "cat_l2": 0,
+        "cat_smooth": 1e-9,
+        "feature_pre_filter": False,
+        "num_threads": 1,
+        "force_col_wise": True,
+        "verbosity": -1,
+    }
     trees = []
     for index in range(features.shape[1]):
-        parameters = {
-            "objective": "none",
-            "learning_rate": 1,
-            "num_leaves": STEPS,
-            "min_data_in_leaf": plan.parameters["min_data_in_leaf"],
-            "min_data_per_group": plan.parameters["min_data_in_leaf"] or 1,
-            "cat_l2": 0,
-            "monotone_constraints": [directions[index] if directions else 0],
-            "feature_pre_filter": False,
-            "num_threads": 1,
-            "force_col_wise": True,
-            "verbosity": -1,
-        }
+        parameters = exact | {"monotone_constraints": [directions[index] if directions else 0]}
         column, slopes = features[:, [index]], -curvature * terms[:, index]
         if np.ptp(slopes) > 0:
             categorical = [0] * (index in plan.categorical)

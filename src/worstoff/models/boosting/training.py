@@ -11,8 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from worstoff.arrays import Floats
 from worstoff.data.features import Encoded
-from worstoff.data.splits import assign_folds, validation_split
-from worstoff.errors import InputError, warn
+from worstoff.errors import warn
 from worstoff.losses import decisions
 from worstoff.models.boosting.adversaries import (
     Adversary,
@@ -22,9 +21,10 @@ from worstoff.models.boosting.adversaries import (
 )
 from worstoff.models.boosting.forest import Forest
 from worstoff.models.boosting.growth import Grown, Schedule, grow
+from worstoff.models.boosting.holdout import Holdout, plan_holdout
 from worstoff.models.boosting.options import Plan
 from worstoff.models.boosting.problem import Fold, Problem
-from worstoff.models.boosting.rare import FEWEST_ROUNDS, Rarity, blended
+from worstoff.models.boosting.rare import FEWEST_ROUNDS, FEWEST_TO_STEER, Rarity, blended
 from worstoff.models.collapse import even_odds, has_even_odds
 from worstoff.models.judge import CellJudge, judge_for
 from worstoff.models.rescaling import (
@@ -37,18 +37,12 @@ from worstoff.models.rescaling import (
 )
 from worstoff.models.selection import BASELINE, TUNED, Selection, select
 from worstoff.models.thresholds import best_offsets, is_about_error_rates
-from worstoff.peers import ALONE, Peers, cached
+from worstoff.peers import ALONE, Peers
 from worstoff.progress import Progress
 from worstoff.sets import Empirical
 
-FEWEST_HELD_OUT_ROWS = 10
 BINNED_ROWS, BINNED_VALUES = 200_000, 20_000_000
 """The most that a cluster finds its bins from. The first is LightGBM's own number."""
-CROSS_FIT_FOLDS = 3
-AMPLE_CELL_ROWS = 5_000
-"""With this many held-out rows in every cell, cross-fitting is not worth its cost."""
-FEWEST_RARE_ROWS = 100
-"""With fewer rows of a rare class, chance would both steer a robust booster and judge it."""
 EVIDENCE = {True: 1.0, False: 2.0}
 """The standard errors by which the robust model must win, under the error rate and otherwise. The
 rows that judge it have also steered it, which flatters it."""
@@ -97,104 +91,57 @@ class _Training:
     ) -> None:
         self.problem, self.plan, self.progress = problem, plan, progress
         self.table, self.dataset = table, dataset
-        self.rng = np.random.default_rng(plan.parameters["seed"])
         self.judge = judge_for(problem.uncertainty, problem.sample)
         self.rarity = Rarity.of(problem.sample)
         self.all_rows = Fold.of(np.zeros(len(problem.sample), dtype=bool))
-        self.fold = self._split()
-        self.folds = self._cross_fitting() or [self.fold]
+        rng, share = np.random.default_rng(plan.parameters["seed"]), plan.held_out_share
+        found = (
+            None if share is None else plan_holdout(problem, self.judge, self.rarity, share, rng)
+        )
+        self.holds_out, self.holdout = (
+            found is not None,
+            found or Holdout(self.all_rows, [self.all_rows]),
+        )
 
     def run(self) -> Trained:
         problem = self.problem
         if isinstance(problem.uncertainty, Empirical):
             selection = Selection("plain", "Empirical() asks for plain training.")
             return Trained(self._kept(self._on_all_rows(self._grow_plain()), selection))
-        if self.fold is self.all_rows:
+        if not self.holds_out:
             selection = Selection("robust", "No rows were held out, so no plain model competed.")
             return Trained(self._kept(self._grow_robust(), selection))
 
         plain = self._grow_plain()
         offsets = self._best_offsets(plain)
-        rival = plain.shifted(offsets) if problem.judges_errors else plain
-        robust, selection = self._challenge(rival)
-        if selection.kept == "plain" and problem.judges_errors:
-            return Trained(self._kept(rival, selection, offsets))
+        # Under log loss the threshold serves only the baseline's own decisions.
+        own_offsets = offsets * problem.judges_errors
+        robust, selection = self._challenge(plain.shifted(own_offsets))
         plain = self._on_all_rows(plain)
-        model = self._kept(robust if selection.kept == "robust" else plain, selection)
-        if selection.kept == "plain" and not offsets.any():
-            return Trained(model)
-        baseline = plain.shifted(offsets).forest, plain.rounds, Selection("plain", BASELINE)
-        return Trained(model, Fitted(*baseline, undoing(offsets, problem.costs)))
-
-    def _split(self) -> Fold:
-        sample, share = self.problem.sample, self.plan.held_out_share
-        if share is None:
-            return self.all_rows
-        # The choice between the candidates needs a standard error, and so two held-out clusters.
-        peers = sample.peers
-        units = np.arange(len(sample)) if sample.clusters is None else sample.clusters.codes
-        share = max(share, min(2.001 / peers.sum(np.count_nonzero(np.bincount(units))), 0.51))
-        fold = Fold(
-            *map(np.flatnonzero, validation_split(sample, self.problem.times, share, self.rng))
-        )
-        if peers.size > 1 and not len(fold.held):
-            raise InputError(f"validation_fraction={share} leaves a worker no rows. Raise it.")
-        is_enough = peers.sum(len(fold.held)) >= FEWEST_HELD_OUT_ROWS
-        if is_enough and (peers.size > 1 or np.ptp(units[fold.held]) > 0):
-            return fold
-        warn(
-            f"There are too few rows ({sample.total_rows}) or clusters to hold any out, so the "
-            f"model was trained without early stopping or a plain rival."
-        )
-        return self.all_rows
-
-    def _cross_fitting(self) -> list[Fold]:
-        """Folds, where every row of a small cell or a rare class must help to measure its loss."""
-        problem, judge = self.problem, self.judge
-        # Folds would judge each booster on rows from the times that it has seen.
-        if self.fold is self.all_rows or problem.times is not None:
-            return []
-        has_small_cells = (
-            problem.judges_errors
-            and isinstance(judge, CellJudge)
-            and not isinstance(problem.uncertainty, Empirical)
-            and judge.cells.take(judge.units(self.fold.held)).counts.min() < AMPLE_CELL_ROWS
-        )
-        if not (has_small_cells or self.rarity.needs_blend):
-            return []
-        assigned = assign_folds(problem.sample, CROSS_FIT_FOLDS, self.rng)
-        return [Fold.of(assigned == fold) for fold in np.unique(assigned)]
-
-    @cached
-    def blends(self) -> bool:
-        labels = self.problem.sample.labels
-        if labels is None or self.fold is self.all_rows or not self.rarity.needs_blend:
-            return False
-        return all(labels.take(fold.train).counts.all() for fold in self.folds)
+        forest, calibration = plain.shifted(offsets).forest, undoing(offsets, problem.costs)
+        baseline = Fitted(forest, plain.rounds, Selection("plain", BASELINE), calibration)
+        if selection.kept == "robust":
+            return Trained(self._kept(robust, selection), baseline)
+        model = self._kept(plain.shifted(own_offsets), selection, own_offsets)
+        return Trained(model, None if np.array_equal(offsets, own_offsets) else baseline)
 
     def _grow_plain(self) -> Grown:
-        adversary, schedule = NoAdversary(self.problem, self.folds), self._schedule(tolerance=0)
-        if not self.blends:
-            rate = self.plan.parameters["learning_rate"]
-            if (
-                len(self.folds) > 1
-            ):  # At twice the step, their mean is still as good as one booster.
-                rate, schedule = (
-                    min(2 * rate, 1),
-                    replace(schedule, patience=math.ceil(schedule.patience / 2)),
-                )
-            return self._grow("Plain model", self.folds, adversary, schedule, None, rate)
-        # So few positives cannot tell when to stop. The blend flattens what is too bold.
-        schedule = replace(schedule, fewest=FEWEST_ROUNDS, tolerance=1e-3)
-        trees = self._grow("Plain model", self.folds, adversary, schedule, self.rarity.cautious)
-        return blended(trees, self.problem, self.table, self.folds, self.plan, self.rarity)
+        folds, schedule = self.holdout.folds, self._schedule(tolerance=0)
+        adversary, rate = NoAdversary(self.problem, folds), self.plan.parameters["learning_rate"]
+        if self.holdout.blends:
+            # So few positives cannot tell when to stop. The blend flattens what is too bold.
+            schedule = replace(schedule, fewest=FEWEST_ROUNDS, tolerance=1e-3)
+            trees = self._grow("Plain model", folds, adversary, schedule, self.rarity.cautious)
+            return blended(trees, self.problem, self.table, folds, self.plan, self.rarity)
+        if len(folds) > 1:
+            # At twice the step, their mean is still as good as one booster.
+            rate = min(2 * rate, 1)
+            schedule = replace(schedule, patience=math.ceil(schedule.patience / 2))
+        return self._grow("Plain model", folds, adversary, schedule, learning_rate=rate)
 
     def _on_all_rows(self, plain: Grown) -> Grown:
         """Train again, unless the threshold or the blend was set for these very trees."""
-        is_tuned = self.problem.judges_errors and not isinstance(
-            self.problem.uncertainty, Empirical
-        )
-        if self.fold is self.all_rows or self.blends or is_tuned:
+        if not self.holds_out or self.holdout.blends or self.problem.moves_threshold:
             return plain
         adversary = NoAdversary(self.problem, [self.all_rows])
         schedule = Schedule(plain.rounds, patience=plain.rounds)
@@ -209,12 +156,10 @@ class _Training:
     def _challenge(self, plain: Grown) -> tuple[Grown, Selection]:
         """The robust model, and whether it is better."""
         problem = self.problem
-        if not (self.blends and self.rarity.rows < FEWEST_RARE_ROWS):
+        if not self.holdout.blends or self._has_enough_to_steer():
             robust = self._grow_robust()
         elif problem.judges_errors:
-            reason = (
-                f"The rarer class has only {self.rarity.rows} rows, too few to improve on {TUNED}."
-            )
+            reason = f"The rarer class's {self.rarity.rows} rows are too few to improve on {TUNED}."
             return plain, Selection("plain", reason)
         else:
             robust = _rescaled(plain, problem, largest_stretch=1)
@@ -229,12 +174,17 @@ class _Training:
             selection = replace(selection, kept="plain", reason=reason)
         return robust, selection
 
+    def _has_enough_to_steer(self) -> bool:
+        is_rare = self.problem.targets[self.holdout.split.held] == self.rarity.label
+        held = self.problem.sample.peers.sum(is_rare.sum())
+        return self.rarity.rows >= FEWEST_TO_STEER and held >= FEWEST_TO_STEER / 10
+
     def _grow_robust(self) -> Grown:
         problem, rate = self.problem, self.plan.parameters["learning_rate"]
         schedule = self._schedule(tolerance=1e-3)
         if not isinstance(self.judge, CellJudge):
-            adversary = RowAdversary(problem, self.fold, rate)
-            grown = self._grow("Robust model", [self.fold], adversary, schedule)
+            adversary = RowAdversary(problem, self.holdout.split, rate)
+            grown = self._grow("Robust model", [self.holdout.split], adversary, schedule)
             if problem.judges_errors:
                 if problem.uncertainty.treats_rows_alike and problem.costs is None:
                     warn(
@@ -243,12 +193,12 @@ class _Training:
                     )
                 return grown
             # Trees step to and fro across a tail set's kinks. This settles them.
-            stretch = 1 if self.fold is self.all_rows else 2
+            stretch = 2 if self.holds_out else 1
             return _rescaled(grown, problem, largest_stretch=stretch)
 
-        folds, parameters = [self.fold], {}
+        folds, parameters = [self.holdout.split], {}
         if problem.judges_errors:
-            folds = self.folds
+            folds = self.holdout.folds
             # Weights that gather on small cells leave fewer rows in effect, so trees overfit.
             parameters["lambda_l2"] = min(50, problem.sample.total_rows / 10)
         if len(folds) > 1:
@@ -265,7 +215,7 @@ class _Training:
         return self._grow("Robust model", folds, steered, schedule, parameters, rate)
 
     def _schedule(self, tolerance: float) -> Schedule:
-        rounds = self.plan.rounds or (100 if self.fold is self.all_rows else 1000)
+        rounds = self.plan.rounds or (1000 if self.holds_out else 100)
         return Schedule(rounds, self.plan.patience, tolerance)
 
     def _grow(
@@ -312,8 +262,9 @@ class _Training:
         if selection.kept == "robust" and problem.judges_errors:
             seen = grown.scores, problem.targets[rows], problem.sample.take(rows)
             # Training rows would ask for too bold a stretch.
-            is_held_out = self.fold is not self.all_rows
-            calibration = fit_calibration_curve(*seen) if is_held_out else fit_calibration(*seen, 1)
+            calibration = (
+                fit_calibration_curve(*seen) if self.holds_out else fit_calibration(*seen, 1)
+            )
         return Fitted(grown.forest, grown.rounds, selection, calibration)
 
 

@@ -21,7 +21,7 @@ from worstoff.game.certificate import Certificate
 from worstoff.game.corrective import FullyCorrective
 from worstoff.game.play import Solver
 from worstoff.models.base import WithBaseline, choose_loss
-from worstoff.models.collapse import vote_is_worse
+from worstoff.models.collapse import vote_has_lost
 from worstoff.models.disclosure import steps_with_rare_values
 from worstoff.models.games.learner import chosen_learner, learners_rows, learners_table
 from worstoff.models.games.members import Scoring
@@ -196,11 +196,8 @@ class Game(WithBaseline, Wrapper):
         self._adopt(task, X, result)
         self._keep_risks(self._risks(take_rows(X, result.rows), *trained))
         voted, randomized, plain = self.risks_
-        has_beaten_plain = getattr(self, "selection_", None) is not None
-        if message := vote_is_worse(
-            voted, randomized, voted if has_beaten_plain else plain, self.uncertainty_
-        ):
-            warn(message)
+        if getattr(self, "selection_", None) is None and voted > max(1.1 * plain, randomized):
+            warn(vote_has_lost(voted, randomized, self.uncertainty_))
         return self
 
     def risks(

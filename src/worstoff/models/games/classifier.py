@@ -11,8 +11,9 @@ from worstoff import losses
 from worstoff.arrays import Floats, Ints
 from worstoff.data.splits import take_rows
 from worstoff.errors import each_warning_once, warn
+from worstoff.game.corrective import FullyCorrective
 from worstoff.models.base import ScoringClassifier, with_parameters
-from worstoff.models.collapse import even_odds
+from worstoff.models.collapse import even_odds, vote_has_lost
 from worstoff.models.games.base import PARAMETERS, Game
 from worstoff.models.games.learner import chosen_learner
 from worstoff.models.games.training import Result, boost_for_the_vote
@@ -34,7 +35,7 @@ class GameClassifier(ScoringClassifier, Game):
     Under log loss the score, `decision_function`, is the log odds of the members' mean probability.
     Under the error rate the vote says which class is ahead, and that mean says by how much. Stumps
     and the boosting games score by the lead in the vote. For a set of groups or classes, the
-    thresholds on the score are then set for the set's risk. Beyond two classes that may not be
+    thresholds on the score are then set for the set's risk. With weak members that may not be
     enough, and the default solver then tries AdaBoost's vote too.
 
     {parameters}
@@ -100,9 +101,9 @@ class GameClassifier(ScoringClassifier, Game):
         return is_boosting or not hasattr(self.plain_estimator_, "predict_proba")
 
     def _losses_of_decisions(self, X: Any, targets: losses.Targets) -> tuple[Floats, Floats] | None:
-        if self.selection_ is None:
+        if self.loss_ != "error" or not (self.selection_ or self.offsets_.any()):
             return None
-        return self._errors(X, targets), self._baseline._errors(X, targets)
+        return self._errors(X, targets), (self._baseline or self)._errors(X, targets)
 
     def _errors(self, X: Any, targets: losses.Targets) -> Floats:
         return losses.errors(
@@ -134,9 +135,10 @@ class GameClassifier(ScoringClassifier, Game):
         def risk(scores: Floats) -> float:
             return judge.risks([errors(scores)], rows)[0]
 
-        # Members that each serve two classes may leave a third no region of its own in the vote.
+        # A vote of a few weak members has few levels, and may leave a class no region of its own.
+        is_coarse = len(task.classes) > 2 or self._scores_by_vote
         has_lost = min(risk(scores), risk(plain)) > 1.05 * result.certificate.upper
-        if has_lost and len(task.classes) > 2 and self.solver is None:
+        if has_lost and is_coarse and isinstance(self._rules().solver, FullyCorrective):
             trained = replace(
                 task, sample=task.sample.take(result.rows), targets=task.targets[result.rows]
             )
@@ -146,12 +148,13 @@ class GameClassifier(ScoringClassifier, Game):
             boosted = self._with_members(*again.ensemble, Simplex())
             if risk(own := settle(boosted, judge)) < risk(scores):
                 self._decider, scores = boosted, own
-        which = "validation" if is_held else "training"
         self.selection_ = select(
-            judge, task.sample, rows, errors(plain), errors(scores), 0, TUNED, which
+            judge, task.sample, rows, errors(plain), errors(scores), 1, TUNED, is_held
         )
         if self.selection_.kept == "plain":
-            self._decider = self._baseline
+            self._decider, scores = self._baseline, plain
+        if risk(scores) > 1.3 * result.certificate.upper + 0.05:
+            warn(vote_has_lost(risk(scores), result.certificate.upper, self.uncertainty_))
         self.calibration_ = (self._decider or self).calibration_
 
 

@@ -1,0 +1,91 @@
+"""Which rows each booster trains on, and which judge it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from worstoff.arrays import Floats, Ints
+from worstoff.data.splits import assign_folds, validation_split
+from worstoff.errors import InputError, warn
+from worstoff.models.boosting.problem import Fold, Problem
+from worstoff.models.boosting.rare import FEWEST_TO_STEER, Rarity
+from worstoff.models.judge import CellJudge, Judge
+
+FEWEST_HELD_OUT_ROWS = 10
+AMPLE_CELL_ROWS = 5_000
+"""With this many held-out rows in every cell, cross-fitting is not worth its cost."""
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """One `split`, and the `folds` that stand in for it where rows are too scarce for that.
+
+    `blends` says that they serve a rare class, and that each fold has some of it to train on.
+    """
+
+    split: Fold
+    folds: list[Fold]
+    blends: bool = False
+
+
+def plan_holdout(
+    problem: Problem, judge: Judge, rarity: Rarity, share: float, rng: np.random.Generator
+) -> Holdout | None:
+    """None if no rows can be spared."""
+    sample, labels = problem.sample, problem.sample.labels
+    if (split := _split(problem, share, rng)) is None:
+        warn(
+            f"There are too few rows ({sample.total_rows}) or clusters to hold any out, so the "
+            f"model was trained without early stopping or a plain rival."
+        )
+        return None
+    if labels is not None and rarity.needs_blend:
+        folds = _folds(_deal_rare(problem, rarity, rng))
+        if all(labels.take(fold.train).counts.all() for fold in folds):
+            return Holdout(split, folds, blends=True)
+    if labels is not None and len(labels) == 2 and not labels.take(split.held).counts.all():
+        warn(
+            "The rows that could be held out all have one label, so the model was trained without "
+            "early stopping or a plain rival."
+        )
+        return None
+    # Random folds would judge each booster on rows from the times that it has seen.
+    if problem.moves_threshold and problem.times is None and _has_small_cells(judge, split):
+        return Holdout(split, _folds(assign_folds(sample, 3, rng)))
+    return Holdout(split, [split])
+
+
+def _split(problem: Problem, share: float, rng: np.random.Generator) -> Fold | None:
+    # The choice between the candidates needs a standard error, and so two held-out clusters.
+    sample, peers = problem.sample, problem.sample.peers
+    units = np.arange(len(sample)) if sample.clusters is None else sample.clusters.codes
+    share = max(share, min(2.001 / peers.sum(np.count_nonzero(np.bincount(units))), 0.51))
+    split = Fold(*map(np.flatnonzero, validation_split(sample, problem.times, share, rng)))
+    if peers.size > 1 and not len(split.held):
+        raise InputError(f"validation_fraction={share} leaves a worker no rows. Raise it.")
+    is_enough = peers.sum(len(split.held)) >= FEWEST_HELD_OUT_ROWS
+    return split if is_enough and (peers.size > 1 or np.ptp(units[split.held]) > 0) else None
+
+
+def _deal_rare(problem: Problem, rarity: Rarity, rng: np.random.Generator) -> Ints:
+    """The latest rows may have next to none of the class. So with times, folds are periods."""
+    sample, n_folds = problem.sample, 5 if rarity.rows < FEWEST_TO_STEER else 3
+    if problem.times is None:
+        return assign_folds(sample, n_folds, rng)
+    times = np.nan_to_num(problem.times, nan=-np.inf)
+    ranks: Floats = np.searchsorted(np.sort(times), times).astype(np.float64)
+    if (clusters := sample.clusters) is not None:
+        ranks = (clusters.sums(ranks) / np.maximum(clusters.counts, 1))[clusters.codes]
+    periods = (ranks * n_folds // (len(ranks) + 1)).astype(np.intp)
+    has_spread = len(np.unique(periods[problem.targets == rarity.label])) > 2
+    return periods if has_spread else assign_folds(sample, n_folds, rng)
+
+
+def _has_small_cells(judge: Judge, split: Fold) -> bool:
+    if not isinstance(judge, CellJudge):
+        return False
+    return bool(judge.cells.take(judge.units(split.held)).counts.min() < AMPLE_CELL_ROWS)
+
+
+def _folds(assigned: Ints) -> list[Fold]:
+    return [Fold.of(assigned == fold) for fold in np.unique(assigned)]
