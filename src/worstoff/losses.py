@@ -155,7 +155,7 @@ def decisions(scores: Floats) -> Ints:
     return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
-def errors(decided: Ints, targets: Targets, costs: Floats | None = None) -> Floats:
+def errors(decided: Ints | int, targets: Targets, costs: Floats | None = None) -> Floats:
     """The 0-1 loss, times the cost of each row's class."""
     wrong = (decided != targets).astype(np.float64)
     return wrong if costs is None else wrong * costs[targets]

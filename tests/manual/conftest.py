@@ -52,7 +52,7 @@ def write_loans(folder, rng, loans, reviews):
     ).write_parquet(folder / "compas.parquet")
 
 
-def write_credit(folder, rng, n=3000):
+def write_credit(folder, rng, n=6000):
     """Late payments raise the risk of default. As published, the header is in the second row."""
     late = rng.integers(-1, 4, (6, n))
     columns = {

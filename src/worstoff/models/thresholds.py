@@ -5,13 +5,13 @@ model at its best threshold is the rival that robust training must beat.
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.losses import Targets, decisions, errors
-from worstoff.models.judge import Judge
+from worstoff.models.judge import Judge, Risk
 from worstoff.peers import Peers
 from worstoff.sets import UncertaintySet
 
@@ -33,33 +33,45 @@ def best_offsets(
 ) -> Floats:
     """What to add to the `scores` of these rows, for the least risk of the error rate.
 
-    It is coordinate descent on the decisions themselves, so tied scores are no trouble.
+    It is coordinate descent. The first sweep finds the region, and later ones refine it.
     """
-    risk_of = judge.risk_on(rows)
-
-    def risk(decided: Ints, temperature: float = 0.0) -> float:
-        return risk_of(errors(decided, targets, costs), temperature)
-
-    def moved_risk(needs: Floats, label: int, others: Ints, warmth: float, offset: float) -> float:
-        return risk(np.where(offset > needs, label, others), warmth)
-
-    is_binary = scores.ndim == 1
+    risk_of, is_binary = judge.risk_on(rows), scores.ndim == 1
     table = np.column_stack([np.zeros(len(scores)), scores]) if is_binary else scores
     offsets = np.zeros(table.shape[1])
-    first = latest = risk(decisions(scores))
+    first = latest = risk_of(errors(decisions(scores), targets, costs), 0)
     for sweep, softness in enumerate(SOFTNESS[-2:] if is_binary else SOFTNESS):
         for label in range(is_binary, len(offsets)):
             rivals = table + offsets
             rivals[:, label] = -np.inf
-            others, needs = rivals.argmax(axis=1), rivals.max(axis=1) - table[:, label]
-            risk_at = cache(partial(moved_risk, needs, label, others, softness * latest))
-            cuts = _cuts(needs, targets == label, judge.peers)
-            if sweep:
-                cuts = np.sort(cuts[np.argsort(np.abs(cuts - offsets[label]))[:NEAR_CUTS]])
-            offsets[label] = min(offsets[label], _least(risk_at, cuts), key=risk_at)
-        latest = risk((table + offsets).argmax(axis=1))
+            needs = rivals.max(axis=1) - table[:, label]
+            cuts, width = _cuts(needs, targets == label, judge.peers), 1e-12
+            near = cuts[np.argsort(np.abs(cuts - offsets[label]))[:NEAR_CUTS]]
+            if sweep and is_binary and len(cuts) > len(LEVELS):
+                # Single rows would decide where a flat risk is least, so the errors are smoothed.
+                # A vote's few levels must stay sharp.
+                width += abs(near[int(min(3 * latest, 1) * (len(near) - 1))] - offsets[label])
+            cuts = np.sort(near) if sweep else cuts
+            below, above = (errors(each, targets, costs) for each in (rivals.argmax(axis=1), label))
+            line = _Line(needs, below, above, width, risk_of, softness * latest)
+            offsets[label] = min(offsets[label], _least(line.risk, cuts), key=line.risk)
+        latest = risk_of(errors((table + offsets).argmax(axis=1), targets, costs), 0)
     offsets *= latest < first
     return np.asarray(offsets[1] if is_binary else offsets - offsets.mean())
+
+
+class _Line(NamedTuple):
+    """As one class's offset passes what a row `needs`, its loss turns from `below` to `above`."""
+
+    needs: Floats
+    below: Floats
+    above: Floats
+    width: float
+    risk_of: Risk
+    temperature: float
+
+    def risk(self, offset: float) -> float:
+        passed = np.clip(0.5 + (offset - self.needs) / (2 * self.width), 0, 1)
+        return self.risk_of(self.below + passed * (self.above - self.below), self.temperature)
 
 
 def _cuts(needs: Floats, is_own: Flags, peers: Peers) -> Floats:
