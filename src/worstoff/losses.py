@@ -157,7 +157,7 @@ def decisions(scores: Floats) -> Ints:
 
 def errors(decided: Ints | int, targets: Targets, costs: Floats | None = None) -> Floats:
     """The 0-1 loss, times the cost of each row's class."""
-    wrong = (decided != targets).astype(np.float64)
+    wrong = np.not_equal(decided, targets).astype(np.float64)
     return wrong if costs is None else wrong * costs[targets]
 
 

@@ -63,8 +63,8 @@ PARAMETERS = """Parameters
     selection_ : Selection
         `.kept` is "plain" or "robust", and `.reason` says why.
     baseline_ : estimator or None
-        The plain model, at its best threshold if the fit was about error rates. It is the model
-        itself if that was kept, and None if no rows were held out.
+        The plain model, at its best threshold if the fit was about error rates. It may be the
+        model itself, and is None if no rows were held out.
     n_iter_ : int
         The rounds in the kept model.
     feature_importances_ : array of shape (features,)
