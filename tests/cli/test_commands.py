@@ -29,6 +29,7 @@ def test_the_main_job(adult_path, tmp_path):
             "The baseline decides ",
             "in the worst cell",
             "On average: ",
+            "The probabilities: worse",
             "robust model was kept",
         ):
             assert phrase in text

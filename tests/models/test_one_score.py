@@ -1,6 +1,7 @@
 """Every classifier has one score, and a plain rival at its best threshold."""
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.special import expit, logit
 from sklearn.base import clone
@@ -8,6 +9,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 import worstoff as wo
+from worstoff.models.boosting import binning
 
 KINDS = {
     "boosting": lambda aim, **options: wo.RobustBoostingClassifier(aim, num_leaves=6, **options),
@@ -148,3 +150,15 @@ def test_the_order_of_the_columns_changes_nothing(aim, adult):
     np.testing.assert_allclose(
         first.contributions(X[:5])[:, :-1], second.contributions(X[:5])[:, -2::-1], atol=1e-12
     )
+
+
+def test_a_table_that_is_binned_in_batches_gives_the_same_model(rng, monkeypatch):
+    X, y, _ = draw(rng, 2000)
+    X = pl.DataFrame(X).with_columns(
+        kind=pl.Series(rng.choice(["a", "b"], 2000)).scatter(np.flatnonzero(y)[:200], "c")
+    )
+    model = wo.RobustBoostingClassifier(wo.Classes(), num_leaves=6)
+    whole = model.fit(X, y).decision_function(X)
+    monkeypatch.setattr(binning, "BINNED_VALUES", 100)
+    monkeypatch.setattr(binning._Reordered, "batch_size", 300)
+    np.testing.assert_allclose(model.fit(X, y).decision_function(X), whole, atol=1e-6)

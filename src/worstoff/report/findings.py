@@ -134,6 +134,10 @@ def _changes(measured: Measurements) -> list[Finding]:
         overall = measured.comparisons[each.name].overall
         text = _moved(f"The overall {each.title}", overall, each)
         found.append((f"On average: {overall.verdict}", text))
+    odds = measured.comparisons.get("log_loss")
+    if odds and metric.name != "log_loss" and odds.overall.difference.estimate != 0:
+        text = _moved("The overall log loss", odds.overall, measured.model["log_loss"].metric)
+        found.append((f"The probabilities: {odds.overall.verdict}", text))
     return found + _decisions(measured)
 
 

@@ -11,7 +11,7 @@ from worstoff.arrays import Floats, Ints
 from worstoff.data.features import Schema
 from worstoff.data.people import FEWEST_PEOPLE
 from worstoff.models.base import TableEstimator, WithBaseline, choose_loss
-from worstoff.models.boosting.columns import canonical_order, reordered
+from worstoff.models.boosting.columns import canonical_order
 from worstoff.models.boosting.forest import Forest
 from worstoff.models.boosting.options import check_options, plan_for, thread_count
 from worstoff.models.boosting.problem import Problem
@@ -175,7 +175,7 @@ class RobustBoosting(WithBaseline, TableEstimator, ABC):
         table = self._training_rows(X, table, task)
         order = canonical_order(table, peers)
         plan = plan_for(self, table.schema, problem, order)
-        trained = train(problem, reordered(table, order), plan, progress)
+        trained = train(problem, table, plan, progress)
 
         self._baseline = None
         if trained.baseline is not None:

@@ -113,7 +113,7 @@ class _Learner:
     ) -> None:
         self.loss, self.peers, self.index = problem.loss, problem.sample.peers, index
         self.targets = problem.targets[fold.train]
-        self.features: Any = dataset.get_data()
+        self.features: Any = dataset.data
         self.rows = fold.train
         self.holds_out = len(fold.held) > 0
         train = _subset(dataset, fold.train) if self.holds_out else dataset

@@ -21,9 +21,13 @@ WIDE = 200
 
 @dataclass(frozen=True)
 class Plan:
-    """`parameters` are LightGBM's. Without a `held_out_share` there is no early stopping."""
+    """`parameters` are LightGBM's. Without a `held_out_share` there is no early stopping.
+
+    Training sees the columns in this `order`, and so do `parameters` and `categorical`.
+    """
 
     parameters: dict[str, Any]
+    order: Ints
     categorical: list[int]
     rounds: int | None
     patience: int
@@ -50,7 +54,6 @@ def check_options(model: Any) -> None:
 
 
 def plan_for(model: Any, schema: Schema, problem: Problem, order: Ints) -> Plan:
-    """For training on the columns in this `order`."""
     if model.subsample < 1 and model.subsample * problem.sample.total_rows < FEWEST_DRAWN_ROWS:
         raise InputError(f"subsample={model.subsample} leaves too few rows for a tree. Raise it.")
     labels = problem.sample.labels
@@ -81,6 +84,7 @@ def plan_for(model: Any, schema: Schema, problem: Problem, order: Ints) -> Plan:
     }
     return Plan(
         {name: value for name, value in parameters.items() if value is not None},
+        order,
         np.flatnonzero(np.isin(order, schema.categorical)).tolist(),
         model.n_estimators,
         model.n_iter_no_change,

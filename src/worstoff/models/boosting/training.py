@@ -19,6 +19,8 @@ from worstoff.models.boosting.adversaries import (
     NoAdversary,
     RowAdversary,
 )
+from worstoff.models.boosting.binning import binned
+from worstoff.models.boosting.columns import reordered
 from worstoff.models.boosting.forest import Forest
 from worstoff.models.boosting.growth import Grown, Schedule, grow
 from worstoff.models.boosting.holdout import Holdout, plan_holdout
@@ -37,12 +39,9 @@ from worstoff.models.rescaling import (
 )
 from worstoff.models.selection import BASELINE, TUNED, Selection, select
 from worstoff.models.thresholds import best_offsets, is_about_error_rates
-from worstoff.peers import ALONE, Peers
 from worstoff.progress import Progress
 from worstoff.sets import Empirical
 
-BINNED_ROWS, BINNED_VALUES = 200_000, 20_000_000
-"""The most that a cluster finds its bins from. The first is LightGBM's own number."""
 EVIDENCE = {True: 1.0, False: 2.0}
 """The standard errors by which the robust model must win, under the error rate and otherwise. The
 rows that judge it have also steered it, which flatters it."""
@@ -69,7 +68,7 @@ def train(problem: Problem, table: Encoded, plan: Plan, progress: Progress) -> T
     # Idle BLAS threads spin, and would take the cores from LightGBM's between trees.
     with _thread_pools().limit(limits=1, user_api="blas"):
         peers = problem.sample.peers
-        dataset = _binned(table.matrix, plan, peers)
+        dataset = binned(table.matrix, plan, peers)
         with peers.lightgbm_network() as together:
             plan = replace(plan, parameters=plan.parameters | together)
             return _Training(problem, table, dataset, plan, progress).run()
@@ -132,7 +131,8 @@ class _Training:
             # So few positives cannot tell when to stop. The blend flattens what is too bold.
             schedule = replace(schedule, fewest=FEWEST_ROUNDS, tolerance=1e-3)
             trees = self._grow("Plain model", folds, adversary, schedule, self.rarity.cautious)
-            return blended(trees, self.problem, self.table, folds, self.plan, self.rarity)
+            table = reordered(self.table, self.plan.order)
+            return blended(trees, self.problem, table, folds, self.plan, self.rarity)
         if len(folds) > 1:
             # At twice the step, their mean is still as good as one booster.
             rate = min(2 * rate, 1)
@@ -278,20 +278,6 @@ def _rescaled(grown: Grown, problem: Problem, largest_stretch: float) -> Grown:
     return Grown(
         Forest(forest.boosters, shift, best.stretch * forest.scale), grown.rounds, rows, best(trees)
     )
-
-
-def _binned(features: Floats, plan: Plan, peers: Peers) -> lightgbm.Dataset:
-    """Left to itself, LightGBM on a cluster would bin each feature from one worker's rows."""
-    options: dict[str, Any] = {"categorical_feature": plan.categorical, "params": plan.parameters}
-    if peers is not ALONE:
-        most = int(np.clip(BINNED_VALUES // features.shape[1], BINNED_ROWS // 10, BINNED_ROWS))
-        options["reference"] = lightgbm.Dataset(*peers.some(most, features), **options).construct()
-    dataset = lightgbm.Dataset(features, free_raw_data=False, **options).construct()
-    if any(dataset.feature_num_bin(column) for column in range(features.shape[1])):
-        return dataset
-    # LightGBM drops columns of zeros and then fails. Ones are as useless, but it keeps them.
-    ones = np.ones_like(features)
-    return lightgbm.Dataset(ones, params=plan.parameters, free_raw_data=False).construct()
 
 
 def _collapse(problem: Problem, grown: Grown, selection: Selection) -> str | None:
