@@ -91,6 +91,10 @@ def dictionary(values):
     return pa.array(values).dictionary_encode()
 
 
+def views(values):
+    return pa.array(values, pa.string_view())
+
+
 def tensors(dtype, **options):
     hold = filled(partial(torch.tensor, dtype=dtype, **options))
     return Container(hold, hold, lambda columns: torch.stack([*columns.values()], 1), False)
@@ -128,6 +132,12 @@ CONTAINERS = {
     "nullable pandas": Container(series("Float32"), named(text, series("string"))),
     "nullable integers": Container(names=series("UInt8"), has_categories=False),
     "pandas arrays": Container(partial(pd.array, dtype="Float64"), named(text, pd.Categorical)),
+    "bare integers": Container(names=partial(pd.array, dtype="Int64"), has_categories=False),
+    "bare long integers": Container(
+        names=named(lambda code: 2**60 + code, partial(pd.array, dtype="Int64")),
+        has_categories=False,
+    ),
+    "bare floats": Container(names=partial(pd.array, dtype="Float64"), has_categories=False),
     "pandas indexes": Container(partial(pd.Index, dtype=float), named(text, pd.Index)),
     "Arrow-backed pandas": Container(
         series("double[pyarrow]"), named(text, series(pd.ArrowDtype(pa.string())))
@@ -171,6 +181,12 @@ CONTAINERS = {
         pl.Series, named(lambda code: text(code).encode(), pl.Series), pl.DataFrame
     ),
     "Arrow": Container(pa.array, named(text, pa.array), pa.table),
+    "Arrow views": Container(pa.array, named(text, views), pa.table),
+    "Arrow from Polars": Container(
+        pl.Series,
+        named(text, lambda values: pa.chunked_array(pl.Series(values, dtype=pl.Categorical))),
+        lambda columns: pa.table(pl.DataFrame(columns)),
+    ),
     "Arrow batches": Container(pa.array, named(text, dictionary), pa.record_batch),
     "Arrow dictionaries": Container(
         lambda values: chunks(pa.array(values)),
@@ -291,6 +307,27 @@ def test_every_container_gives_the_result_of_a_clean_one(name, entry, tmp_path):
     if (entry, has_categories) not in EXPECTED:
         EXPECTED[entry, has_categories] = run(*arguments(CLEAN, has_categories))
     np.testing.assert_allclose(run(*given), EXPECTED[entry, has_categories], atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "Float64", "boolean"])
+def test_a_gap_in_a_bare_pandas_array_is_a_group_but_no_label_or_weight(dtype):
+    gappy = pd.array(GROUPS, dtype)
+    assert set(wo.audit(LABELS, SCORES, sensitive_features=gappy).by_group) == {0, 1, None}
+    for y, weights in (gappy, None), (LABELS, gappy):
+        with pytest.raises(wo.InputError, match=r"is missing .* in row 1 "):
+            clone(PLAIN).fit(np.c_[X0], y, weights)
+
+
+@pytest.mark.parametrize("entry", ["linear", "game", "domain game", "calibrated", "stump"])
+@pytest.mark.parametrize("name", ["Polars bytes", "intervals", "tensors with a gradient"])
+def test_score_takes_what_fit_takes(name, entry):
+    X, y, _, context = arguments(CONTAINERS[name], has_categories=False)
+    model = clone(MODELS.get(entry, wo.DecisionStump())).fit(X, y)
+    is_right = (model.predict(X) == model.classes_[1:]) == LABELS
+    expected = np.average(is_right, weights=WEIGHTS)
+    assert model.score(X, y, context["sample_weight"]) == pytest.approx(expected)
+    with pytest.raises(wo.InputError, match="mixes text with other labels"):
+        model.score(X, list(map(str, LABELS)))
 
 
 @pytest.mark.parametrize("hold", [list, listed_tensors])

@@ -32,12 +32,14 @@ def as_array(values: Any) -> NDArray[Any]:
     if is_arrow(values):
         return _from_arrow(values)
     values = on_host(values)
+    if _is_pandas_array(values) and values.dtype.kind in "iu" and values.isna().any():
+        return values.to_numpy(object, na_value=None)  # Floats would merge long ids.
     if _is_wrapped(values):
         values = unwrapped(values)
     array = np.asarray(values) if hasattr(values, "__array__") else np.array(values, dtype=object)
     if array.dtype.kind == "T":  # scikit-learn does not know NumPy's variable strings.
         array = array.astype(object)
-    if not np.ma.is_masked(values):
+    if not (np.ma.isMaskedArray(values) and np.ma.is_masked(values)):
         return array
     # None would turn times in nanoseconds into integers.
     gap = np.array(None, array.dtype if array.dtype.kind in "fmM" else object)
@@ -51,10 +53,13 @@ def for_other_libraries(values: Any) -> Any:
         return sys.modules["pyarrow"].table(values)
     if is_arrow(values) or np.ma.isMaskedArray(values) or _is_wrapped(values):
         return as_array(values)
-    is_pandas = is_instance(values, "pandas", "Index") or is_instance(
+    return as_array(values) if _is_pandas_array(values) else values
+
+
+def _is_pandas_array(values: Any) -> bool:
+    return is_instance(values, "pandas", "Index") or is_instance(
         values, "pandas.api.extensions", "ExtensionArray"
     )
-    return as_array(values) if is_pandas else values
 
 
 def unwrapped(value: Any) -> Any:
@@ -75,10 +80,26 @@ def _is_wrapped(value: Any) -> bool:
     return is_instance(value, "torch", "Tensor") or is_instance(value, "pyarrow", "Scalar")
 
 
+def without_views(values: Any) -> Any:
+    """Arrow cannot take rows from its views of text or bytes, which are what Polars gives it."""
+    if is_instance(values, "pyarrow", "Table"):
+        columns = list(map(without_views, values.columns))
+        return sys.modules["pyarrow"].table(columns, names=values.column_names)
+    return values.cast(_plain_type(values.type)) if is_arrow(values) else values
+
+
+def _plain_type(kind: Any) -> Any:
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _plain_type(kind.value_type), kind.ordered)
+    return {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(str(kind), kind)
+
+
 def _from_arrow(values: Any) -> NDArray[Any]:
     import pyarrow as pa
 
-    values = pa.chunked_array(values).combine_chunks()
+    values = pa.chunked_array(without_views(values)).combine_chunks()
     if pa.types.is_dictionary(values.type):  # NumPy would read a null as the last category.
         values = values.dictionary_decode()
     if getattr(values.type, "extension_name", "").startswith("pandas."):

@@ -9,7 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worstoff.arrays import Floats
-from worstoff.data.columns import as_column, factorize, rows_error, shared_levels
+from worstoff.data.columns import (
+    as_column,
+    check_aligned,
+    factorize,
+    finite_numbers,
+    rows_error,
+    shared_levels,
+)
 from worstoff.data.partition import Partition
 from worstoff.data.scalars import can_be_saved
 from worstoff.errors import InputError, check_number, listed, suggestion
@@ -51,6 +58,15 @@ def label_array(values: Any) -> NDArray[Any]:
     """Each row's label, for another library: scikit-learn refuses numbers held as objects."""
     labels = read_labels(values)
     return class_array(classes_of(labels))[labels.codes]
+
+
+def accuracy(y: Any, predicted: NDArray[Any], sample_weight: Any) -> float:
+    """For any labels that `fit` takes. Those of scikit-learn must be text or whole numbers."""
+    check_aligned(X=predicted, y=y, sample_weight=sample_weight)
+    both = np.concatenate([label_array(y), predicted], dtype=object)
+    true, decided = read_labels(both, "y, with the model's classes,").codes.reshape(2, -1)
+    weights = None if sample_weight is None else finite_numbers(sample_weight, "sample_weight")
+    return float(np.average(true == decided, weights=weights))
 
 
 def check_savable(classes: Sequence[Any], argument: str) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import _safe_indexing, check_random_state
 
 from worstoff.arrays import Flags, Floats, Ints, is_every_row
-from worstoff.data.containers import for_other_libraries
+from worstoff.data.containers import for_other_libraries, without_views
 from worstoff.data.features import Encoded
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
@@ -26,7 +26,7 @@ def splitting_rng(seed: int = 0, *piece: int) -> np.random.Generator:
 
 
 def take_rows(values: Any, rows: Ints | slice) -> Any:
-    values = for_other_libraries(values)
+    values = without_views(for_other_libraries(values))
     if is_every_row(rows):
         return values
     if isinstance(values, Encoded):
