@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from worstoff.arrays import Floats, is_every_row
 from worstoff.data.features import Encoded, Schema, read_features
+from worstoff.data.labels import accuracy
 from worstoff.data.people import FEWEST_PEOPLE, without_rare_categories
 from worstoff.errors import InputError, check_choice
 from worstoff.losses import Targets, decisions, probabilities
@@ -91,7 +92,15 @@ class TableEstimator(BaseEstimator):
         return table
 
 
-class ScoringClassifier(ClassifierMixin):
+class Classifier(ClassifierMixin):
+    predict: Callable[..., NDArray[Any]]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that `predict` gets right."""
+        return accuracy(y, self.predict(X), sample_weight)
+
+
+class ScoringClassifier(Classifier):
     """Decisions and probabilities rest on one score, so a cut-off on either is one on it."""
 
     classes_: NDArray[Any]

@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.columns import check_aligned
 from worstoff.data.group_columns import GroupColumns
 from worstoff.data.known_groups import KnownGroups
+from worstoff.data.labels import accuracy
 from worstoff.data.partition import Partition
 from worstoff.data.people import count_people
 from worstoff.data.sample import Sample
@@ -75,8 +75,7 @@ class GroupAwareClassifier(UsesGroups, ClassifierMixin):
         self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
     ) -> float:
         """The share of rows that `predict` gets right."""
-        decided = self.predict(X, sensitive_features=sensitive_features)
-        return float(accuracy_score(y, decided, sample_weight=sample_weight))
+        return accuracy(y, self.predict(X, sensitive_features=sensitive_features), sample_weight)
 
     def _find_group_columns(self, X: Any) -> GroupColumns | None:
         self._check_group_options()

@@ -7,13 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from worstoff.arrays import Floats
 from worstoff.data.columns import column_names, finite_numbers, is_frame
+from worstoff.data.labels import accuracy
 from worstoff.data.sample import public_key
 from worstoff.data.splits import draw_seed
 from worstoff.errors import InputError, check_number, suggestion
@@ -195,8 +196,9 @@ class DomainGame(Wrapper):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, or for a regressor R squared."""
-        measure = accuracy_score if is_classifier(self) else r2_score
-        return float(measure(y, self.predict(X), sample_weight=sample_weight))
+        if is_classifier(self):
+            return accuracy(y, self.predict(X), sample_weight)
+        return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -7,18 +7,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import ClassifierMixin
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.data.features import Encoded
 from worstoff.losses import Targets
-from worstoff.models.base import TableEstimator
+from worstoff.models.base import Classifier, TableEstimator
 from worstoff.models.task import read_task
 
 _LARGEST = np.finfo(np.float64).max
 
 
-class DecisionStump(ClassifierMixin, TableEstimator):
+class DecisionStump(Classifier, TableEstimator):
     """One split, with exactly the least weighted error. A game over stumps is so proved.
 
     It tries every threshold of a number and every subset of a feature's categories, with missing
