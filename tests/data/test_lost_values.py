@@ -131,7 +131,98 @@ def test_without_importances_any_lost_column_stops_it(run):
     assert run("predict game new.csv", emptied("spare"))[0] == 1
 
 
-def test_a_file_without_the_shares_stops_it_too(run):
-    shutil.copy(OLD_FILES / "binary.model", "old")
-    assert run("predict old new.csv", emptied("debt", 0.93))[0] == 0
-    assert run("predict old new.csv", emptied("debt"))[0] == 1
+@pytest.mark.parametrize(
+    ("path", "name"), [("binary.model", "debt"), ("calibrated/loans.model", "region")]
+)
+def test_a_file_without_the_shares_only_warns(path, name, run):
+    shutil.copy(OLD_FILES / path, "old")
+    code, _, err = run("predict old new.csv", emptied(name))
+    assert code == 0
+    assert f"{name!r} is missing in 100% of rows." in err
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "filled", "shares"),
+    [
+        (3000, 0.08, "100% of rows, against 92%"),
+        (3000, 0.12, "100% of rows, against 88%"),
+        (50_000, 0.004, "100.00% of rows, against 99.60%"),
+    ],
+)
+def test_a_sparse_column_is_named_once_most_of_its_values_are_gone(n_rows, filled, shares, rng):
+    table = pl.DataFrame({"lab": np.where(rng.permutation(n_rows) < filled * n_rows, 1, np.nan)})
+    later = table.with_columns(emptied("lab"))
+    (found,) = read_features(table).schema.lost_columns(later)
+    assert (str(found), found.is_mostly_lost) == (f"'lab' is missing in {shares} in training", True)
+    assert lost(table, table.with_columns(emptied("lab", 0.3))) == lost(table, later[:50]) == []
+
+
+def test_a_sparse_category_that_is_spelt_anew_is_named():
+    table = pl.DataFrame({"lab": (["high"] * 2 + [None] * 23) * 120})
+    (found,) = lost(table, table.with_columns(pl.col("lab") + "est"))
+    assert found.startswith("'lab' is unseen in 8% of rows, against 0%")
+
+
+def in_groups(rng, sizes, effect=2):
+    codes = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    x = rng.normal(size=len(codes))
+    y = x + effect * (codes % 2 - 0.5) > rng.logistic(size=len(x))
+    return pl.DataFrame({"x": x, "g": [f"g{code}" for code in codes], "y": y})
+
+
+def calibrated():
+    return wo.GroupCalibratedClassifier(wo.RobustLinearClassifier(wo.Empirical()), cv=2)
+
+
+def fams():
+    return wo.torch.FAMSClassifier(hidden_layers=(2,), max_epochs=1, rounds_per_epoch=1)
+
+
+@pytest.fixture
+def predict(tmp_path, monkeypatch, capfd):
+    """Save a model of `in_groups`, and predict with it from the command line."""
+    monkeypatch.chdir(tmp_path)
+
+    def predict(model, table, *flags):
+        wo.save(model, "model")
+        table.write_csv("new.csv")
+        return main(["predict", "model", "new.csv", *flags]), capfd.readouterr().err
+
+    return predict
+
+
+@pytest.mark.parametrize("make", [calibrated, fams])
+def test_a_lost_group_column_is_named_and_stops_a_command(make, predict, rng):
+    table = in_groups(rng, [500, 470, 30])
+    model = make().fit(table[["x"]], table["y"], sensitive_features=table["g"])
+    assert predict(model, table) == (0, "")
+    for change, what in (emptied("g"), "missing in 100%"), (respelt("g", 0.97), "unseen in 97%"):
+        later, message = table.with_columns(change), f"'g' is {what} of rows, against 0% in"
+        with pytest.warns(wo.WorstoffWarning, match=message):
+            model.predict(later[["x"]], sensitive_features=later["g"])
+        code, err = predict(model, later)
+        assert (code, message in err, "--shared" in err) == (1, True, True)
+        code, err = predict(model, later, "--allow-lost-columns")
+        assert (code, err.count(message)) == (0, 1)
+        assert predict(model, later, "--shared") == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("make", "sizes", "clusters"),
+    [(fams, [20] * 60, None), (calibrated, [200] * 4 + [3] * 100, None), (fams, [200] * 10, "g")],
+    ids=["many", "small", "held out whole"],
+)
+def test_users_may_be_new_but_not_missing(make, sizes, clusters, predict, rng):
+    table = in_groups(rng, sizes)
+    context = {"sensitive_features": table["g"], "clusters": clusters and table[clusters]}
+    model = make().fit(table[["x"]], table["y"], **context)
+    assert predict(model, table.with_columns(respelt("g", 0.3))) == (0, "")
+    assert predict(model, table.with_columns(respelt("g", 1)))[0] == 0
+    code, err = predict(model, table.with_columns(emptied("g")))
+    assert (code, "'g' is missing in 100% of rows, against 0%" in err) == (1, True)
+
+
+def test_groups_that_change_nothing_are_not_missed(predict, rng):
+    table = in_groups(rng, [1000] * 3, effect=0)
+    model = calibrated().fit(table[["x"]], table["y"], sensitive_features=table["g"])
+    assert predict(model, table.with_columns(emptied("g"))) == (0, "")

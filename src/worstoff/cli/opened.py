@@ -11,7 +11,7 @@ from worstoff.cli.rows import before_embedding
 from worstoff.cli.table import Table
 from worstoff.data.columns import look
 from worstoff.data.features import Feature, Schema
-from worstoff.data.lost_values import describe
+from worstoff.data.lost_values import LostColumn, describe
 from worstoff.errors import InputError, listed
 from worstoff.models.group_aware import GroupAwareClassifier
 from worstoff.storage import load_with_notes
@@ -27,7 +27,9 @@ class Opened:
         self, path: Path, encoder: str | None, cache: Path | None, allow_lost_columns: bool
     ) -> None:
         self.allow_lost_columns = allow_lost_columns
-        self.cautions: list[str] | None = None
+        self.cautions: list[str] = []
+        # The first table is the whole, or a cluster's sample. Its pieces need not be typical.
+        self._has_checked_features = self._has_checked_groups = False
         self.model, self.notes = load_with_notes(path)
         self.embedder = None
         if isinstance(self.model, Pipeline):
@@ -81,23 +83,25 @@ class Opened:
     def read(self, table: Table) -> pl.DataFrame:
         """The features before any text is embedded."""
         features = table.features_for(self.schema)
-        # The first table is the whole, or a cluster's sample. Its pieces need not be typical.
-        if self.cautions is None:
-            self.cautions = self._check_lost_columns(features)
+        if not self._has_checked_features:
+            self._has_checked_features = True
+            lost = self.schema.lost_columns(_some_rows(features))
+            names = {each.feature.name for each in lost if each.is_mostly_lost}
+            self._report(lost, bool(names) and self._importance(names) >= IMPORTANT)
         return features.drop(features.columns[at] for at in self.group_positions)
 
     def features(self, table: Table) -> pl.DataFrame:
         features = self.read(table)
         return features if self.embedder is None else self.embedder.transform(features)
 
-    def _check_lost_columns(self, features: pl.DataFrame) -> list[str]:
-        """Stop if they matter. The model itself warns of any others."""
-        some = features.sample(CHECKED_ROWS, seed=0) if len(features) > CHECKED_ROWS else features
-        lost = self.schema.lost_columns(some)
-        names = {each.feature.name for each in lost if each.is_mostly_lost}
-        if names and not self.allow_lost_columns and self._importance(names) >= IMPORTANT:
-            raise InputError(f"{describe(lost)} To go on anyway, pass --allow-lost-columns.")
-        return [describe(lost)] if lost else []
+    def _report(self, lost: list[LostColumn], matters: bool, remedy: str = "") -> None:
+        """Stop if the loss matters. The model itself warns of any other."""
+        if matters and not self.allow_lost_columns:
+            raise InputError(
+                f"{describe(lost)} To go on anyway, pass --allow-lost-columns{remedy}."
+            )
+        if lost:
+            self.cautions.append(describe(lost))
 
     def _importance(self, names: set[str]) -> float:
         """These columns' share of it. Where the model does not say, any column may be vital."""
@@ -116,7 +120,15 @@ class Opened:
         if shared:
             model.without_groups = "shared"
             return None
-        names = [each.name for each in model.known_groups_.columns]
+        groups = self._read_groups(table, [each.name for each in model.known_groups_.columns])
+        if groups is not None and not self._has_checked_groups:
+            self._has_checked_groups = True
+            lost = model.known_groups_.lost_columns(_some_rows(groups))
+            matters = any(each.is_mostly_lost for each in lost)
+            self._report(lost, matters, ", or --shared to give every row the shared model")
+        return groups
+
+    def _read_groups(self, table: Table, names: list[str]) -> pl.DataFrame | None:
         if self.group_positions:
             header = table.features_for(self.schema).columns
             places = zip(names, self.group_positions, strict=True)
@@ -128,3 +140,7 @@ class Opened:
                 f"group. Add it, or pass --shared to give every row the shared model."
             )
         return table.groups(names)
+
+
+def _some_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.sample(CHECKED_ROWS, seed=0) if len(frame) > CHECKED_ROWS else frame

@@ -28,7 +28,7 @@ from worstoff.data.columns import (
 from worstoff.data.containers import as_array, on_host
 from worstoff.data.frames import Frame, array_frame, read_frame
 from worstoff.data.lost_values import Gaps, LostColumn, describe
-from worstoff.errors import InputError, listed, warn
+from worstoff.errors import InputError, warn
 from worstoff.peers import ALONE, Peers
 
 Kind = Literal["number", "date", "category"]
@@ -55,24 +55,13 @@ class Feature:
     def missing_code(self) -> float:
         return self._position(None) if self.categories else np.nan
 
-    def encode(self, column: Column, rows_to_expect_a_match: int | None = None) -> Floats:
+    def encode(self, column: Column) -> Floats:
         argument = f"Column {self.name!r}"
         if self.kind == "number":
             return as_numbers(column, argument)
         if self.kind == "date":
             return _seconds(column, argument)
-        codes, levels = factorize(column, argument)
-        encoded = self.encode_categories(codes, levels)
-        if rows_to_expect_a_match is None:
-            return encoded
-        present = [level for level in levels if level is not None]
-        unseen = np.isnan(encoded[codes < len(present)])
-        if len(unseen) >= rows_to_expect_a_match and unseen.all() and any(self.categories):
-            warn(
-                f"{argument} has only values that are new to the model, such as "
-                f"{listed(present[:3])}. It knows {listed(self.categories, most=3)}."
-            )
-        return encoded
+        return self.encode_categories(*factorize(column, argument))
 
     def encode_categories(self, codes: Any, levels: list[Any]) -> Floats:
         """Each row's position among the categories, or NaN if it is none of them."""
@@ -211,7 +200,8 @@ def _with_shares(features: list[Feature], named: bool, matrix: Any, peers: Peers
         counts = np.bincount(matrix.indices[np.isnan(matrix.data)], minlength=len(features))
     else:
         counts = Gaps(features, n_rows).count(matrix)[0]
-    shares = (peers.sum(counts) / max(n_rows, 1)).round(2)
+    decimals = max(len(str(n_rows)) - 2, 2)  # From 10,000 rows on, a step is 10 to 100 of them.
+    shares = (peers.sum(counts) / max(n_rows, 1)).round(decimals)
     for at in np.flatnonzero(shares):
         features[at] = replace(features[at], missing=float(shares[at]))
     return Encoded(Schema(tuple(features), named, n_rows=n_rows), matrix)

@@ -2,16 +2,23 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from worstoff.arrays import Flags, Ints
-from worstoff.data.columns import factorize
+from worstoff.arrays import Flags, Floats, Ints
+from worstoff.data.columns import factorize, look
 from worstoff.data.features import Feature, category_text
+from worstoff.data.lost_values import Gaps, LostColumn, describe
 from worstoff.data.partition import Partition, group_columns, renumber
-from worstoff.errors import InputError, listed
+from worstoff.data.people import count_people
+from worstoff.data.sample import Sample
+from worstoff.errors import InputError, listed, warn
+
+MOST_FIXED_GROUPS, MOST_FIXED_UNSEEN = 50, 0.1
+"""With more groups, or more of training's rows unseen, they are units that come and go."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,10 @@ class KnownGroups:
 
     columns: tuple[Feature, ...]
     crossed: Ints
+    n_rows: int | None = None
+    """Of training. None if the columns' shares are not known, as in a file of format 1."""
+    idle: tuple[int, ...] = ()
+    """The places of the columns that change next to nothing, and so would not be missed."""
 
     @classmethod
     def of(cls, groups: Partition | None) -> tuple["KnownGroups", list[Partition]]:
@@ -63,7 +74,7 @@ class KnownGroups:
         crossed = self.crossed[kept[-1]] if len(self.crossed) else self.crossed
         for at, own in enumerate(kept[: len(columns)]):
             crossed[:, at] = (np.cumsum(own) - 1)[crossed[:, at]]
-        return KnownGroups(columns, crossed)
+        return replace(self, columns=columns, crossed=crossed)
 
     def only_listed(self, kept: Flags) -> "KnownGroups":
         """Some groups of a listing, and no value that they do not have."""
@@ -72,6 +83,21 @@ class KnownGroups:
             for own, size in zip(self.crossed[kept].T, self.sizes, strict=False)
         ]
         return self.only([*used, kept])
+
+    def with_shares(self, sample: Sample, fewest: int) -> "KnownGroups":
+        """Of the training rows. One is unseen if its group would be unknown without its cluster."""
+        columns = []
+        for column, parts in zip(self.columns, self.of(sample.groups)[1], strict=False):
+            names = [name for (name,) in parts.keys]
+            is_missing = np.array([not look(name or "") for name in names])
+            is_new = np.isnan(column.encode_categories(slice(None), names))
+            is_new |= count_people(parts, sample) <= fewest
+            if sample.clusters is not None:
+                is_new |= parts.units_of(sample.clusters)[1].counts == 1
+            counts = parts.counts @ np.c_[is_missing, is_new & ~is_missing]
+            missing, unseen = (counts / len(sample)).round(2).tolist()
+            columns.append(replace(column, missing=missing, unseen=unseen))
+        return replace(self, columns=tuple(columns), n_rows=len(sample))
 
     @property
     def sizes(self) -> list[int]:
@@ -85,14 +111,14 @@ class KnownGroups:
         if sensitive_features is None or not self.columns:
             return [np.full(n_rows, -1) for _ in self.sizes]
         given = self._matched(group_columns(sensitive_features, "sensitive_features"))
+        if wrong := [len(column) for column in given if len(column) != n_rows]:
+            raise InputError(f"sensitive_features has {wrong[0]:,} rows, but needs {n_rows:,}.")
+        matrix = self._matrix(given)
+        self._warn_of_strangers(given, matrix)
         codes: list[Ints] = [
-            np.nan_to_num(each.encode(column, rows_to_expect_a_match=1), nan=-1).astype(np.intp)
-            for each, column in zip(self.columns, given, strict=True)
+            np.where(own < size, own, -1).astype(np.intp)
+            for own, size in zip(matrix.T, self.sizes, strict=False)
         ]
-        if len(codes[0]) != n_rows:
-            raise InputError(
-                f"sensitive_features has {len(codes[0]):,} rows, but needs {n_rows:,}."
-            )
         if not len(self.crossed):
             return codes
         joint: Ints = np.zeros(len(self.crossed) + n_rows, dtype=np.intp)
@@ -116,7 +142,57 @@ class KnownGroups:
             positions.append(columns[-1].encode_categories(codes, levels).astype(np.intp))
         rows = np.vstack([self.crossed, np.column_stack(positions)])
         firsts = np.unique(rows, axis=0, return_index=True)[1]
-        return KnownGroups(tuple(columns), rows[np.union1d(firsts, np.arange(len(self.crossed)))])
+        crossed = rows[np.union1d(firsts, np.arange(len(self.crossed)))]
+        return replace(self, columns=tuple(columns), crossed=crossed)
+
+    def lost_columns(self, sensitive_features: Any) -> list[LostColumn]:
+        given = self._matched(group_columns(sensitive_features, "sensitive_features"))
+        return self._lost(self._matrix(given))
+
+    def _matrix(self, given: list[Any]) -> Floats:
+        pairs = zip(self._gaps.features, given, strict=True)
+        return np.stack([each.encode(column) for each, column in pairs]).T
+
+    @cached_property
+    def _gaps(self) -> Gaps:
+        """A missing group gets a code in any case, to tell it from a new one."""
+        features = [
+            replace(each, categories=(*each.categories, None))
+            if np.isnan(each.missing_code)
+            else each
+            for each in self.columns
+        ]
+        return Gaps(features, self.n_rows)
+
+    def _lost(self, matrix: Floats) -> list[LostColumn]:
+        """Units such as users may all be new and yet sound, but they may not be missing."""
+        found = []
+        for lost in self._gaps.lost_columns(matrix):
+            column = self.columns[lost.place]
+            if lost.place in self.idle:
+                continue
+            if len(column.categories) <= MOST_FIXED_GROUPS and column.unseen <= MOST_FIXED_UNSEEN:
+                found.append(lost)
+            elif not lost.is_unseen:
+                is_mostly_missing = lost.usual is not None and lost.share > (1 + lost.usual) / 2
+                found.append(lost._replace(is_mostly_lost=is_mostly_missing))
+            elif lost.is_mostly_lost:
+                found.append(lost._replace(is_mostly_lost=False))
+        return found
+
+    def _warn_of_strangers(self, given: list[Any], matrix: Floats) -> None:
+        """Of lost columns. Failing that, of any with no known value, however few the rows."""
+        if lost := self._lost(matrix):
+            warn(describe(lost))
+            return
+        for at, (known, codes) in enumerate(zip(self.columns, matrix.T, strict=True)):
+            is_new = np.isnan(codes[codes != self._gaps.missing_codes[at]])
+            if len(is_new) and is_new.all() and any(known.categories):
+                levels = [each for each in factorize(given[at], known.name)[1] if each is not None]
+                warn(
+                    f"Column {known.name!r} has only values that are new to the model, such as "
+                    f"{listed(levels[:3])}. It knows {listed(known.categories, most=3)}."
+                )
 
     def _matched(self, given: dict[str, Any]) -> list[Any]:
         """By name, or by position where either side has no names of its own."""

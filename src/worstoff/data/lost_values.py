@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 FEWEST_ROWS = 10
 LEAST_RISE = 0.1
+"""Or less, if that takes half of a sparse column's usable values."""
 CHANCE = 1e-6
 """So small, since a service may predict thousands of batches a day."""
 ROWS_PER_CLUMP = 5
@@ -31,7 +32,10 @@ _FIRST_LOOK = np.sort(np.arange(200) * (5**0.5 - 1) / 2 % 1)
 
 
 class LostColumn(NamedTuple):
-    """`share` of the rows are missing or unseen. `usual` is training's share, if that is known."""
+    """`share` of the rows are missing or unseen. `usual` is training's share, if that is known.
+
+    It `is_mostly_lost` with under half of the usable values that training had.
+    """
 
     place: int
     feature: "Feature"
@@ -44,10 +48,11 @@ class LostColumn(NamedTuple):
         what = "unseen" if self.is_unseen else "missing"
         if self.is_unseen and np.isnan(self.feature.missing_code):
             what = "unseen or missing"
-        text = f"{self.feature.name!r} is {what} in {self.share:.0%} of rows"
+        digits = 2 if (self.usual or 0) > 0.98 else 0
+        text = f"{self.feature.name!r} is {what} in {self.share:.{digits}%} of rows"
         if self.usual is not None:
-            text += f", against {self.usual:.0%} in training"
-        known = f" (the model knows {listed(self.feature.categories, most=3)})"
+            text += f", against {self.usual:.{digits}%} in training"
+        known = f" (the model knows {listed(filter(None, self.feature.categories), most=3)})"
         return text + known * self.is_unseen
 
 
@@ -72,7 +77,9 @@ class Gaps:
         self.is_category = np.array([each.kind == "category" for each in features])
         self.missing_codes = np.array([each.missing_code for each in features])
         self.usual = np.array([(each.missing, each.unseen) for each in features]).T
-        self.suspect_above = self.usual + LEAST_RISE / 2
+        self.usually_kept = 1 - self.usual.sum(axis=0)
+        self.least_rise = np.clip(self.usually_kept / 2, 0, LEAST_RISE)
+        self.suspect_above = self.usual + self.least_rise / 2
         # A column with no category, such as an identifier, was never of any use.
         is_used = [any(each.categories) or each.kind != "category" for each in features]
         self.suspect_above[:, np.logical_not(is_used)] = np.inf
@@ -97,10 +104,8 @@ class Gaps:
 
     def _judge(self, place: int, counts: Ints, n_rows: int) -> list[LostColumn]:
         is_known, usual = self.n_training_rows is not None, self.usual[:, place]
-        kept, usually_kept = 1 - counts.sum() / n_rows, 1 - usual.sum()
-        is_mostly_lost = kept < usually_kept / 2
-        if not is_known:  # It takes many rows to tell that from a column that was always sparse.
-            is_mostly_lost = kept < (1 - NEARLY_ALL) / 2 and n_rows >= 10 * FEWEST_ROWS
+        is_mostly_lost = is_known and 1 - counts.sum() / n_rows < self.usually_kept[place] / 2
+        rise = self.least_rise[place] if is_mostly_lost else LEAST_RISE
         return [
             LostColumn(
                 place,
@@ -111,15 +116,15 @@ class Gaps:
                 bool(is_mostly_lost),
             )
             for is_unseen, count, share in zip((False, True), counts, usual, strict=True)
-            if count >= FEWEST_ROWS and self._is_unusual(count, n_rows, share)
+            if count >= FEWEST_ROWS and self._is_unusual(count, n_rows, share, rise)
         ]
 
-    def _is_unusual(self, count: int, n_rows: int, usual: float) -> bool:
+    def _is_unusual(self, count: int, n_rows: int, usual: float, rise: float) -> bool:
         """Allowing for chance in both the training rows and these."""
         if self.n_training_rows is None:
             return count > NEARLY_ALL * n_rows
-        if usual + LEAST_RISE >= 1:
+        if usual + rise >= 1:
             return False
         size = self.n_training_rows / ROWS_PER_CLUMP
         most = betaincinv(usual * size + 1, (1 - usual) * size, 0.999)  # Clopper and Pearson's.
-        return bdtrc(count - 1, n_rows, max(most, usual + LEAST_RISE)) < CHANCE
+        return bdtrc(count - 1, n_rows, max(most, usual + rise)) < CHANCE

@@ -32,9 +32,13 @@ def read_schema(state: State) -> Schema:
     require(0 < len({feature.name for feature in features}) == len(features), "odd column names")
     shape = tuple(positions(state.get("row_shape", []), len(features) + 1))
     require(not shape or math.prod(shape) == len(features), "the rows' shape is odd")
-    n_rows = state.get("rows_read")
-    require(n_rows is None or 0 < typed(n_rows, int) < 2**63, "the number of rows is odd")
+    n_rows = _row_count(state.get("rows_read"))
     return Schema(features, typed(state["named_columns"], bool), shape, n_rows)
+
+
+def _row_count(n_rows: Any) -> int | None:
+    require(n_rows is None or 0 < typed(n_rows, int) < 2**63, "the number of rows is odd")
+    return n_rows
 
 
 def write_feature(feature: Feature) -> State:
@@ -135,6 +139,8 @@ def write_known_groups(groups: KnownGroups, writer: Writer) -> State:
     return {
         "group_columns": [write_feature(each) for each in groups.columns],
         "crossed": [len(groups.crossed), writer.add_array(groups.crossed)],
+        "group_rows": groups.n_rows,
+        "idle_group_columns": list(groups.idle),
     }
 
 
@@ -143,7 +149,8 @@ def read_known_groups(state: State, reader: Reader) -> KnownGroups:
     crossed = reader.array(state["crossed"][1], (typed(state["crossed"][0], int), len(columns)))
     sizes = [len(each.categories) for each in columns]
     require(((crossed >= 0) & (crossed < sizes)).all(), "odd groups")
-    return KnownGroups(columns, crossed.astype(np.intp))
+    idle = tuple(positions(state.get("idle_group_columns", []), len(columns)))
+    return KnownGroups(columns, crossed.astype(np.intp), _row_count(state.get("group_rows")), idle)
 
 
 def finite(value: Any) -> float:
