@@ -96,7 +96,7 @@ def test_groups_at_prediction_are_matched_by_name_value_and_index(model, X, y):
     model = fitted(model, X, (y + groups["site"] > 2).astype(int), groups)
     expected = outputs(model, X, groups)
     np.testing.assert_array_equal(outputs(model, X, groups[["era", "site"]].astype(str)), expected)
-    with pytest.warns(wo.WorstoffWarning, match="only values that are new"):
+    with pytest.warns(wo.WorstoffWarning, match="unseen in 100% of rows"):
         assert not np.allclose(outputs(model, X, groups + 10), expected)
     with pytest.raises(wo.InputError, match="pandas index"):
         outputs(model, X, groups[::-1])

@@ -127,7 +127,7 @@ def test_groups_are_matched_by_name_and_value(fitted):
         fitted.transform([0.5])
     assert fitted.set_params(without_groups="shared").transform([0.5]) == pytest.approx(usual[2])
     with pytest.warns(wo.WorstoffWarning, match="only values that are new"):
-        fitted.transform([0.5] * 10, sensitive_features=np.array([["a", 1]] * 10, dtype=object))
+        fitted.transform([0.5] * 3, sensitive_features=np.array([["a", 1]] * 3, dtype=object))
 
 
 def test_certain_scores_stay_finite_and_others_are_refused(fitted):

@@ -154,7 +154,7 @@ def audit(
             with each_warning_once():
                 result = audit_model(fitted, rows, label, costs=costs, vectors=vectors, **asked)
             result.measurements.notes.extend(told)
-            result.measurements.cautions[:0] = (doubts or []) + (opened.cautions or []) + cautions
+            result.measurements.cautions[:0] = (doubts or []) + opened.cautions + cautions
     output.write_results(result, fitted, report)
     output.print_results(result, fitted, as_json)
     return 0 if result.passed else LIMIT_EXCEEDED

@@ -22,6 +22,8 @@ SHARED_PRECISION = 1 / np.array([1.0, 0.4, 0.05]) ** 2
 EVIDENT = chdtri(N_TERMS, 0.003)
 AMPLE_EVENTS = 200
 LEAST_SLOPE = 1e-3
+SLIGHT_EFFECT = 0.04
+"""It moves a probability by about two points at most."""
 _LOSS = BinaryLogLoss()
 
 
@@ -49,6 +51,11 @@ class Adjustment:
     @property
     def changes_nothing(self) -> bool:
         return not (self.shared.any() or any(each.any() for each in self.effects))
+
+    def is_idle(self, column: int, n_columns: int) -> bool:
+        """Whether this column's groups, alone and in combinations, have only slight effects."""
+        tables = self.effects[column], *self.effects[n_columns:]
+        return all((np.linalg.norm(each, axis=1) < SLIGHT_EFFECT).all() for each in tables)
 
     def __call__(self, scores: Floats, codes: list[Ints]) -> Floats:
         """A code of -1 is a group that was never seen, and gets only the shared curve."""

@@ -1,5 +1,6 @@
 """The calibrator for scores that exist already."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -112,8 +113,11 @@ class GroupCalibrator(UsesGroups, BaseEstimator):
         if len(known.crossed):  # Under very uneven weights a part may count more than its whole.
             for own, values in zip(large, known.crossed.T, strict=False):
                 large[-1] &= own[values]
-        self.groups_, self.classes_ = known.only(large), classes
-        self.adjustments_ = [each.only(large[: len(self.groups_.sizes)]) for each in adjustments]
+        known = known.only(large).with_shares(sample, self.min_group_rows)
+        self.adjustments_ = [each.only(large[: len(known.sizes)]) for each in adjustments]
+        width = len(known.columns)
+        idle = [at for at in range(width) if all(a.is_idle(at, width) for a in self.adjustments_)]
+        self.groups_, self.classes_ = replace(known, idle=tuple(idle)), classes
         return self
 
     @property

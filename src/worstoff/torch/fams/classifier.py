@@ -270,7 +270,7 @@ class FAMSClassifier(GroupAwareClassifier, NetworkClassifier):
         if known.columns:  # Small groups have helped to fit the shared model, and are forgotten.
             (large,) = self._large_groups([groups], task.sample)
             hierarchy.keep(large)
-            known = known.only_listed(large)
+            known = known.only_listed(large).with_shares(task.sample, self.min_group_rows)
         self.hierarchy_, self.known_groups_ = hierarchy, known
         return trainer
 
