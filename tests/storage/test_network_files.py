@@ -148,9 +148,11 @@ def test_a_flawed_file_is_refused(part, flaw, models, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(VERSION_1.glob("networks/*.model")), ids=lambda path: path.stem
+    "path",
+    sorted(VERSION_1.parent.glob("version_*/networks/*.model")),
+    ids=lambda path: f"{path.parts[-3]} {path.stem}",
 )
-def test_files_of_format_version_1_still_open(path):
+def test_files_of_every_format_version_still_open(path):
     """These files are kept for good. Never write them again."""
     expected = json.loads((path.parent / "expected.json").read_text())[path.stem]
     found = outputs(wo.load(path), pl.read_csv(VERSION_1 / "rows.csv"))
