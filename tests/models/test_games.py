@@ -313,10 +313,11 @@ def test_a_vote_that_loses_the_gain_is_said_to():
 
 
 @pytest.mark.parametrize("learner", [wo.DecisionStump(), DecisionTreeClassifier(max_depth=1)])
-def test_a_vote_of_stumps_serves_each_of_four_ordered_classes(learner, rng, tmp_path):
-    X = rng.normal(size=(6000, 2))
-    y = np.digitize(X.sum(axis=1) + 0.7 * rng.normal(size=6000), [-1, 0, 1])
-    game = wo.GameClassifier(learner, wo.Classes()).fit(X[:2000], y[:2000])
+@pytest.mark.parametrize(("width", "noise"), [(2, 0.7), (1, 0.05)])
+def test_a_vote_of_stumps_serves_each_of_four_ordered_classes(learner, width, noise, rng, tmp_path):
+    X = rng.normal(size=(6000, width))
+    y = np.digitize(X.sum(axis=1) + noise * rng.normal(size=6000), [-1, 0, 1])
+    game = wo.GameClassifier(learner, wo.Classes(), max_rounds=40).fit(X[:2000], y[:2000])
     wrong = game.predict(X) != y
     assert game.risks_.voted == pytest.approx(
         wo.worst_case(wrong[:2000], wo.Classes(), y=y[:2000]).risk

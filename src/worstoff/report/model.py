@@ -154,7 +154,7 @@ def _game(model: Game) -> Account:
     lead, proof = _certified(model.certificate_, "mixture of such members")
     findings = [("The ensemble", text), (lead, f"This is about the random member. {proof}")]
     if selection := getattr(model, "selection_", None):
-        who = "The vote" if getattr(model, "_decider", None) is None else "AdaBoost's vote"
+        who = "The vote" if getattr(model, "_decider", None) is None else "A vote of other members"
         who = "The plain member" if selection.kept == "plain" else who
         findings.append((f"{who} decides", selection.reason))
     facts: dict[str, Any] = {

@@ -16,7 +16,8 @@ from worstoff.models.base import ScoringClassifier, with_parameters
 from worstoff.models.collapse import even_odds, vote_has_lost
 from worstoff.models.games.base import PARAMETERS, Game
 from worstoff.models.games.learner import chosen_learner
-from worstoff.models.games.training import Result, boost_for_the_vote
+from worstoff.models.games.training import Result
+from worstoff.models.games.votes import other_votes
 from worstoff.models.judge import Judge, judge_for
 from worstoff.models.rescaling import fit_calibration, undoing
 from worstoff.models.selection import TUNED, Selection, select
@@ -36,7 +37,7 @@ class GameClassifier(ScoringClassifier, Game):
     Under the error rate the vote says which class is ahead, and that mean says by how much. Stumps
     and the boosting games score by the lead in the vote. For a set of groups or classes, the
     thresholds on the score are then set for the set's risk. With weak members that may not be
-    enough, and the default solver then tries AdaBoost's vote too.
+    enough, and the default solver then tries other votes too.
 
     {parameters}
     classes_ : array
@@ -62,7 +63,7 @@ class GameClassifier(ScoringClassifier, Game):
     offsets_: Floats
     selection_: Selection | None
     _decider: "GameClassifier | None" = None
-    """The baseline or a boosted vote, if that decides in place of the mixture's own vote."""
+    """The baseline or another vote, if that decides in place of the mixture's own vote."""
 
     def predict_random(self, X: Any, random_state: Any = 0) -> NDArray[Any]:
         """For each row, the decision of a member drawn by its share, as certified."""
@@ -135,19 +136,20 @@ class GameClassifier(ScoringClassifier, Game):
         def risk(scores: Floats) -> float:
             return judge.risks([errors(scores)], rows)[0]
 
-        # A vote of a few weak members has few levels, and may leave a class no region of its own.
         is_coarse = len(task.classes) > 2 or self._scores_by_vote
-        has_lost = min(risk(scores), risk(plain)) > 1.05 * result.certificate.upper
-        if has_lost and is_coarse and isinstance(self._rules().solver, FullyCorrective):
-            trained = replace(
-                task, sample=task.sample.take(result.rows), targets=task.targets[result.rows]
+        enough, rules = 1.05 * result.certificate.upper, self._rules()
+        has_lost = min(risk(scores), risk(plain)) > enough
+        if has_lost and is_coarse and isinstance(rules.solver, FullyCorrective):
+            fitted = result.rows
+            task_again = replace(
+                task, sample=task.sample.take(fitted), targets=task.targets[fitted]
             )
-            again = boost_for_the_vote(
-                chosen_learner(self), take_rows(X, result.rows), trained, self._rules()
-            )
-            boosted = self._with_members(*again.ensemble, Simplex())
-            if risk(own := settle(boosted, judge)) < risk(scores):
-                self._decider, scores = boosted, own
+            for vote in other_votes(chosen_learner(self), take_rows(X, fitted), task_again, rules):
+                other = self._with_members(*vote, Simplex())
+                if risk(own := settle(other, judge)) < risk(scores):
+                    self._decider, scores = other, own
+                if risk(scores) <= enough:
+                    break
         self.selection_ = select(
             judge, task.sample, rows, errors(plain), errors(scores), 1, TUNED, is_held
         )

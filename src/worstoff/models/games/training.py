@@ -1,6 +1,6 @@
 """One whole game: hold out rows if asked, play, and keep the best round."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -12,13 +12,11 @@ from worstoff.errors import InputError
 from worstoff.game.certificate import Certificate
 from worstoff.game.loop import rounds
 from worstoff.game.play import Arena, Solver
-from worstoff.game.stepwise import GenAdaBoost
 from worstoff.models.games.learner import Learner
 from worstoff.models.games.members import Scoring
 from worstoff.models.judge import judge_for
 from worstoff.models.task import Task
-from worstoff.progress import Progress, progress_bars
-from worstoff.sets import Simplex
+from worstoff.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -95,17 +93,6 @@ def play_game(
     weights[rows] = hardness
     certificate = _certificate(learner, task, min(step.lower, upper), upper)
     return Result(members, mixture, weights, certificate, history, rows, held_rows)
-
-
-def boost_for_the_vote(estimator: Any, X: Any, task: Task, rules: Rules) -> Result:
-    """AdaBoost, on classes of equal mass."""
-    labels, mass = task.sample.labels, task.sample.mass
-    assert labels is not None
-    balanced = task.sample.take(slice(None), mass / labels.sums(mass)[labels.codes])
-    task = replace(task, sample=balanced, uncertainty=Simplex())
-    rules = replace(rules, solver=GenAdaBoost(), held_out_share=None)
-    with progress_bars(False) as progress:
-        return play_game(estimator, X, task, Scoring("error", len(labels), None), rules, progress)
 
 
 def _certificate(learner: Learner, task: Task, lower: float, upper: float) -> Certificate:
