@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
+from pyarrow import feather
 from python_calamine import CalamineWorkbook
 
 from worstoff.cli import writing
@@ -201,6 +202,29 @@ def test_zones_with_an_offset_are_read_and_periods_are_refused_by_name(name, run
     assert "'month' of t" in run(f"fit {name} {OPTIONS}", fails=True).err
     run(f"fit {name} {OPTIONS} --ignore month --out m")
     assert run(f"predict m {name}").out == run("predict m loans.parquet").out
+
+
+@pytest.mark.parametrize("compression", ["lz4", "zstd", "uncompressed"])
+def test_feather_from_pandas_may_lack_a_category(compression, tmp_path):
+    frame = pd.DataFrame({"c": pd.Categorical(["a", None, "b"])})
+    frame.to_feather(tmp_path / "t.feather", compression=compression)
+    assert Table(tmp_path / "t.feather", Spelling()).column("c").to_list() == ["a", None, "b"]
+
+
+@pytest.mark.parametrize("write", [pq.write_table, feather.write_feather])
+def test_a_typed_file_may_repeat_a_name_that_is_not_used(write, run, loans):
+    rows = loans.to_arrow()
+    rows = rows.append_column("home", rows["home"]).append_column("debt", rows["region"])
+    write(rows, "t")
+    assert "several columns named 'debt'" in run(f"fit t {OPTIONS}", fails=True).err
+    options = f"{OPTIONS} --ignore debt"
+    assert run(f"fit t {options}").json == run(f"fit loans.parquet {options}").json
+
+
+def test_a_readers_panic_is_an_error(tmp_path):
+    pl.DataFrame({"n": pl.Series([1], dtype=pl.Int128)}).write_ipc(tmp_path / "t.feather")
+    with pytest.raises(writing.InputError, match=r"not a readable Feather file.*128"):
+        Table(tmp_path / "t.feather", Spelling())
 
 
 def test_sparks_times_keep_their_year(tmp_path):

@@ -209,6 +209,14 @@ def test_an_ambiguous_column_names_the_flag_that_settles_it(table, cells, messag
     assert str(table(text, **spelling).new_features(["x"], [])["x"][0]) == first
 
 
+def test_a_code_for_no_value_is_matched_as_a_number(table):
+    for text in "-999\n-999.00\n-9.99e2\n-9.99", "-999\n-999,0\n-999,00\n-9,99":
+        read = table("x;y\n" + text.replace("\n", ";1\n") + ";1\n", missing=["-999"])
+        assert read.new_features(["x"], [])["x"].to_list() == [None, None, None, -9.99]
+    read = table('x,y\n"99,000",099\n99.000,99\n', missing=["99"])
+    assert [read.values(name).to_list() for name in "xy"] == [["99,000", None], ["099", None]]
+
+
 def test_three_decimals_in_a_comma_separated_file_are_no_puzzle(table):
     assert table("x,y\n1.234,1\n5.678,0\n").numbers("x").to_list() == [1.234, 5.678]
 
@@ -229,6 +237,10 @@ def test_a_stray_word_among_numbers_is_an_error_unless_the_column_holds_codes(ta
         ("a,b,c\n" + "1,2,3\n" * 20 + "1,2,3,4\n" + "1,2,3\n" * 20, "Row 21 .* in column 4"),
         ("a,b\n" + "1,2\n" * 30_000 + "1,2,3\n", "not a regular table.*30002"),
         ('a,b\n1,2\n"3,4\n5,6\n', "never closed, after its first 2 lines"),
+        ("a,b\n" + "1,2\n" * 1200 + "1,2,\n1,2,3\n", "Row 1202 .* in column 3"),
+        ('n,a,b\n"Big,1,2\nsmall",2,3\nz,1,2\n', "one cell of 2 rows"),
+        ("1,5;2,5\n3,5;1,5\n-2,5;1,5\n", "no header"),
+        ("$5\t1.2.2024\n$7\t3.2.2024\n", "no header"),
         ("PAR1 and then nothing", "not a readable Parquet"),
     ],
     ids=lambda value: value[:20],

@@ -63,6 +63,11 @@ def test_every_row_has_its_answer_in_every_format(suffix, columns, run):
         ("a,b\n-3,0\n3,0\n,\n", 3, "3"),
         ("a,b\n\n-3,0\n \n3,0\n\n\n", 2, None),
         ("a,b\n-,-\n3,-\n", 2, None),
+        ("id,a,b\n-,--,\nx2,1,2\n", 2, None),
+        ("id,a,y\n" + "x,1,\n" * 30 + "z,1,\n", 31, None),
+        pytest.param(
+            "n,a\n" + "z,1\n" * 1200 + "z,1,\nz,1,,,,\nz,1,", 1203, None, id="late commas"
+        ),
         ("a\n-3\n3\n", 2, None),
         (",a\n0,-3\n1,\n2,3\n", 3, None),
         ("a\r\n-3\r\n\r\n3\r\n\r\n", 4, "2, 4"),
@@ -85,6 +90,9 @@ EXTRAS = {
     "a note as wide as the table": ("", "Source: census, wave 3, revised\n", "Row 121 "),
     "totals": ("", "Total,,120\n", "Row 121 "),
     "the header again": ("", "y,sex,job\n", "Row 121 "),
+    "the header after a byte order mark": ("", '\ufeff"Y","Sex","Job"\n', "Row 121 "),
+    "units with a real value": ("yes/no,F/M,cook\n", "", "Row 1 "),
+    "a note with a number": ("", "Generated,2024,by SAP\n", "Row 121 "),
 }
 
 
@@ -92,7 +100,7 @@ EXTRAS = {
 def test_a_line_that_is_no_case_is_named_and_changes_no_figure(name, run, people):
     above, below, row = EXTRAS[name]
     people.write_csv("clean.csv")
-    Path("t.csv").write_text(people.write_csv().replace("\n", f"\n{above}", 1) + below)
+    Path("t.csv").write_text(people.write_csv().replace("\n", f"\n{above}", 1) + below, "utf-8")
     for line in f"fit {{}} {FIT}", "audit {} --target y --prediction y --groups sex":
         done = run(line.format("t.csv"))
         assert done.out == run(line.format("clean.csv")).out
@@ -119,6 +127,77 @@ def test_someone_named_sum_is_a_case(tmp_path):
     path.write_text(",x,y\n0,1,0\n1,2,1\n2,4,1\nSum,7,2\n")
     with pytest.warns(WorstoffWarning, match="Row 4 .* holds totals"):
         assert len(Table(path, Spelling(), ["y"]).frame) == 3
+
+
+def cases(tmp_path, text, **spelling):
+    (path := tmp_path / "t.csv").write_text(text)
+    return len(Table(path, Spelling(**spelling), ["y"]).frame)
+
+
+def body(first, label):
+    return "".join(f"{first(n)},{20 + n},{label(n)}\n" for n in range(60))
+
+
+@pytest.mark.parametrize(
+    "first", [lambda n: "FM"[n % 2], str, "L{}".format], ids=["sex", "number", "id"]
+)
+@pytest.mark.parametrize(
+    "foot",
+    [
+        "Mean,49.5,0.33",
+        "Total,2970,20\nAverage,49.5,0.33",
+        "Subtotal,2970,20\nTotals (n=60),2970,20",
+        ",2970,20",
+        "Generated,,by SAP",
+    ],
+)
+def test_no_summary_becomes_a_class(first, foot, tmp_path):
+    with pytest.warns(WorstoffWarning, match="Row 61 .* is left out"):
+        assert cases(tmp_path, f"g,x,y\n{body(first, lambda n: int(n % 3 == 0))}{foot}") == 60
+
+
+def test_in_a_regression_totals_add_up_and_a_surname_does_not(tmp_path):
+    text = "name,x,y\n" + body("N{}".format, lambda n: n / 2)
+    for foot in "Sum,2970,885", "Mean,49.5,14.75", "Total,2970,":
+        with pytest.warns(WorstoffWarning, match="Row 61 .* is left out"):
+            assert cases(tmp_path, text + foot) == 60
+    with pytest.warns(WorstoffWarning, match="Row 61 .* is kept"):
+        assert cases(tmp_path, text + "Sum,33,7.25") == 61
+    assert cases(tmp_path, text + "Max Li,33,70") == 61
+
+
+def test_a_rare_class_is_a_case_wherever_it_is(tmp_path):
+    rows = body(lambda n: "FM"[n % 2], lambda n: "ab"[n % 2])
+    assert cases(tmp_path, f"g,x,y\n{rows}X,,rare\n{rows}") == 121
+    for text, count, spelling in [
+        (f"g,x,y\n{rows}F,33,rare\n", 61, {}),
+        (f"g,x,y\nX,,rare\n{rows}", 61, {"header_row": 1}),
+        ("g,p,y\nA,cat,cat\n" + "B,dog,dog\nC,fox,fox\n" * 4, 9, {}),
+    ]:
+        with pytest.warns(WorstoffWarning, match="no other row has, and is kept"):
+            assert cases(tmp_path, text, **spelling) == count
+    assert cases(tmp_path, f"g,x,y\n{rows}F,33,\n") == 61
+
+
+def test_joined_files_from_pandas_lose_their_second_header(run, people):
+    Path("t.csv").write_text(people.to_pandas().to_csv() * 2)
+    assert "Row 121 of t.csv ('y', 'sex', 'job') holds" in run(f"fit t.csv {FIT} --out m").err
+    assert "is the header again" in run("predict m t.csv", fails=True).err
+
+
+def test_predict_takes_no_row_that_the_model_can_use_for_units(run, people):
+    people.write_csv("t.csv")
+    run(f"fit t.csv {FIT} --out m")
+    for first in "F,cook", "F,pilot", ",":
+        Path("new.csv").write_text(f"sex,job\n{first}\n" + "M,clerk\nM,nurse\n" * 64)
+        assert len(answers(run("predict m new.csv"))) == 129
+
+
+@pytest.mark.parametrize("rows", ["F;cook;yes\nM;clerk;no\n", "1,5;2,5;0,5\n3,5;1,5;1,5\n"])
+def test_predict_falls_back_on_the_columns_that_fit_was_given(rows, run):
+    Path("t.csv").write_text(rows * 40)
+    run(f"fit t.csv {FIT} --columns a,b,y --out m")
+    assert len(answers(run("predict m t.csv"))) == 80
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

@@ -26,11 +26,10 @@ _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 _GUESSED = ["cp1252", "cp1251"]
 _NOT_ASCII = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
 
-END = "\x04"
+_END = "\x04"
 """A last line of our own. DuckDB drops all that follows a quotation mark that is never closed."""
 
 _LONGEST_ROW = 16_000_000
-_DIALECT = f"comment='', null_padding=true, max_line_size={_LONGEST_ROW}"
 
 
 def unpacked(path: Path) -> tuple[bytes, str]:
@@ -64,13 +63,15 @@ def decoded(
     found = said or chardet.detect(content, max_bytes=len(content) + 1, **options)["encoding"]
     encoding = found or usual or "utf-8"
     try:
-        text = unicodedata.normalize("NFC", content.decode(encoding)).removeprefix("\ufeff")
+        text = unicodedata.normalize("NFC", content.decode(encoding))
     except (UnicodeError, LookupError) as error:
         raise InputError(f"{path} cannot be read as text ({error}). Set --encoding.") from error
     is_unicode = encoding.lower().startswith("utf") or (not said and text.isascii())
     if not (is_unicode or said or usual):
         example = "".join(f", as in {each!r}" for each in _NOT_ASCII.findall(text, 0, 10**5)[:1])
         warn(f"{path} is guessed to be in {encoding}{example}. If that is wrong, set --encoding.")
+    # Of files that were joined end to end, each may start with a byte order mark.
+    text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
     return text, None if is_unicode else encoding
 
 
@@ -117,6 +118,8 @@ class TextFile(NamedTuple):
     name: str
     n_breaks: int
     has_quotes: bool
+    n_spare: int
+    """No line ends in more separators than this."""
 
 
 def csv_cells(
@@ -124,22 +127,24 @@ def csv_cells(
 ) -> pl.DataFrame:
     """Every row, titles too. A blank line is a row only if there is one column."""
     quote = "" if no_quotes else '"'
-    options = f"header=false, quote='{quote}', escape='{quote}', {_DIALECT}"
+    options = f"header=false, quote='{quote}', escape='{quote}', comment=''"
+    options += f", null_padding=true, max_line_size={_LONGEST_ROW}"
     # Short rows are padded with nulls and empty cells stay empty, so the two can be told apart.
     # But DuckDB keeps the blank lines of a lone column only as nulls.
     options += f", auto_detect=false, nullstr={'chr(1)' if width > 1 else repr('')}, parallel=false"
     read = f"FROM read_csv(?, delim=?, columns=?, {options})"
-    columns = {f"column{index}": "VARCHAR" for index in range(width)}
+    columns = {f"column{index}": "VARCHAR" for index in range(width + text.n_spare * (width > 1))}
     may_quote = text.has_quotes and not no_quotes
     hint = " (for stray quotation marks, set --no-quotes)" if may_quote else ""
     with reading_as(path, f"a regular table{hint}", text.name):
         cells = pl.DataFrame(text.database.sql(read, params=[text.name, separator, columns]))
-    if cells.is_empty() or cells[-1, 0] != END:
+    if cells.is_empty() or cells[-1, 0] != _END:
         raise InputError(
             f"{path} has a quotation mark that is never closed, after its first {len(cells):,} "
             f"lines. Correct it, or set --no-quotes."
         )
-    cells = cells[:-1]
+    has_more = any(column.str.len_bytes().sum() for column in cells[:, width:])
+    cells = cells[:-1] if has_more else cells[:-1, :width]
     if may_quote and text.n_breaks > len(cells) and width > 1:
         _check_no_rows_swallowed(path, cells, separator)
     return cells if width > 1 else cells.fill_null("")
@@ -150,20 +155,12 @@ def _check_no_rows_swallowed(path: Path, cells: pl.DataFrame, separator: str) ->
     for column in cells:
         tall = column.filter(column.str.contains("\n", literal=True))
         breaks, marks = (tall.str.count_matches(each, literal=True) for each in ("\n", separator))
-        if len(tall) and (marks == breaks * (cells.width - 1)).all() and marks.sum() > 2:
+        is_prose = marks.sum() <= 2 and tall.str.contains(f"{separator} ", literal=True).any()
+        if len(tall) and (marks == breaks * (cells.width - 1)).all() and not is_prose:
             raise InputError(
                 f"In {path}, a quotation mark before {tall[0][:40]!r} makes one cell of "
                 f"{breaks[0] + 1:,} rows. Correct it, or set --no-quotes."
             )
-
-
-def starts_with_header(cells: pl.DataFrame) -> bool:
-    """Not if the first row has a number or a date wherever the others do."""
-    options = f"""delim=',', quote='"', skip=0, {_DIALECT}"""
-    options += ", auto_type_candidates=['DOUBLE', 'DATE', 'VARCHAR']"
-    with as_file(cells.write_csv(include_header=False)) as text:
-        query = f"SELECT HasHeader FROM sniff_csv(?, {options})"
-        return bool(text.database.execute(query, [text.name]).fetchall()[0][0])
 
 
 def workbook_cells(
@@ -236,16 +233,20 @@ def _as_text(value: Any, decimal: str) -> str:
 
 
 @contextmanager
-def as_file(text: str, last_line: str = "") -> Iterator[TextFile]:
+def as_file(text: str, separator: str) -> Iterator[TextFile]:
     import duckdb
 
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         copy = Path(folder, "table.csv")
         # DuckDB wants one kind of line end.
         lines = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        lines += "" if lines.endswith("\n") else "\n"
         with copy.open("w", encoding="utf-8", newline="") as file:
-            file.writelines([lines, "" if lines.endswith("\n") else "\n", last_line])
-        found = TextFile(database, str(copy), text.count("\n"), '"' in text)
+            file.writelines([lines, _END])
+        spare = 0
+        while separator * (spare + 1) + "\n" in lines:
+            spare = 2 * spare + 1
+        found = TextFile(database, str(copy), text.count("\n"), '"' in text, spare)
         del text, lines
         # Text then reaches Polars in its own layout, with no second copy.
         database.execute("SET produce_arrow_string_view = true; SET arrow_output_version = '1.4'")
@@ -257,9 +258,9 @@ def reading_as(path: Path, what: str, copy: str | None = None) -> Iterator[None]
     """Each library has errors of its own for a damaged file, and some panic."""
     try:
         yield
-    except (InputError, MemoryError):
+    except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
-    except (Exception, pl.exceptions.PanicException) as error:
+    except BaseException as error:  # Each Rust library has a class of its own for a panic.
         cause = str(error).replace(copy or str(path), str(path))
         cause = " ".join(shortened(line, 150) for line in cause.split("\n")[:3])
         raise InputError(f"{path} is not {what}: {cause}") from error

@@ -1,14 +1,14 @@
 """The table within a grid of cells: below any titles, and under its header."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from pathlib import Path
 
 import polars as pl
 
 from worstoff.cli import formats
-from worstoff.cli.cells import without_missing
+from worstoff.cli.cells import starts_with_header
 from worstoff.cli.margins import cases
 from worstoff.cli.spelling import Spelling
 from worstoff.errors import InputError, listed
@@ -29,6 +29,7 @@ class Contents:
     encoding: str | None = None
     ambiguous: frozenset[str] = frozenset()
     odd_rows: Sequence[int] = ()
+    has_header: bool = False
 
 
 def trimmed(cells: pl.DataFrame) -> pl.DataFrame:
@@ -39,6 +40,13 @@ def trimmed(cells: pl.DataFrame) -> pl.DataFrame:
         return column if stripped.equals(column) else stripped  # Or both would stay in memory.
 
     return pl.DataFrame([trim(column) for column in cells])
+
+
+def by_name(columns: Iterable[pl.Series]) -> tuple[pl.DataFrame, frozenset[str]]:
+    """The first column of each name, and the names of those that differ from a later one."""
+    first: dict[str, pl.Series] = {}
+    differ = {each.name for each in columns if not first.setdefault(each.name, each).equals(each)}
+    return pl.DataFrame(first), frozenset(differ)
 
 
 def under_header(
@@ -58,17 +66,15 @@ def under_header(
     # A line of spaces is no more a row than a blank one.
     is_row = (used | (lengths >= min(2, cells.width)))[start:]
     body, lengths = cells[start:].filter(is_row), lengths[start:].filter(is_row)
-    if len(body) and _is_rule(body.row(0)):
+    if len(body) and _is_rule([*compress(body.row(0), names)]):
         body, lengths = body[1:], lengths[1:]
 
     # A first column with no name holds the row numbers that pandas and R write.
     first = next((position for position, column in enumerate(cells) if column.count()), 0)
-    named = [(name, column) for name, column in zip(names, body, strict=False) if name]
-    columns: dict[str, pl.Series] = {}
-    ambiguous = {name for name, each in named if not columns.setdefault(name, each).equals(each)}
-    frame = pl.DataFrame(columns)
-    index = [] if first >= len(names) or names[first] else [body.to_series(first).alias("")]
-    is_case = cases(path, pl.DataFrame([*index, *frame]), spelling, expected)
+    named = (column.alias(name) for name, column in zip(names, body, strict=False) if name)
+    frame, ambiguous = by_name(named)
+    index = {} if first >= len(names) or names[first] else {"": body.to_series(first)}
+    is_case = cases(path, pl.DataFrame(index | frame.to_dict()), spelling, expected)
     is_kept = is_case | spelling.every_row
 
     width = max(position + 1 for position, name in enumerate(names) if name)
@@ -84,7 +90,7 @@ def under_header(
                 f"{position + 1}, which the header does not name."
             )
     odd_rows = (is_kept & ~is_case).arg_true().to_list()
-    return Contents(frame.filter(is_kept), ambiguous=frozenset(ambiguous), odd_rows=odd_rows)
+    return Contents(frame.filter(is_kept), ambiguous=ambiguous, odd_rows=odd_rows, has_header=True)
 
 
 def _counts(cells: pl.DataFrame) -> pl.Series:
@@ -92,9 +98,8 @@ def _counts(cells: pl.DataFrame) -> pl.Series:
 
 
 def _is_rule(row: Sequence[str | None]) -> bool:
-    """Dashes under the header, unless they may be missing values."""
-    marks = set(filter(None, row))
-    return set("".join(marks)) == {"-"} and marks not in ({"-"}, {"--"})
+    """Dashes under every name, unless they may be missing values."""
+    return all(cell and not cell.strip("-") for cell in row) and set(row) not in ({"-"}, {"--"})
 
 
 def _header(
@@ -124,8 +129,11 @@ def _header(
             if is_new and formats.has_names(cells.row(row), expected):
                 return cells.row(row), row + 1
         is_numbered = cells.width > 2 and cells.row(top)[:3] == ("0", "1", "2")  # By pandas.
-        sample = pl.DataFrame([without_missing(each) for each in cells[top : top + 200, :200]])
-        if is_numbered or formats.starts_with_header(sample):
+        # Text alone does not tell. But under the training file's columns, a header has a name.
+        is_bare = len(usual.columns or ()) == cells.width and not any(
+            formats.has_names(cells.row(top), [name]) for name in usual.columns or ()
+        )
+        if not is_bare and (is_numbered or starts_with_header(cells[top : top + 200, :200])):
             return cells.row(top), top + 1
     elif formats.has_names(cells.row(top), spelling.columns):
         return cells.row(top), top + 1

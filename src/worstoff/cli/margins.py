@@ -1,10 +1,8 @@
 """Lines of a table that are no cases: units under the header, and totals or notes at the foot."""
 
-import math
 import re
-from collections.abc import Iterable, Sequence
-from functools import partial
-from itertools import filterfalse, takewhile
+from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import polars as pl
@@ -13,94 +11,94 @@ from worstoff.cli.cells import are_numbers, without_missing
 from worstoff.cli.formats import has_names
 from worstoff.cli.spelling import Spelling
 from worstoff.data.columns import look
+from worstoff.data.labels import MOST_NUMERIC_CLASSES
 from worstoff.errors import InputError, listed, warn
 
-_TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt", re.IGNORECASE)
+_SUM = re.compile(r"(grand |sub-?)?total|(sum|summe|gesamt|mean|average|median|min|max|all)($|:)")
 _MOST_ABOVE, _MOST_BELOW = 3, 20
+_ENOUGH_ROWS = 20  # In a smaller table, it is no surprise that a real value occurs only once.
+_LEFT_OUT = "holds totals, units, names or a note, and is left out."
+_KEPT = "has a label that no other row has, and is kept. If it is no case, delete it."
 
 
 def cases(
     path: Path, frame: pl.DataFrame, spelling: Spelling, expected: Sequence[str]
 ) -> pl.Series:
-    """Which rows are cases. A line that is left out is named, unless it is empty."""
-    if frame.is_empty():
-        return pl.Series(dtype=pl.Boolean)
+    """Which rows are cases, judged by the last `expected` column. In training it is the target."""
     is_case = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    rows = is_case.arg_true()
-    if frame.width < 2 or len(rows) < 3 or (expected and not has_names(frame.columns, expected)):
+    if min(frame.shape) < 2 or not has_names(frame.columns, expected or frame.columns):
         return is_case
-
-    prose = list(takewhile(partial(_is_prose, frame), rows.head(_MOST_ABOVE)))
-    others = rows[len(prose) : -1].head(1000)
-
-    def stands_out(row: int) -> bool:
-        # A mistake costs training one row with a label of its own, but would stop `predict`.
-        return _odds_against(frame, row, others) >= (100 if spelling.every_row else 10)
-
-    def is_footnote(row: int) -> bool:
-        is_note = _is_prose(frame, row) and (None in frame.row(row) or stands_out(row))
-        return is_note or _is_total(frame, row, expected)
-
-    above = [*filter(stands_out, prose), *_repeated_headers(frame)]
-    below = sorted(takewhile(is_footnote, rows[2:].tail(_MOST_BELOW).reverse()))
+    headers = _repeated_headers(frame.drop("", strict=False))
+    rows, wanted = is_case.scatter(headers, False).arg_true(), (expected or frame.columns)[-1]
+    target = max(frame.columns, key=lambda name: (name == wanted, look(name) == look(wanted)))
+    strays = _strays(frame, rows, target, spelling.header_row is None)
+    left_out = sorted([*headers, *filter(strays.get, strays)])
+    kept = [row for row in strays if row not in left_out and frame[row, target]]
     if not spelling.every_row:
-        for found, what in (above, "units or names"), (below, "totals or a note"):
+        for found, what in (left_out, _LEFT_OUT), (kept, _KEPT):
             if found:
-                more = f" So are rows {listed(row + 1 for row in found[1:])}." * (len(found) > 1)
-                warn(f"{_describe(path, frame, found[0])} holds {what}, and is left out.{more}")
-    elif spelling.header_row is None:
-        for row in filterfalse(partial(_is_blank, frame), above):
-            raise InputError(
-                f"{_describe(path, frame, row)} holds units or names, and would shift the "
-                f"results. Delete it, or if it is a case, set --header-row."
-            )
-    return is_case.scatter(above + below, False)
+                warn(f"{describe(path, frame, found)} {what}")
+    elif headers and spelling.header_row is None:
+        remedy = "Delete it, or if it is a case, set --header-row."
+        raise InputError(f"{describe(path, frame, headers)} is the header again. {remedy}")
+    return is_case.scatter(left_out, False)
 
 
-def _values(frame: pl.DataFrame, row: int) -> pl.Series:
-    return without_missing(pl.Series(frame.row(row), dtype=pl.String))
+def describe(path: Path, frame: pl.DataFrame, rows: list[int]) -> str:
+    more = f", like {listed(row + 1 for row in rows[1:])}," * (len(rows) > 1)
+    return f"Row {rows[0] + 1} of {path} ({listed(filter(None, frame.row(rows[0])), most=3)}){more}"
 
 
-def _is_blank(frame: pl.DataFrame, row: int) -> bool:
-    """All its values are missing. Dashes that no other row has may also mean "no unit"."""
-    cells = frame.row(row)
-    return not _values(frame, row).count() and ("-" not in cells or _recurs(frame, cells))
+def _strays(frame: pl.DataFrame, rows: pl.Series, target: str, judge_top: bool) -> dict[int, bool]:
+    """First and last rows with a label of their own, and whether more than that is amiss."""
+    above, below = rows[:-1].head(_MOST_ABOVE), rows[2:].tail(_MOST_BELOW).reverse()
+    captions = ((row, next(filter(None, frame.row(row)))) for row in below)
+    sums = [row for row, it in captions if _SUM.match(look(it)) and (frame[:, 0] == it).sum() < 2]
+
+    def among(row: int, name: str) -> tuple[str | None, pl.Series]:
+        return frame[row, name], frame[name][rows.filter(~rows.is_in([row, *sums]))]
+
+    def is_stray(row: int) -> bool:
+        label, labels = among(row, target)
+        if label is None:
+            return row in sums or labels.count() > len(labels) / 2
+        return label not in labels and (row in sums or _is_odd(label, labels))
+
+    def is_sure(row: int) -> bool:
+        if row in sums:
+            return _is_odd(*among(row, target)) or _sums_up(*among(row, target))
+        names, cells = set(frame.columns[:20]) - {target}, pl.Series(frame.row(row))
+        is_sparse = cells.count() <= frame.width / 2 and not are_numbers(cells).any()
+        return is_sparse or any(_is_odd(*among(row, name), _ENOUGH_ROWS) for name in names)
+
+    strays = sorted({*takewhile(is_stray, above), *takewhile(is_stray, below)})
+    return {row: (judge_top or row not in above) and is_sure(row) for row in strays}
 
 
-def _recurs(columns: Iterable[pl.Series], values: Iterable[str | None]) -> bool:
-    pairs = zip(columns, values, strict=True)
-    return any(value is not None and (column == value).sum() > 1 for column, value in pairs)
+def _is_odd(cell: str | None, others: pl.Series, least_rows: int = 5) -> bool:
+    """No other row has it, and it is a gap, a word among numbers, or alone where others recur."""
+    if cell is None or cell in others:
+        return cell is None and others.count() == len(others) >= least_rows
+    sample = without_missing(others.gather_every(len(others) // 1000 + 1)).drop_nulls()
+    if are_numbers(sample).sum() > 0.9 * len(sample):
+        is_word = not are_numbers(without_missing(pl.Series([cell]))).all()
+        if is_word or sample.n_unique() > MOST_NUMERIC_CLASSES:
+            return is_word
+    return len(sample) >= least_rows and sample.is_duplicated().sum() > 0.9 * len(sample)
 
 
-def _is_prose(frame: pl.DataFrame, row: int) -> bool:
-    """It has no number, and no value that another row shares. So it has no label to learn from."""
-    values = _values(frame, row)
-    return not are_numbers(values).any() and not _recurs(frame, values)
-
-
-def _odds_against(frame: pl.DataFrame, row: int, others: pl.Series) -> float:
-    """Once in how many tables a case would hold the one odd value of so many columns."""
-    filled = [column for column, value in zip(frame, _values(frame, row), strict=True) if value]
-    samples = (without_missing(column[others]).drop_nulls() for column in filled)
-    regular = sum((are_numbers(each) | each.is_duplicated()).all() for each in samples)
-    return len(others) ** regular if filled else math.inf
-
-
-def _is_total(frame: pl.DataFrame, row: int, expected: Sequence[str]) -> bool:
-    """Its first word says so. Someone named Sum shares that name or a label with other rows."""
-    first = next(column for column in frame if column[row] is not None)
-    if not _TOTAL.fullmatch(first[row]):
-        return False
-    names = set(map(look, expected))
-    columns = [first, *(column for column in frame if look(column.name) in names)]
-    return not _recurs(columns, [column[row] for column in columns])
+def _sums_up(label: str | None, labels: pl.Series) -> bool:
+    """Unlike that of someone named Sum, it is their sum or their mean, or beyond them all."""
+    text = pl.Series([label], dtype=pl.String).append(labels.drop_nulls())
+    values = text.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
+    own, rest = values[0], values[1:] if len(values) > 1 else values
+    gap = min(abs(own - rest.sum()), abs(own - rest.mean()))
+    return not (rest.min() <= own <= rest.max() and gap > rest.std() / 50)
 
 
 def _repeated_headers(frame: pl.DataFrame) -> list[int]:
-    """Files that were joined end to end repeat their header."""
-    rows = (frame.to_series(-1) == frame.columns[-1]).arg_true().head(1000)
-    return [row for row in rows if [each or "" for each in frame.row(row)] == frame.columns]
-
-
-def _describe(path: Path, frame: pl.DataFrame, row: int) -> str:
-    return f"Row {row + 1} of {path} ({listed(filter(None, frame.row(row)), most=3)})"
+    """Files that were joined end to end repeat their header. Numbers may match it by chance."""
+    rows = pl.int_range(len(frame), eager=True)
+    for column in frame:
+        rows = rows.filter(column[rows].str.to_lowercase() == column.name.lower())
+    return [] if are_numbers(pl.Series(frame.columns)).all() else rows.to_list()

@@ -1,6 +1,7 @@
 """Files whose columns have types: Feather, Parquet, and a folder of Parquet as one table."""
 
 import glob
+import io
 import os
 import re
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from worstoff.cli import cells, formats
+from worstoff.cli.header import Contents, by_name
 from worstoff.errors import InputError, listed
 
 _WILDCARD = re.compile(r"[*?[]")
@@ -41,15 +43,26 @@ class ParquetFile:
         ]
 
 
-def arrow_table(path: Path, content: bytes, suffix: str) -> pl.DataFrame | None:
+def arrow_table(path: Path, content: bytes, suffix: str) -> Contents | None:
     """None if the file is neither Parquet nor Feather."""
     if content.startswith(b"PAR1") or suffix == ".parquet":
-        return _collected(path, _parquet(path, content))
-    if content.startswith(b"ARROW1") or suffix in (".feather", ".arrow"):
-        read = pl.read_ipc_stream if content.startswith(b"\xff" * 4) else pl.read_ipc
-        with formats.reading_as(path, "a readable Feather file"):
-            return _plain(read(content).lazy()).collect()
-    return None
+        try:
+            return Contents(_collected(path, _parquet(path, content)), is_text=False)
+        except InputError as error:
+            if not isinstance(error.__cause__, pl.exceptions.DuplicateError):
+                raise
+        kind, read = "Parquet", "read_parquet"
+    elif content.startswith(b"ARROW1") or suffix in (".feather", ".arrow"):
+        kind, read = "Feather", "read_ipc_stream" if content.startswith(b"\xff" * 4) else "read_ipc"
+    else:
+        return None
+    # Polars' own readers refuse repeated names, and the missing categories that pandas writes.
+    import arro3.io
+
+    with formats.reading_as(path, f"a readable {kind} file"):
+        table = getattr(arro3.io, read)(io.BytesIO(content)).read_all()
+        frame, ambiguous = by_name(map(pl.Series, table.columns))
+        return Contents(_plain(frame.lazy()).collect(), is_text=False, ambiguous=ambiguous)
 
 
 def is_many(path: Path) -> bool:

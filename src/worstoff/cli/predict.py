@@ -74,6 +74,8 @@ def predict(
     def predictions_for(table: Table) -> pl.DataFrame:
         copied = {name: table.column(name) for name in table.names(keep)}
         groups, features = opened.groups(table, shared), opened.features(table)
+        if table.contents.has_header and spelling.header_row is None:
+            _refuse_units(table, features, fitted.schema_)
         table.close()
         decided, probabilities, scores = outputs_of(fitted, features, groups)
         if draw is not None:
@@ -99,6 +101,23 @@ def predict(
         warn(
             f"{table.path} has rows that are empty, or look like totals or notes: "
             f"{listed(odd_rows)}. They have predictions too, so that the rows stay in step."
+        )
+
+
+def _refuse_units(table: Any, features: Any, schema: Any) -> None:
+    """The model knows no value of such a row. Units among numbers are refused as they are read."""
+    import numpy as np
+
+    from worstoff.cli.margins import describe
+
+    top = features.head(100)
+    codes = [feature.encode(each) for feature, each in zip(schema.features, top, strict=True)]
+    is_filled = np.array([each.is_not_null() for each in top])
+    is_unknown = (np.isnan(codes) | ~is_filled).all(axis=0) & (is_filled.sum(axis=0) > 1)
+    if is_unknown[0] and is_unknown.mean() <= 0.2:
+        raise InputError(
+            f"{describe(table.path, table.frame, [0])} has no value that the model knows. If it "
+            f"holds units, delete it. If it is a case, set --header-row."
         )
 
 

@@ -41,8 +41,8 @@ def _read_file(
         raise InputError(
             f"{path}: {_UNREAD[suffix]} files are not read. Save it as CSV or Parquet."
         )
-    if (frame := arrow_table(path, content, suffix)) is not None:
-        return Contents(frame, is_text=False)
+    if (typed := arrow_table(path, content, suffix)) is not None:
+        return typed
     decimal = spelling.decimal or usual.decimal or "."
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         cells = formats.workbook_cells(path, content, spelling.sheet, decimal, expected)
@@ -60,7 +60,7 @@ def _read_file(
         text = formats.single_spaced(text)
         _, width = formats.csv_layout(text, separator, spelling.no_quotes, expected)
     _check_width(path, width - 2)  # Row numbers and a final separator make no columns.
-    with formats.as_file(text, formats.END) as copy:
+    with formats.as_file(text, separator) as copy:
         del text
         cells = formats.csv_cells(path, copy, separator, width, spelling.no_quotes)
     found = under_header(path, cells, spelling, usual, expected)

@@ -98,8 +98,10 @@ class Table:
         if not self.missing or column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
             return column
         text = column.cast(pl.String).str.strip_chars().str.to_lowercase()
-        words = [word.lower() + end for word in self.missing for end in ("", ".0")]
-        return pl.select(pl.when(~text.is_in(words)).then(column)).to_series()
+        words = [word.lower() for word in self.missing]
+        is_code = cells.has_codes(text, words, self.decimal if self.is_text else ".")
+        is_missing = text.is_in(words) | is_code.fill_null(False)
+        return pl.select(pl.when(~is_missing).then(column)).to_series()
 
     def names(self, arguments: Sequence[str] | None) -> list[str]:
         """The columns in an option such as `--groups A,B`. A name may itself hold a comma."""

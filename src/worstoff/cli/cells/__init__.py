@@ -2,9 +2,9 @@
 
 from worstoff.cli.cells.common import missing_flag, without_missing
 from worstoff.cli.cells.dates import as_dates
-from worstoff.cli.cells.kinds import are_numbers, kind_of, stray_words
+from worstoff.cli.cells.kinds import are_numbers, kind_of, starts_with_header, stray_words
 from worstoff.cli.cells.names import as_names, with_one_spelling, with_zeros
-from worstoff.cli.cells.numbers import all_numbers, as_numbers, decimal_marks
+from worstoff.cli.cells.numbers import all_numbers, as_numbers, decimal_marks, has_codes
 
 __all__ = [
     "all_numbers",
@@ -13,8 +13,10 @@ __all__ = [
     "as_names",
     "as_numbers",
     "decimal_marks",
+    "has_codes",
     "kind_of",
     "missing_flag",
+    "starts_with_header",
     "stray_words",
     "with_one_spelling",
     "with_zeros",

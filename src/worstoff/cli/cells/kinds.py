@@ -49,6 +49,14 @@ def are_numbers(cells: pl.Series) -> pl.Series:
     return cells.str.contains(_LOOKS_LIKE_NUMBER) & cells.str.contains(r"\d")
 
 
+def starts_with_header(cells: pl.DataFrame) -> bool:
+    """Not if the first row has a number, a date or a time wherever the others do."""
+    typed = "|".join([_LOOKS_LIKE_NUMBER, _LOOKS_LIKE_DATE, TIME_OF_DAY, "^-?(?i:inf)$"])
+    columns = (without_missing(column).str.contains(typed) for column in cells)
+    firsts = {each[0] for each in columns if each.sum() > _MOSTLY * each[1:].count()}
+    return False in firsts or True not in firsts
+
+
 def stray_words(cells: pl.Series) -> list[str]:
     """What keeps a column of many different numbers from being read as one."""
     distinct = without_missing(cells.unique(maintain_order=True)).drop_nulls()

@@ -34,6 +34,16 @@ def as_numbers(cells: pl.Series, decimal: str | None, remedy: str) -> pl.Series:
     return only_reading(present, readings, "a number", "--decimal", remedy)
 
 
+def has_codes(cells: pl.Series, codes: list[str], decimal: str | None) -> pl.Series:
+    """Which cells equal one of these numbers. 09 is a name, and 9,000 may be thousands."""
+
+    def numbers(text: pl.Series) -> pl.Series:
+        is_other = text.str.contains(rf"^0\d|^-?[1-9]\d{{0,2}}[^\de{decimal or ''}]\d{{3}}$")
+        return text.str.replace(",", ".").cast(pl.Float64, strict=False).set(is_other, None)
+
+    return numbers(cells.fill_null("")).is_in(numbers(pl.Series(codes)).drop_nulls().to_list())
+
+
 def all_numbers(cells: pl.Series) -> bool:
     return any(_parsed(cells, mark).count() == cells.count() for mark in ".,")
 
