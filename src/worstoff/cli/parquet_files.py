@@ -45,23 +45,26 @@ class ParquetFile:
 
 def arrow_table(path: Path, content: bytes, suffix: str) -> Contents | None:
     """None if the file is neither Parquet nor Feather."""
-    if content.startswith(b"PAR1") or suffix == ".parquet":
+    is_parquet = content.startswith(b"PAR1") or suffix == ".parquet"
+    if is_parquet:
         try:
             return Contents(_collected(path, _parquet(path, content)), is_text=False)
         except InputError as error:
             if not isinstance(error.__cause__, pl.exceptions.DuplicateError):
                 raise
-        kind, read = "Parquet", "read_parquet"
-    elif content.startswith(b"ARROW1") or suffix in (".feather", ".arrow"):
-        kind, read = "Feather", "read_ipc_stream" if content.startswith(b"\xff" * 4) else "read_ipc"
-    else:
+    elif not (content.startswith(b"ARROW1") or suffix in (".feather", ".arrow")):
         return None
     # Polars' own readers refuse repeated names, and the missing categories that pandas writes.
-    import arro3.io
+    from pyarrow import ipc, parquet
 
-    with formats.reading_as(path, f"a readable {kind} file"):
-        table = getattr(arro3.io, read)(io.BytesIO(content)).read_all()
-        frame, ambiguous = by_name(map(pl.Series, table.columns))
+    with formats.reading_as(path, f"a readable {'Parquet' if is_parquet else 'Feather'} file"):
+        if is_parquet:
+            table = parquet.ParquetFile(io.BytesIO(content)).read()
+        else:
+            reader = ipc.open_stream if content.startswith(b"\xff" * 4) else ipc.open_file
+            table = reader(content).read_all()
+        table.validate(full=True)
+        frame, ambiguous = by_name(map(pl.Series, table.column_names, table.columns))
         return Contents(_plain(frame.lazy()).collect(), is_text=False, ambiguous=ambiguous)
 
 
