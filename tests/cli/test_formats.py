@@ -221,9 +221,9 @@ def test_a_typed_file_may_repeat_a_name_that_is_not_used(write, run, loans):
     assert run(f"fit t {options}").json == run(f"fit loans.parquet {options}").json
 
 
-def test_a_readers_panic_is_an_error(tmp_path):
+def test_a_type_that_the_reader_lacks_is_an_error(tmp_path):
     pl.DataFrame({"n": pl.Series([1], dtype=pl.Int128)}).write_ipc(tmp_path / "t.feather")
-    with pytest.raises(writing.InputError, match=r"not a readable Feather file.*128"):
+    with pytest.raises(writing.InputError, match=r"not a readable Feather file.*64 bits"):
         Table(tmp_path / "t.feather", Spelling())
 
 
