@@ -35,7 +35,11 @@ def without_rare_categories(table: Encoded, sample: Sample, fewest: int) -> Enco
         names = features[at].categories
         codes = np.nan_to_num(matrix[:, at], nan=len(names)).astype(np.intp)
         parts = Partition(codes, [(each,) for each in (*names, None)], ("",), sample.peers)
-        kept = count_people(parts, sample)[:-1] >= fewest
+        is_large = np.append(parts.counts[:-1] >= fewest * MOST_ROWS_OF_A_PERSON, True)
+        if is_large.all():
+            continue
+        rows = np.flatnonzero(~is_large[codes])
+        kept = (is_large | (count_people(parts.take(rows), sample.take(rows)) >= fewest))[:-1]
         if not kept.all():
             matrix = matrix.copy() if matrix is table.matrix else matrix
             matrix[:, at] = np.append(np.where(kept, np.cumsum(kept) - 1, np.nan), np.nan)[codes]

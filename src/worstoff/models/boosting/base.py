@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from worstoff.arrays import Floats, Ints
+from worstoff.arrays import Floats
 from worstoff.data.features import Schema
 from worstoff.data.people import FEWEST_PEOPLE
 from worstoff.models.base import TableEstimator, WithBaseline, choose_loss
@@ -173,16 +173,15 @@ class RobustBoosting(WithBaseline, TableEstimator, ABC):
         loss_name = choose_loss(self.loss, self._losses, task.uncertainty.depends_on_label)
         problem = replace(self._problem(task, loss_name), times=task.times)
         table = self._training_rows(X, table, task)
-        order = canonical_order(table, peers)
-        plan = plan_for(self, table.schema, problem, order)
+        plan = plan_for(self, table.schema, problem, canonical_order(table, peers))
         trained = train(problem, table, plan, progress)
 
         self._baseline = None
         if trained.baseline is not None:
             self._baseline = clone(self).set_params(uncertainty=Empirical(), verbose=False)
             plain = replace(task, uncertainty=Empirical())
-            self._baseline._adopt(trained.baseline, plain, table.schema, loss_name, order)
-        self._adopt(trained.model, task, table.schema, loss_name, order)
+            self._baseline._adopt(trained.baseline, plain, table.schema, loss_name)
+        self._adopt(trained.model, task, table.schema, loss_name)
         return self
 
     def contributions(self, X: Any) -> Floats:
@@ -212,10 +211,10 @@ class RobustBoosting(WithBaseline, TableEstimator, ABC):
     @abstractmethod
     def _problem(self, task: Task, loss_name: str) -> Problem: ...
 
-    def _adopt(self, fitted: "Fitted", task: Task, schema: Schema, loss: str, order: Ints) -> None:
+    def _adopt(self, fitted: "Fitted", task: Task, schema: Schema, loss: str) -> None:
         self.schema_, self.uncertainty_, self.loss_ = schema, task.uncertainty, loss
         self.selection_, self.n_iter_ = fitted.selection, fitted.rounds
-        self.forest_ = fitted.forest.for_columns(order)
+        self.forest_ = fitted.forest
         if task.classes is not None:
             self.classes_, self.calibration_ = task.classes, fitted.calibration
             self.probability_model_ = None

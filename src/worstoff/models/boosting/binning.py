@@ -1,6 +1,6 @@
 """The one binned data set that all of a fit's boosters share."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
@@ -13,8 +13,15 @@ BINNED_ROWS, BINNED_VALUES = 200_000, 20_000_000
 """The most that the bins are found from. The first is LightGBM's own number."""
 
 
-def binned(features: Floats, plan: Plan, peers: Peers) -> lightgbm.Dataset:
-    """With the columns in the plan's order."""
+class Binned(NamedTuple):
+    """The `dataset` has the columns of `features` in this `order`."""
+
+    dataset: lightgbm.Dataset
+    features: Floats
+    order: Ints
+
+
+def binned(features: Floats, plan: Plan, peers: Peers) -> Binned:
     options: dict[str, Any] = {"categorical_feature": plan.categorical, "params": plan.parameters}
     rows: Any = _Reordered(features, plan.order)
     if peers is ALONE and features.size <= BINNED_VALUES:
@@ -24,12 +31,11 @@ def binned(features: Floats, plan: Plan, peers: Peers) -> lightgbm.Dataset:
         most = int(np.clip(BINNED_VALUES // features.shape[1], BINNED_ROWS // 10, BINNED_ROWS))
         some = peers.some(most, features)[0].take(plan.order, axis=1)
         options["reference"] = lightgbm.Dataset(some, **options).construct()
-    dataset = lightgbm.Dataset(rows, free_raw_data=peers is ALONE, **options).construct()
-    if any(dataset.feature_num_bin(column) for column in range(features.shape[1])):
-        return dataset
-    # LightGBM drops columns of zeros and then fails. Ones are as useless, but it keeps them.
-    ones = np.ones_like(features)
-    return lightgbm.Dataset(ones, params=plan.parameters, free_raw_data=False).construct()
+    dataset = lightgbm.Dataset(rows, **options).construct()
+    if not any(dataset.feature_num_bin(column) for column in range(features.shape[1])):
+        # LightGBM drops columns of zeros and then fails. Ones are as useless, but it keeps them.
+        dataset = lightgbm.Dataset(np.ones_like(features), params=plan.parameters).construct()
+    return Binned(dataset, features, plan.order)
 
 
 class _Reordered(lightgbm.Sequence):

@@ -11,7 +11,7 @@ from worstoff.data.features import Encoded, Schema
 from worstoff.data.splits import splitting_rng
 from worstoff.peers import Peers
 
-ENOUGH_VALUES = 2_000_000
+ENOUGH_VALUES = 500_000
 
 
 def canonical_order(table: Encoded, peers: Peers) -> Ints:

@@ -1,12 +1,11 @@
 """Fitted trees, and the raw scores that they give."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from worstoff.arrays import Floats, Ints
-from worstoff.models.boosting.tree_text import model_text, trees_of
+from worstoff.arrays import Floats
 
 if TYPE_CHECKING:
     from lightgbm import Booster
@@ -41,16 +40,6 @@ class Forest:
         """Each feature's share of the gain from all splits."""
         gains = np.sum([booster.feature_importance("gain") for booster in self.boosters], axis=0)
         return gains / (gains.sum() or 1)
-
-    def for_columns(self, columns: Ints) -> "Forest":
-        """The same, for a table in which its feature i is column `columns[i]`."""
-        from lightgbm import Booster
-
-        texts = (
-            model_text(trees_of(each, columns.tolist()), len(columns), self.offset.size)
-            for each in self.boosters
-        )
-        return replace(self, boosters=tuple(Booster(model_str=text) for text in texts))
 
     def _scaled_sum(self, features: Floats, **options: Any) -> Floats:
         outputs = (np.asarray(booster.predict(features, **options)) for booster in self.boosters)

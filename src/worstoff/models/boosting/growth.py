@@ -9,9 +9,11 @@ import numpy as np
 
 from worstoff.arrays import Floats, Ints
 from worstoff.models.boosting.adversaries import Adversary
+from worstoff.models.boosting.binning import Binned
 from worstoff.models.boosting.forest import Forest
 from worstoff.models.boosting.leaf_counts import with_true_counts
 from worstoff.models.boosting.problem import Fold, Problem
+from worstoff.models.boosting.tree_text import model_text, trees_of
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Grown:
 
 def grow(
     problem: Problem,
-    dataset: lightgbm.Dataset,
+    data: Binned,
     folds: list[Fold],
     adversary: Adversary,
     parameters: dict[str, Any],
@@ -56,7 +58,7 @@ def grow(
 ) -> Grown:
     """Grow a booster for each fold, in step and against one adversary, and average them."""
     learners = [
-        _Learner(problem, dataset, fold, index, parameters) for index, fold in enumerate(folds)
+        _Learner(problem, data, fold, index, parameters) for index, fold in enumerate(folds)
     ]
     holds_out = len(folds[0].held) > 0
     first_rows = folds[0].train
@@ -106,15 +108,14 @@ class _Learner:
     def __init__(
         self,
         problem: Problem,
-        dataset: lightgbm.Dataset,
+        data: Binned,
         fold: Fold,
         index: int,
         parameters: dict[str, Any],
     ) -> None:
         self.loss, self.peers, self.index = problem.loss, problem.sample.peers, index
         self.targets = problem.targets[fold.train]
-        self.features: Any = dataset.data
-        self.rows = fold.train
+        self.data, self.rows, dataset = data, fold.train, data.dataset
         self.holds_out = len(fold.held) > 0
         train = _subset(dataset, fold.train) if self.holds_out else dataset
         seeds = dict.fromkeys(["bagging_seed", "feature_fraction_seed"], parameters["seed"] + index)
@@ -152,19 +153,23 @@ class _Learner:
         return seen[0]
 
     def finish(self, length: int) -> lightgbm.Booster:
-        """The first trees, with no tie to the training rows."""
-        first = lightgbm.Booster(model_str=self.booster.model_to_string(num_iteration=length))
+        """The first trees, for the table's own order of columns, with no tie to its rows."""
+        _, features, order = self.data
+        trees, n_scores = (
+            trees_of(self.booster, order.tolist(), length),
+            self.booster.num_model_per_iteration(),
+        )
+        first = lightgbm.Booster(model_str=model_text(trees, len(order), n_scores))
         if self.peers.size == 1:
             return first
         threads = self.booster.params["num_threads"]
-        return with_true_counts(first, self.features, self.rows, self.peers, threads)
+        return with_true_counts(first, features, self.rows, self.peers, threads)
 
 
 def _subset(dataset: lightgbm.Dataset, rows: Ints) -> lightgbm.Dataset:
     """Given the rows, `subset` would sort them as a list of Python's integers."""
     subset: Any = dataset.subset([])
     subset.used_indices = rows.astype(np.int32)
-    subset.free_raw_data = True  # Or it would keep a copy of their features.
     return subset
 
 

@@ -174,5 +174,5 @@ def _as_trees(features: Floats, terms: Floats, plan: Plan, curvature: float) -> 
             data = lightgbm.Dataset(column, categorical_feature=categorical, params=parameters)
             booster = lightgbm.Booster(parameters, data)
             booster.update(fobj=lambda *_, slopes=slopes: (slopes, np.full(len(slopes), curvature)))
-            trees += trees_of(booster, [index])
+            trees += trees_of(booster, [plan.order[index]])
     return lightgbm.Booster(model_str=model_text(trees, features.shape[1], 1))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-import lightgbm
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
@@ -19,7 +18,7 @@ from worstoff.models.boosting.adversaries import (
     NoAdversary,
     RowAdversary,
 )
-from worstoff.models.boosting.binning import binned
+from worstoff.models.boosting.binning import Binned, binned
 from worstoff.models.boosting.columns import reordered
 from worstoff.models.boosting.forest import Forest
 from worstoff.models.boosting.growth import Grown, Schedule, grow
@@ -68,10 +67,10 @@ def train(problem: Problem, table: Encoded, plan: Plan, progress: Progress) -> T
     # Idle BLAS threads spin, and would take the cores from LightGBM's between trees.
     with _thread_pools().limit(limits=1, user_api="blas"):
         peers = problem.sample.peers
-        dataset = binned(table.matrix, plan, peers)
+        data = binned(table.matrix, plan, peers)
         with peers.lightgbm_network() as together:
             plan = replace(plan, parameters=plan.parameters | together)
-            return _Training(problem, table, dataset, plan, progress).run()
+            return _Training(problem, table, data, plan, progress).run()
 
 
 @cache
@@ -84,12 +83,12 @@ class _Training:
         self,
         problem: Problem,
         table: Encoded,
-        dataset: lightgbm.Dataset,
+        data: Binned,
         plan: Plan,
         progress: Progress,
     ) -> None:
         self.problem, self.plan, self.progress = problem, plan, progress
-        self.table, self.dataset = table, dataset
+        self.table, self.data = table, data
         self.judge = judge_for(problem.uncertainty, problem.sample)
         self.rarity = Rarity.of(problem.sample)
         self.all_rows = Fold.of(np.zeros(len(problem.sample), dtype=bool))
@@ -204,7 +203,7 @@ class _Training:
         if len(folds) > 1:
             # A mean of varied boosters overfits later than each one, so it can take longer steps,
             # and near ties go to later rounds. Its risk is steadier, so a plateau shows sooner.
-            six_features = min(6 / self.dataset.num_feature(), 1)
+            six_features = min(6 / len(self.plan.order), 1)
             parameters["feature_fraction"] = max(0.6, six_features)
             rate = min(2 * rate, 1)
             schedule = replace(schedule, patience=math.ceil(0.75 * schedule.patience), slack=0.01)
@@ -231,7 +230,7 @@ class _Training:
         parameters = self.rarity.penalty | (defaults or {}) | self.plan.parameters
         parameters["learning_rate"] = learning_rate or parameters["learning_rate"]
         report = partial(self.progress, stage)
-        return grow(self.problem, self.dataset, folds, adversary, parameters, schedule, report)
+        return grow(self.problem, self.data, folds, adversary, parameters, schedule, report)
 
     def _select(self, plain: Grown, robust: Grown) -> Selection:
         problem, rows = self.problem, robust.rows

@@ -25,11 +25,13 @@ def model_text(trees: Iterable[str], n_features: int, n_scores: int) -> str:
     return "\n".join([*header, *blocks, "end of trees", "", "pandas_categorical:null", ""])
 
 
-def trees_of(booster: "Booster", features: Sequence[int]) -> list[str]:
-    """Its trees, for a table in which its feature i is column `features[i]`."""
+def trees_of(booster: "Booster", features: Sequence[int], rounds: int | None = None) -> list[str]:
+    """Those of its first `rounds`, for a table in which its feature i is column `features[i]`."""
+
+    numbers = {str(own): str(column) for own, column in enumerate(features)}
 
     def renumbered(line: re.Match[str]) -> str:
-        return " ".join(str(features[int(each)]) for each in line[0].split())
+        return "\nsplit_feature=" + " ".join(map(numbers.__getitem__, line[1].split()))
 
-    body = booster.model_to_string().partition("\nend of trees")[0]
-    return re.split(r"\nTree=\d+\n", re.sub(r"(?<=\nsplit_feature=).*", renumbered, body))[1:]
+    body = booster.model_to_string(rounds).partition("\nend of trees")[0]
+    return re.split(r"\nTree=\d+\n", re.sub(r"\nsplit_feature=(.*)", renumbered, body))[1:]
