@@ -10,6 +10,7 @@ from dask import delayed
 from distributed import Client
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
 
 import worstoff as wo
 from worstoff.dask.local import local_cluster
@@ -286,3 +287,16 @@ def test_workers_may_share_a_process():
         for model in linear(), booster(wo.Groups(), early_stopping=False, n_estimators=3):
             ours, theirs = fit(wo.dask.fit, model, partitioned(ROWS)), fit(alone, model, ROWS)
             assert np.abs(ours.predict_proba(ROWS) - theirs.predict_proba(ROWS)).mean() < 1e-3
+
+
+@pytest.mark.parametrize("uncertainty", [wo.Empirical(), wo.Classes()], ids=repr)
+@pytest.mark.filterwarnings("ignore:The model predicts the same class for every row")
+def test_a_rare_outcome_that_one_worker_lacks_is_learnt(client, uncertainty, rng):
+    X = rng.normal(size=(26_000, 4))
+    y = rng.logistic(size=len(X)) < 1.5 * X[:, 0] - 5.5
+    order = np.argsort(y[:6000], kind="stable")
+    parts = da.from_array(X[order], (1500, 4)), da.from_array(y[order], 1500)
+    model = wo.dask.fit(wo.RobustBoostingClassifier(uncertainty, n_estimators=40), *parts)
+    probability = model.predict_proba(X[6000:])[:, 1]
+    assert roc_auc_score(y[6000:], probability) > roc_auc_score(y[6000:], X[6000:, 0]) - 0.03
+    assert probability.mean() == pytest.approx(y.mean(), rel=0.3)
