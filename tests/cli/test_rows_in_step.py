@@ -233,3 +233,12 @@ def test_a_sheet_is_filled_to_its_limits(tmp_path, monkeypatch):
     for frame in widest, longest:
         with pytest.raises(InputError, match="at most 2 rows and 16,384 columns"):
             writing.write_table(frame, path)
+
+
+def test_a_first_row_of_dashes_is_predicted_and_named(run, loans):
+    loans["debt", "home", "outcome"].write_csv("t.csv")
+    run("fit t.csv --target outcome --model linear --out m")
+    Path("new.csv").write_text("debt,home,outcome\n-,,\n100,own,repaid\n3000,rent,default\n")
+    done = run("predict m new.csv")
+    assert done.out.count("\n") == 4
+    assert done.err.count("warning") == 1

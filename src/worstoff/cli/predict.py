@@ -119,6 +119,8 @@ def _refuse_units(table: Any, features: Any, schema: Any) -> None:
             f"{describe(table.path, table.frame, [0])} has no value that the model knows. If it "
             f"holds units, delete it. If it is a case, set --header-row."
         )
+    if not is_filled[:, 0].any() and 0 not in table.contents.odd_rows:
+        warn(f"Row 1 of {table.path} has only missing values. If it holds units, delete it.")
 
 
 def _check_for_cluster(out: Path | None, draw: int | None) -> None:
