@@ -168,7 +168,8 @@ def test_in_a_regression_totals_add_up_and_a_surname_does_not(tmp_path):
 
 def test_a_rare_class_is_a_case_wherever_it_is(tmp_path):
     rows = body(lambda n: "FM"[n % 2], lambda n: "ab"[n % 2])
-    assert cases(tmp_path, f"g,x,y\n{rows}X,,rare\n{rows}") == 121
+    with pytest.warns(WorstoffWarning, match="Row 61 .* at most two rows have, and is kept"):
+        assert cases(tmp_path, f"g,x,y\n{rows}X,,rare\n{rows}") == 121
     for text, count, spelling in [
         (f"g,x,y\n{rows}F,33,rare\n", 61, {}),
         (f"g,x,y\nX,,rare\n{rows}", 61, {"header_row": 1}),
@@ -242,3 +243,12 @@ def test_a_first_row_of_dashes_is_predicted_and_named(run, loans):
     done = run("predict m new.csv")
     assert done.out.count("\n") == 4
     assert done.err.count("warning") == 1
+
+
+@pytest.mark.parametrize(
+    ("at", "lines"), [(51, ["Subtotal,970,48"]), (1, ["F/M,years,yes/no"] * 2)]
+)
+def test_a_subtotal_or_repeated_units_are_named(run, at, lines):
+    table = ["sex,job,y", *(f"{'FM'[row % 2]},job{row % 3},{row % 5 % 2}" for row in range(120))]
+    Path("t.csv").write_text("\n".join(table[:at] + lines + table[at:]))
+    assert f"Row {at} of t.csv" in run("fit t.csv --target y --model linear").err

@@ -146,7 +146,7 @@ def test_an_output_that_cannot_be_written_is_noticed_first(line, run):
 @pytest.mark.parametrize("column", ["debt", "outcome"])
 def test_a_huge_cell_is_cut_short_in_an_error(column, run, loans):
     run(f"fit loans.csv {FIT} --out m")
-    cells = loans[column].cast(str).scatter(7, "long " * 200_000)
+    cells = loans[column].cast(str).scatter([7, 8, 9], "long " * 200_000)
     loans.with_columns(cells).write_csv("t.csv")
     error = run("audit t.csv --target outcome --model m", fails=True).err
     assert "long long" in error

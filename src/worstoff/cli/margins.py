@@ -19,6 +19,7 @@ _MOST_ABOVE, _MOST_BELOW = 3, 20
 _ENOUGH_ROWS = 20  # In a smaller table, it is no surprise that a real value occurs only once.
 _LEFT_OUT = "holds totals, units, names or a note, and is left out."
 _KEPT = "has a label that no other row has, and is kept. If it is no case, delete it."
+_RARE = "has a label that at most two rows have, and is kept. If it is no case, delete it."
 
 
 def cases(
@@ -35,7 +36,8 @@ def cases(
     left_out = sorted([*headers, *filter(strays.get, strays)])
     kept = [row for row in strays if row not in left_out and frame[row, target]]
     if not spelling.every_row:
-        for found, what in (left_out, _LEFT_OUT), (kept, _KEPT):
+        rare = [row for row in _rare_labels(frame[target], rows) if row not in strays]
+        for found, what in (left_out, _LEFT_OUT), (kept, _KEPT), (rare * bool(expected), _RARE):
             if found:
                 warn(f"{describe(path, frame, found)} {what}")
     elif headers and spelling.header_row is None:
@@ -73,6 +75,15 @@ def _strays(frame: pl.DataFrame, rows: pl.Series, target: str, judge_top: bool) 
 
     strays = sorted({*takewhile(is_stray, above), *takewhile(is_stray, below)})
     return {row: (judge_top or row not in above) and is_sure(row) for row in strays}
+
+
+def _rare_labels(labels: pl.Series, rows: pl.Series) -> list[int]:
+    """Subtotals or units anywhere in a table of a few common classes."""
+    counts = labels[rows].drop_nulls().value_counts(name=f"{labels.name} rows")
+    rare = counts[:, 0].filter(counts[:, 1] <= 2)
+    if len(counts) > MOST_NUMERIC_CLASSES or len(rare) * _ENOUGH_ROWS > len(rows):
+        return []
+    return rows.filter(labels[rows].is_in(rare.implode())).to_list()
 
 
 def _is_odd(cell: str | None, others: pl.Series, least_rows: int = 5) -> bool:
