@@ -10,6 +10,7 @@ import lightgbm
 import numpy as np
 
 from worstoff.arrays import Floats, Ints
+from worstoff.models.boosting.tree_text import model_text, trees_of
 from worstoff.peers import Peers
 
 LEAVES_AT_ONCE = 2**18
@@ -21,7 +22,8 @@ def with_true_counts(
     booster: lightgbm.Booster, features: Floats, rows: Ints, peers: Peers, threads: int
 ) -> lightgbm.Booster:
     """The same trees, with the counts of these `rows` of every worker."""
-    head, *trees = re.split(r"(?m)^(?=Tree=)", booster.model_to_string())
+    width = booster.num_feature()
+    trees = trees_of(booster, range(width))
     starts = np.cumsum([0, *(_read(tree, "num_leaves")[0] for tree in trees)])
     own, step = np.zeros(starts[-1], np.int64), LEAVES_AT_ONCE // len(trees) + 1
     stride = peers.sum(len(rows)) // ENOUGH_ROWS + 1
@@ -31,8 +33,7 @@ def with_true_counts(
         own += np.bincount((starts[:-1] + leaves).ravel(), minlength=len(own))
     counts = np.maximum(stride * peers.sum(own), 1)
     trees = list(map(_recounted, trees, np.split(counts, starts[1:-1])))
-    # The trees' lengths in bytes have changed, and LightGBM can do without them.
-    return lightgbm.Booster(model_str=re.sub(r"tree_sizes=.*\n", "", head) + "".join(trees))
+    return lightgbm.Booster(model_str=model_text(trees, width, booster.num_model_per_iteration()))
 
 
 def _recounted(tree: str, leaf_counts: Ints) -> str:
@@ -47,4 +48,4 @@ def _recounted(tree: str, leaf_counts: Ints) -> str:
 
 
 def _read(tree: str, field: str) -> list[int]:
-    return [int(word) for word in re.findall(rf"\n{field}=(.*)", tree)[0].split()]
+    return [int(word) for word in re.findall(rf"(?m)^{field}=(.*)", tree)[0].split()]
