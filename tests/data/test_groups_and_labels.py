@@ -228,3 +228,12 @@ def test_partitions_are_judged_together(rng):
 
 def test_clusters_may_be_nearly_all_different(rng):
     assert len(read_sample(500, clusters=rng.random(500))[0].clusters) == 500
+
+
+@pytest.mark.parametrize("container", [np.array, pd.Series, pl.Series])
+def test_groups_a_nanosecond_apart_are_not_merged(container):
+    losses, start = np.arange(40) % 2, np.datetime64("2024-01-01", "ns")
+    with pytest.raises(wo.InputError, match="less than a microsecond"):
+        wo.worst_case(losses, wo.Groups(), sensitive_features=container(start + losses))
+    apart = container(start + 1001 * losses)
+    assert wo.worst_case(losses, wo.Groups(), sensitive_features=apart).risk == pytest.approx(1)

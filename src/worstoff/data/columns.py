@@ -98,10 +98,11 @@ def as_column(values: Any, argument: str) -> Column:
     return array
 
 
-def factorize(column: Column, argument: str) -> tuple[Ints, list[Any]]:
+def factorize(column: Column, argument: str, keep_apart: bool = False) -> tuple[Ints, list[Any]]:
     """Each row's position among the sorted distinct values, and those values.
 
     The values are plain Python objects. Every kind of missing value is None, which sorts last.
+    Times are cut to microseconds. With `keep_apart` it is an error if that joins two of them.
     """
     try:
         codes, found = _codes_in_any_order(column)
@@ -111,6 +112,13 @@ def factorize(column: Column, argument: str) -> tuple[Ints, list[Any]]:
         raise InputError(
             f"{argument} holds values that are neither text, numbers nor dates ({error})."
         ) from error
+    if keep_apart and len(levels) < len(found):
+        times = [each for each in found if isinstance(each, datetime.datetime | datetime.timedelta)]
+        if len(set(times)) < len(times):
+            raise InputError(
+                f"{argument} has times that differ by less than a microsecond. Round them, or pass "
+                f"them as text."
+            )
     position = {level: index for index, level in enumerate(levels)}
     return np.array([position[value] for value in found], dtype=np.intp)[codes], levels
 

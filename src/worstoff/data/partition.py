@@ -153,7 +153,9 @@ def read_groups(
     partition = None
     for name, column in group_columns(values, argument).items():
         described = f"Column {name!r} of {argument}"
-        codes, levels = shared_levels(*factorize(column, described), described, peers)
+        codes, levels = shared_levels(
+            *factorize(column, described, keep_apart=argument != "clusters"), described, peers
+        )
         single = Partition(codes, [(whole_if_possible(level),) for level in levels], (name,), peers)
         partition = single if partition is None else partition.cross(single)
     if partition is None:
