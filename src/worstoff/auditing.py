@@ -14,6 +14,7 @@ from worstoff.audits.measurements import Measurements
 from worstoff.audits.metrics.definitions import check_metric
 from worstoff.audits.metrics.parity import Disparity
 from worstoff.audits.request import Request, read_table
+from worstoff.audits.results import Results
 from worstoff.audits.run import measure
 from worstoff.audits.shards import Shard, positions_of, run_on
 from worstoff.audits.slices.confirmation import Slice
@@ -34,8 +35,15 @@ if TYPE_CHECKING:
 class Audit:
     """What `audit` found. Print it for a summary. It holds no rows."""
 
-    def __init__(self, measurements: Measurements, model_summary: Summary | None = None) -> None:
-        self.measurements, self.model_summary = measurements, model_summary
+    def __init__(self, results: Results, model_summary: Summary | None = None) -> None:
+        self.results, self.model_summary = results, model_summary
+
+    @property
+    def measurements(self) -> Measurements:
+        """What was measured against the outcomes."""
+        if self.results.outcomes is None:
+            raise InputError("That needs outcomes, and this audit has none. Pass y_true.")
+        return self.results.outcomes
 
     @cached_property
     def by_group(self) -> dict[Any, dict[str, Any]]:
@@ -105,7 +113,7 @@ class Audit:
     @property
     def limits(self) -> list[Limit]:
         """Each stated limit, with its figure and whether it `passed`."""
-        return self.measurements.limits
+        return self.results.limits
 
     @property
     def passed(self) -> bool:
@@ -152,12 +160,12 @@ class Audit:
         backend : {"pandas", "polars"}, optional
             By default pandas, if it is installed.
         """
-        return audit_frame(self.measurements.complete, table, baseline, backend)
+        return audit_frame(self.results, table, baseline, backend)
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, in types that `json.dumps` accepts. An undefined value is None."""
         model = {"model": jsonable(self.model_summary.facts)} if self.model_summary else {}
-        return as_dict(self.measurements) | model
+        return as_dict(self.results) | model
 
     def to_html(
         self,
@@ -174,7 +182,7 @@ class Audit:
         from worstoff.report.html import render_html
 
         summary = self.model_summary if model is None else summary_of(model)
-        page = render_html(self.measurements, summary, figures or {})
+        page = render_html(self.results, summary, figures or {})
         if path is not None:
             with replacing(path) as temporary:
                 temporary.write_text(page, encoding="utf-8")
@@ -197,7 +205,7 @@ class Audit:
     def __repr__(self) -> str:
         from worstoff.report.text import audit_text, plain_text
 
-        return plain_text(audit_text(self.measurements, self.model_summary))
+        return plain_text(audit_text(self.results, self.model_summary))
 
     def _breakdown(self, metric: str | None) -> Breakdown:
         breakdowns = self.measurements.complete.model

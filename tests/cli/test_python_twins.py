@@ -144,7 +144,7 @@ def test_no_limit_passes_on_the_training_rows_of_a_file_from_fit(run, loans, con
     loans.write_parquet("t.parquet")
     run(f"{FIT} --model linear")
     X, y, groups = parts(loans, container)
-    assert "holds training rows" in wo.audit_model(wo.load("m"), X, y).measurements.cautions[0]
+    assert "holds training rows" in wo.audit_model(wo.load("m"), X, y).results.cautions[0]
     with pytest.raises(wo.InputError, match="only on new rows"):
         wo.audit_model(wo.load("m"), X, y, limits="error<=0.9")
     test = wo.holdout_split(X, y, sensitive_features=groups, random_state=3).test

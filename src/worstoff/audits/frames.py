@@ -12,6 +12,7 @@ from worstoff.errors import InputError, check_choice
 
 if TYPE_CHECKING:
     from worstoff.audits.measurements import Measurements
+    from worstoff.audits.results import Results
 
 FIGURES = "estimate", "low", "high"
 BY_PART = {"by_group": "group", "by_group_and_label": "cell", "by_label": "class"}
@@ -51,8 +52,10 @@ def _of_one_type(values: list[Any]) -> list[Any]:
     return values
 
 
-def audit_frame(measured: "Measurements", table: str, baseline: bool, backend: str | None) -> Any:
+def audit_frame(results: "Results", table: str, baseline: bool, backend: str | None) -> Any:
     check_choice("table", table, TABLES)
+    assert results.outcomes
+    measured = results.outcomes.complete
     if baseline or table == "comparison":
         measured.check_baseline()
     if baseline:
@@ -60,7 +63,7 @@ def audit_frame(measured: "Measurements", table: str, baseline: bool, backend: s
             raise InputError(f"The baseline has no table {table!r} of its own.")
         measured = measured.of_baseline
     if table not in BY_PART:
-        return result_frame(_columns(measured, table), backend)
+        return result_frame(_columns(results, measured, table), backend)
     breakdowns = [each for each in measured.model.values() if each.metric.by == BY_PART[table]]
     if not breakdowns:
         raise InputError(f"A regression has no labels, and so no table {table!r}.")
@@ -77,7 +80,7 @@ def audit_frame(measured: "Measurements", table: str, baseline: bool, backend: s
     return group_frame(names, keys, columns, backend)
 
 
-def _columns(measured: "Measurements", table: str) -> dict[str, Any]:
+def _columns(results: "Results", measured: "Measurements", table: str) -> dict[str, Any]:
     if table == "overall":
         found = [each for each in measured.model.values() if each.metric.by == "group"]
         own = "overall.estimate", "overall.low", "overall.high"
@@ -95,7 +98,7 @@ def _columns(measured: "Measurements", table: str) -> dict[str, Any]:
         return {"metric": list(parity)} | columns_of(parity.values(), *FIGURES, "observed")
     if table == "limits":
         rest = "observed", "group", "passed", "settled"
-        return columns_of(measured.limits, *FIGURES, *rest, limit="text", metric="name")
+        return columns_of(results.limits, *FIGURES, *rest, limit="text", metric="name")
     if table == "slices":
         rest = "value.estimate", "value.low", "value.high", "elsewhere"
         return columns_of(measured.confirmed_slices(), "rule", "kind", "rows", "share", *rest)

@@ -8,12 +8,15 @@ import numpy as np
 
 from worstoff.audits.groups.breakdown import PER_PART, Breakdown
 from worstoff.audits.measurements import Measurements
+from worstoff.audits.results import Results
 from worstoff.audits.sufficiency.calibration import Calibration
 from worstoff.data.sample import public_key
 from worstoff.sets import UncertaintySet
 
 
-def as_dict(measured: Measurements) -> dict[str, Any]:
+def as_dict(results: Results) -> dict[str, Any]:
+    measured = results.outcomes
+    assert measured
     headline = measured.headline
     shares = [[*each.values()] for each in measured.decision_shares] + [[], []]
     figures = {
@@ -39,12 +42,12 @@ def as_dict(measured: Measurements) -> dict[str, Any]:
         "tail": measured.tail,
         "baseline_tail": measured.baseline_tail,
         "slices": measured.slices,
-        "limits": measured.limits,
-        "limit_rule": measured.limit_rule,
+        "limits": results.limits,
+        "limit_rule": results.limit_rule,
         "flagged": measured.flagged,
         "risk": measured.risk,
-        "notes": measured.notes,
-        "cautions": measured.cautions,
+        "notes": results.notes,
+        "cautions": results.cautions,
     }
     # The metrics are converted already, a column at a time, since there may be very many groups.
     return {key: each if "metrics" in key else jsonable(each) for key, each in figures.items()}

@@ -11,7 +11,7 @@ from worstoff.arrays import Ints
 from worstoff.audits.estimates import Change, Measured
 from worstoff.audits.groups.breakdown import Breakdown, judged_if_pooled
 from worstoff.audits.groups.by_group import Grouped
-from worstoff.audits.limits import Figure, Limit, Limitable
+from worstoff.audits.limits import Figure, Limitable
 from worstoff.audits.metrics.definitions import Metric
 from worstoff.audits.metrics.derived import derive
 from worstoff.audits.metrics.parity import Disparity, compared_rates, disparities
@@ -46,12 +46,7 @@ class Measurements(Grouped):
     baseline_tail: TailCurve | None
     slices: Slices | None
     risk: SetRisk | None
-    limits: list[Limit]
-    limit_rule: str
     runs_backward: bool
-    notes: list[str]
-    cautions: list[str]
-    """Reasons to doubt the rest, which a report gives first."""
     derivable: dict[str, Metric]
     """The derived metrics. `model` holds one only if it is the focus."""
 

@@ -7,6 +7,7 @@ from worstoff.audits.measurements import Measurements
 from worstoff.audits.metrics.definitions import Metric
 from worstoff.audits.output_checks import check_model_outputs, check_scales, check_threshold
 from worstoff.audits.request import Request
+from worstoff.audits.results import Results
 from worstoff.audits.risk.interval import measure_risk
 from worstoff.audits.shards import Shard, Steps, together
 from worstoff.audits.slices.confirmation import find_slices
@@ -17,9 +18,7 @@ from worstoff.data.quantities import check_shared
 from worstoff.errors import InputError
 
 
-def measure(
-    outline: Shard, n_rows: int, request: Request, n_weightless: int
-) -> Steps[Measurements]:
+def measure(outline: Shard, n_rows: int, request: Request, n_weightless: int) -> Steps[Results]:
     """`outline` has every row, or else none. `n_rows` are those with a weight, in all shards."""
     alpha, metrics, focused = (1 - request.confidence) / 2, request.metrics, request.focus
     first_pass = yield from run_first_pass(outline, n_rows, MOST_CLASSES)
@@ -69,14 +68,11 @@ def measure(
         baseline_tail=tail if first_pass.same_outputs else their_tail,
         slices=slices,
         risk=risk,
-        limits=[],
-        limit_rule=request.limit_rule,
         runs_backward=bool(cautions),
-        notes=notes,
-        cautions=cautions,
         derivable={name: each.without_functions() for name, each in metrics.items() if each.source},
     ).including([focused.name])
     limitable = measured.complete.limitable if request.limits else {}
+    limits = []
     for text in request.limits:
         limit = check_limit(text, limitable, request.limit_rule)
         subject = limitable[limit.name]
@@ -84,8 +80,22 @@ def measure(
             check_shared(len(measured.groups.keys), n_rows)
         if subject.is_of_decisions:
             check_threshold(first_pass.outputs[0], request.cutoff)
-        measured.limits.append(limit)
-    return measured
+        limits.append(limit)
+    return Results(
+        n_rows,
+        first_pass.n_clusters,
+        first_pass.is_weighted,
+        request.confidence,
+        request.baseline_name,
+        measured,
+        None,
+        limits,
+        request.limit_rule,
+        notes,
+        cautions,
+        {},
+        "",
+    )
 
 
 def _sliced(request: Request) -> Metric:

@@ -128,8 +128,8 @@ def audit(
             doubts = _training_rows(loaded, rows, allow_training_rows, bool(limit))
             steps = [loaded.embedder] if loaded.embedder else []
             result = audit_new_rows(fitted, steps, rows, given.independent_rows, **asked)
-            result.measurements.notes.extend([_UNCHECKED] if doubts is None else [])
-            result.measurements.cautions[:0] = (doubts or []) + loaded.cautions
+            result.results.notes.extend([_UNCHECKED] if doubts is None else [])
+            result.results.cautions[:0] = (doubts or []) + loaded.cautions
     output.write_results(result, report, as_json)
     return 0 if result.passed else LIMIT_EXCEEDED
 

@@ -106,8 +106,8 @@ def fit(
         with groups_as_given():  # Training has checked the groups, on more rows.
             labels = {"pos_label": roles.positive, "favorable_label": favorable_label}
             result = audit_rows(robust, held_out, trained.baseline, **labels)
-    result.measurements.notes.extend([*told, *trained.notes])
-    result.measurements.cautions.extend(doubts)
+    result.results.notes.extend([*told, *trained.notes])
+    result.results.cautions.extend(doubts)
     result.model_summary = robust.summary().plus(plots=trained.plots)
     shipped = robust if embedder is None else make_pipeline(embedder, robust)
     output.write_results(result, report, as_json, out, shipped, **notes)

@@ -67,7 +67,7 @@ def write_results(
     if as_json:
         print(json.dumps(result.to_dict(), indent=1))
     else:
-        show(audit_text(result.measurements, result.model_summary))
+        show(audit_text(result.results, result.model_summary))
 
 
 def say_written(what: str, path: Path) -> None:

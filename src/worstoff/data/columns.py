@@ -300,14 +300,13 @@ class RowsError(InputError):
 
     problem: str
     row: int
+    remedy: str
 
 
-def rows_error(problem: str, rows: Ints) -> RowsError:
+def rows_error(problem: str, rows: Ints, remedy: str = "Drop or fill in such rows.") -> RowsError:
     others = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
-    error = RowsError(
-        f"{problem} in row {rows[0] + 1} (counting from 1){others}. Drop or fill in such rows."
-    )
-    error.problem, error.row = problem, int(rows[0])
+    error = RowsError(f"{problem} in row {rows[0] + 1} (counting from 1){others}. {remedy}")
+    error.problem, error.row, error.remedy = problem, int(rows[0]), remedy
     return error
 
 

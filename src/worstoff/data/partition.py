@@ -10,8 +10,20 @@ from scipy.sparse.csgraph import connected_components
 
 from worstoff.arrays import Flags, Floats, Ints, renumber
 from worstoff.communicator import ALONE, Communicator, cached
-from worstoff.data.columns import factorize, group_columns, shared_levels, whole_if_possible
+from worstoff.data.columns import factorize, group_columns, look, shared_levels, whole_if_possible
 from worstoff.errors import InputError
+
+UNKNOWN_WORDS = frozenset(
+    ["", "unknown", "not known", "not provided", "not reported", "not specified", "not stated",
+     "not disclosed", "undisclosed", "declined to state", "prefer not to say"]
+)  # fmt: skip
+
+
+def is_unknown(value: Any) -> bool:
+    """Whether a group's value is missing, or says in so many words that it is not known."""
+    return value is None or (
+        isinstance(value, str) and look(value).replace("_", " ") in UNKNOWN_WORDS
+    )
 
 
 class Level(NamedTuple):

@@ -11,6 +11,7 @@ from worstoff.communicator import ALONE, Communicator, cached
 from worstoff.data.ceilings import check_count
 from worstoff.data.columns import finite_numbers
 from worstoff.data.features import Encoded
+from worstoff.data.group_probabilities import GroupProbabilities, read_group_probabilities
 from worstoff.data.partition import Partition, read_groups
 from worstoff.data.quantities import check_groups
 from worstoff.errors import InputError, listed, warn
@@ -35,6 +36,8 @@ class Sample:
         read or copied until one asks.
     comm : Communicator
         On a cluster, who holds the other rows. The masses then sum to 1 over all of them.
+    group_probabilities : GroupProbabilities or None
+        In place of `groups`, where those are known only as probabilities.
     """
 
     mass: Floats
@@ -43,6 +46,7 @@ class Sample:
     clusters: Partition | None = None
     table: Callable[[], Encoded] | None = None
     comm: Communicator = ALONE
+    group_probabilities: GroupProbabilities | None = None
 
     def __len__(self) -> int:
         return len(self.mass)
@@ -68,7 +72,9 @@ class Sample:
         groups, labels, clusters = (None if each is None else each.take(rows) for each in known)
         whole = self.table
         table = None if whole is None else lambda: whole().take(rows)
-        return Sample(mass / self.comm.sum(mass.sum()), groups, labels, clusters, table, self.comm)
+        shares = self.group_probabilities and self.group_probabilities.take(rows)
+        mass = mass / self.comm.sum(mass.sum())
+        return Sample(mass, groups, labels, clusters, table, self.comm, shares)
 
     def collapsed(self, cells: Partition) -> "Sample":
         """One row for each cell, with the mass of the whole cell."""
@@ -91,6 +97,7 @@ def read_sample(
     *,
     sample_weight: Any = None,
     sensitive_features: Any = None,
+    group_probabilities: Any = None,
     clusters: Any = None,
     labels: Partition | None = None,
     table: Callable[[], Encoded] | None = None,
@@ -108,7 +115,10 @@ def read_sample(
     for argument, found in ("sensitive_features", groups), ("clusters", units):
         if found is not None and len(found.codes) != n_rows:
             raise InputError(f"{argument} has {len(found.codes):,} rows, but needs {n_rows:,}.")
-    sample = Sample(mass / comm.sum(mass.sum()), groups, labels, units, table, comm)
+    shares = None
+    if group_probabilities is not None:
+        shares, groups = read_group_probabilities(group_probabilities, groups), None
+    sample = Sample(mass / comm.sum(mass.sum()), groups, labels, units, table, comm, shares)
     if not comm.max(not sample.mass.all()):
         return sample, slice(None)
 

@@ -11,7 +11,7 @@ from sklearn.base import RegressorMixin
 from sklearn.pipeline import make_pipeline
 
 import worstoff as wo
-from worstoff.audits.measurements import Measurements
+from worstoff.audits.results import Results
 from worstoff.errors import each_warning_once
 from worstoff.model_selection.dataset import Dataset
 from worstoff.model_selection.repeats import keep_repeats_together
@@ -41,8 +41,8 @@ def audit_new_rows(
         model.group_columns_, groups = None, own if rows.groups is None else rows.groups
         rows = replace(rows, inputs=inputs, own_groups=own, groups=groups)
     result = audit_rows(model, rows, **options)
-    result.measurements.notes.extend(notes)
-    result.measurements.cautions[:0] = cautions
+    result.results.notes.extend(notes)
+    result.results.cautions[:0] = cautions
     return result
 
 
@@ -89,10 +89,10 @@ def audit_rows(model: Any, rows: Dataset, baseline: Any = None, **given: Any) ->
         readable = some.without_texts
         return found | {"X": readable if readable.width else None}
 
-    measured = rows.audit(outputs, **options).measurements
+    results = rows.audit(outputs, **options).results
     if len(options.get("labels", ())) == 2 and not (outer._has_one_score and inner._has_one_score):
-        measured = _with_auc_of_deciding_score(measured, whole, rows, options)
-    notes = measured.notes
+        results = _with_auc_of_deciding_score(results, whole, rows, options)
+    notes = results.notes
     for step in steps:
         rows = rows.transformed(step)
     if is_tuned:
@@ -100,7 +100,7 @@ def audit_rows(model: Any, rows: Dataset, baseline: Any = None, **given: Any) ->
     if isinstance(getattr(model, "perturbation", None), wo.Adversarial):
         notes.append(_under_attack(model, baseline, rows))
     notes.extend(inner.audit_notes(rows))
-    return wo.Audit(measured, summary_of(whole))
+    return wo.Audit(results, summary_of(whole))
 
 
 def _task(model: Any) -> str:
@@ -118,17 +118,19 @@ def _logits(model: Any, X: Any) -> Any:
 
 
 def _with_auc_of_deciding_score(
-    measured: Measurements, model: Any, rows: Dataset, options: dict[str, Any]
-) -> Measurements:
+    results: Results, model: Any, rows: Dataset, options: dict[str, Any]
+) -> Results:
     def outputs(some: Dataset) -> dict[str, Any]:
         inner = unwrapped(model)
         scores = (inner if hasattr(inner, "decision_function") else model).decision_function(some.X)
         return {"y_score": probabilities(scores), "y_pred": model.classes_[decisions(scores)]}
 
-    found = rows.audit(outputs, **options).measurements
-    pairs = zip(measured.limits, found.limits, strict=True)
+    found = rows.audit(outputs, **options)
+    pairs = zip(results.limits, found.limits, strict=True)
     limits = [other if own.name in ("auc", "overall_auc") else own for own, other in pairs]
-    return replace(measured, model=measured.model | {"auc": found.model["auc"]}, limits=limits)
+    assert results.outcomes
+    metrics = results.outcomes.model | {"auc": found.measurements.model["auc"]}
+    return replace(results, outcomes=replace(results.outcomes, model=metrics), limits=limits)
 
 
 def _at_the_usual_threshold(baseline: Any, rows: Dataset, options: dict[str, Any]) -> str:

@@ -89,7 +89,7 @@ def audit_model(
     noted = getattr(model, "_training_fingerprint", None)
     if noted and set(model.schema_.names) <= set(rows.features.columns):
         found = has_training_rows(rows, model.schema_, noted)
-        result.measurements.cautions[:0] = training_row_cautions(found, bool(result.limits))
+        result.results.cautions[:0] = training_row_cautions(found, bool(result.limits))
     return result
 
 

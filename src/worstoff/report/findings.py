@@ -6,6 +6,7 @@ from worstoff.audits.estimates import Change, Comparison, WorstGroup
 from worstoff.audits.groups.breakdown import Breakdown
 from worstoff.audits.measurements import Measurements
 from worstoff.audits.metrics.definitions import Metric
+from worstoff.audits.results import Results
 from worstoff.data.sample import public_key
 from worstoff.errors import printable
 from worstoff.report.diagnosis import diagnosis
@@ -49,15 +50,17 @@ def scope(measured: Measurements) -> str:
     return f"{text} Ranges are {100 * measured.confidence:g}% confidence intervals."
 
 
-def findings(measured: Measurements, model: Summary | None) -> list[Finding]:
+def findings(results: Results, model: Summary | None) -> list[Finding]:
     """The most important first."""
+    measured = results.outcomes
+    assert measured
     return [
-        *(("Caution", printable(each)) for each in measured.cautions),
-        *limit_findings(measured),
+        *(("Caution", printable(each)) for each in results.cautions),
+        *limit_findings(results),
         *(_changes(measured) if measured.baseline else _levels(measured)),
         *diagnosis(measured),
         *(model.findings if model else ()),
-        *(("Note", printable(each)) for each in measured.notes),
+        *(("Note", printable(each)) for each in results.notes),
     ]
 
 

@@ -9,7 +9,7 @@ import jinja2
 
 from worstoff.audits.groups.breakdown import FEW_GROUPS, FEWEST_ROWS, Breakdown
 from worstoff.audits.limits import RULES
-from worstoff.audits.measurements import Measurements
+from worstoff.audits.results import Results
 from worstoff.errors import printable
 from worstoff.report import plots
 from worstoff.report.figures import plot
@@ -39,7 +39,9 @@ def render_page(template: str, **content: Any) -> str:
     return _TEMPLATES.get_template(template).render(version=version("worstoff"), **content)
 
 
-def render_html(measured: Measurements, summary: Summary | None, figures: Mapping[str, Any]) -> str:
+def render_html(results: Results, summary: Summary | None, figures: Mapping[str, Any]) -> str:
+    measured = results.outcomes
+    assert measured
     leading = leading_breakdowns(measured)
     gaps = measured.model.get("own_gap")
 
@@ -52,9 +54,10 @@ def render_html(measured: Measurements, summary: Summary | None, figures: Mappin
     own = {caption: draw() for caption, draw in summary.plots.items()} if summary else {}
     return render_page(
         "report.html",
+        results=results,
         measured=measured,
         scope=scope(measured),
-        findings=findings(measured, summary),
+        findings=findings(results, summary),
         sections=[section(each) for each in leading],
         calibration=measured.calibration.reliability and drawing("calibration"),
         gaps=section(gaps) if gaps and gaps.worst.stands_out else None,
@@ -65,7 +68,7 @@ def render_html(measured: Measurements, summary: Summary | None, figures: Mappin
         if measured.comparisons and not measured.same_as_baseline
         else None,
         groups=group_tables(measured, MOST_ROWS),
-        limit_rule=RULES[measured.limit_rule],
+        limit_rule=RULES[results.limit_rule],
         summary=summary,
         figures={caption: plots.as_svg(each) for caption, each in {**figures, **own}.items()},
         few_groups=FEW_GROUPS,

@@ -5,6 +5,7 @@ from typing import Any
 
 from worstoff.audits.limits import RULES, Limit
 from worstoff.audits.measurements import Measurements
+from worstoff.audits.results import Results
 from worstoff.errors import printable
 from worstoff.report.wording import (
     Finding,
@@ -17,11 +18,11 @@ from worstoff.report.wording import (
 )
 
 
-def limit_findings(measured: Measurements) -> list[Finding]:
+def limit_findings(results: Results) -> list[Finding]:
     """Those not met first."""
     return [
-        ("Limit met" if each.passed else "Limit not met", " ".join(_told(measured, each)))
-        for each in sorted(measured.limits, key=lambda each: each.passed)
+        ("Limit met" if each.passed else "Limit not met", " ".join(_told(results, each)))
+        for each in sorted(results.limits, key=lambda each: each.passed)
     ]
 
 
@@ -37,7 +38,9 @@ def rates_apart(measured: Measurements, decision: Any) -> str:
     return f"The rate of the decision {value_name(decision)} ranges from {low} to {high}"
 
 
-def _told(measured: Measurements, limit: Limit) -> list[str]:
+def _told(results: Results, limit: Limit) -> list[str]:
+    measured = results.outcomes
+    assert measured
     told = [f"{printable(limit.text)}.", _figure(measured, limit)]
     is_defined = not math.isnan(limit.estimate)
     if is_defined and limit.name == "demographic_parity_ratio":
@@ -51,8 +54,8 @@ def _told(measured: Measurements, limit: Limit) -> list[str]:
         told.append(f"It leaves out {counted(limit.undefined_in, 'group')} where it is undefined.")
     elif is_defined and not limit.settled:
         told.append("The confidence interval spans the limit, so more rows could change this.")
-    if measured.limit_rule != "estimate":
-        told.append(f"Under the chosen rule it is not met if {RULES[measured.limit_rule]}.")
+    if results.limit_rule != "estimate":
+        told.append(f"Under the chosen rule it is not met if {RULES[results.limit_rule]}.")
     return told
 
 

@@ -8,7 +8,7 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-from worstoff.audits.measurements import Measurements
+from worstoff.audits.results import Results
 from worstoff.report.findings import findings, leading_breakdowns, scope
 from worstoff.report.model import Summary
 from worstoff.report.tables import TextTable, breakdown_table, slice_table
@@ -17,9 +17,11 @@ from worstoff.report.wording import Finding
 MOST_ROWS = 12
 
 
-def audit_text(measured: Measurements, model: Summary | None) -> Group:
+def audit_text(results: Results, model: Summary | None) -> Group:
     """The findings, and the tables that they rest on."""
-    parts = drawn_findings(scope(measured), findings(measured, model))
+    measured = results.outcomes
+    assert measured
+    parts = drawn_findings(scope(measured), findings(results, model))
     for breakdown in leading_breakdowns(measured):
         parts += [Text(), *drawn_table(breakdown_table(measured, breakdown, MOST_ROWS))]
     if measured.slices and measured.slices.confirmed:
