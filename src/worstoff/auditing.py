@@ -5,15 +5,18 @@ from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from worstoff.audits.arguments import CONTEXT, split_arguments
+from worstoff.audits.audit_frames import audit_frame
+from worstoff.audits.by_name import figures_by_group, overall_figures
 from worstoff.audits.estimates import Comparison, Estimate, Verdict, WorstGroup
-from worstoff.audits.frames import audit_frame
 from worstoff.audits.groups.breakdown import Breakdown
+from worstoff.audits.impact.tables import Impact
 from worstoff.audits.json_export import as_dict, jsonable
 from worstoff.audits.limits import Limit
 from worstoff.audits.measurements import Measurements
 from worstoff.audits.metrics.definitions import check_metric
 from worstoff.audits.metrics.parity import Disparity
-from worstoff.audits.request import Request, read_table
+from worstoff.audits.request import Request, read_controls, read_table
 from worstoff.audits.results import Results
 from worstoff.audits.run import measure
 from worstoff.audits.shards import Shard, positions_of, run_on
@@ -21,8 +24,8 @@ from worstoff.audits.slices.confirmation import Slice
 from worstoff.audits.sufficiency.gap import SufficiencyGap
 from worstoff.audits.tail import TailCurve
 from worstoff.data.columns import check_aligned
-from worstoff.data.outcomes import read_models, read_truth
-from worstoff.data.sample import public_key, read_sample
+from worstoff.data.outcomes import read_models
+from worstoff.data.sample import read_sample
 from worstoff.errors import InputError, listed
 from worstoff.files import PathLike, replacing
 from worstoff.report.model import Summary, summary_of
@@ -41,27 +44,22 @@ class Audit:
     @property
     def measurements(self) -> Measurements:
         """What was measured against the outcomes."""
-        if self.results.outcomes is None:
-            raise InputError("That needs outcomes, and this audit has none. Pass y_true.")
-        return self.results.outcomes
+        return self.results.measurements
 
     @cached_property
     def by_group(self) -> dict[Any, dict[str, Any]]:
-        """For each group, its "rows" and a `GroupEstimate` under each metric's name."""
-        groups = self.measurements.groups
-        columns: dict[str, list[Any]] = {"rows": groups.rows.tolist()}
-        for name, each in self.measurements.complete.model.items():
-            if each.metric.by == "group":
-                columns[name] = each.estimates()
-        return {
-            public_key(key): dict(zip(columns, row, strict=True))
-            for key, *row in zip(groups.keys, *columns.values(), strict=True)
-        }
+        """For each group, its "rows" and its estimate under each metric's name."""
+        return figures_by_group(self.results)
+
+    @property
+    def impact(self) -> Impact:
+        """Favourable rates and impact ratios, for each column alone and for all together."""
+        return self.results.impact
 
     @property
     def overall(self) -> dict[str, Estimate]:
         """Each metric over all rows."""
-        return {name: each.overall for name, each in self.measurements.complete.model.items()}
+        return overall_figures(self.results)
 
     @property
     def verdict(self) -> Verdict | None:
@@ -70,27 +68,28 @@ class Audit:
         It is "better", "worse" or "no detectable difference". Where a group that is too small to
         compare points the other way, it is "better in the larger groups", or "worse" in them.
         """
-        headline = self.measurements.headline
+        headline = self.results.outcomes and self.results.outcomes.headline
         return headline.verdict if headline else None
 
     @property
     def risk(self) -> Estimate | None:
         """The focus metric under the worst case of `uncertainty`. None if there was no set."""
-        return self.measurements.risk.estimate if self.measurements.risk else None
+        risk = self.results.outcomes and self.results.outcomes.risk
+        return risk.estimate if risk else None
 
     @property
     def flagged(self) -> bool:
         """Whether any group or slice does worse than chance explains, or `sufficiency` is above 0.
 
         It is corrected for multiple comparisons: where nothing really differs, it is true with a
-        probability of at most 1 - confidence.
+        probability of at most 1 - confidence. With no outcomes, it is `impact.flagged`.
         """
-        return self.measurements.flagged
+        return self.results.flagged
 
     @property
     def sufficiency(self) -> SufficiencyGap | None:
         """See `sufficiency_gap`. None without groups or scores. Each group's is its "own_gap"."""
-        return self.measurements.calibration.gap
+        return self.results.outcomes.calibration.gap if self.results.outcomes else None
 
     @property
     def parity(self) -> dict[str, Disparity]:
@@ -98,7 +97,7 @@ class Audit:
 
         They compare the favourable decision's rates, or if none was named the positive one's.
         """
-        return self.measurements.parity
+        return self.results.parity
 
     @property
     def tail(self) -> TailCurve:
@@ -124,7 +123,18 @@ class Audit:
 
         Worst is lowest where higher is better, as for "accuracy" or "recall", and for
         "selection_rate". "cell_error" ranks group-label pairs, and "class_error" the true labels.
+        With no outcomes the default is "impact_ratio", whose worst group is sought in every table.
         """
+        if impacts := self.results.impacts:
+            name = metric or (self.measurements.focus if self.results.outcomes else "impact_ratio")
+            if worst := impacts.model.worst_group(name):
+                return worst
+            if impacts.model.has_probabilities and not name.startswith("class_"):
+                check_metric(
+                    name,
+                    impacts.model.tables[0].worst,
+                    f"With group probabilities, {name!r} has no worst group.",
+                )
         breakdown = self._breakdown(metric)
         if breakdown.metric.direction == 0:
             raise InputError(
@@ -153,8 +163,10 @@ class Audit:
         table : str, default "by_group"
             "by_group" has a row for each group and metric: the group columns, then `metric`,
             `estimate`, its confidence interval as `low` and `high`, and the `rows` it rests on.
-            "by_group_and_label" and "by_label" have the error rates for each true `label`. The
-            others are "overall", "comparison", "parity", "limits", "slices" and "tail".
+            "by_group_and_label" and "by_label" have the error rates for each true `label`.
+            "impact" has each group column alone as well, and "cutoffs" the impact ratios at other
+            cut-offs. The others are "overall", "comparison", "parity", "limits", "slices" and
+            "tail".
         baseline : bool, default False
             Give the baseline's figures in place of the model's.
         backend : {"pandas", "polars"}, optional
@@ -220,6 +232,7 @@ def audit(
     *,
     y_pred: Any = None,
     sensitive_features: Any = None,
+    group_probabilities: Any = None,
     sample_weight: Any = None,
     clusters: Any = None,
     baseline_score: Any = None,
@@ -228,6 +241,10 @@ def audit(
     threshold: float | None = None,
     pos_label: Any = None,
     favorable_label: Any = None,
+    favorable_outcome: Any = None,
+    reference_group: Any = None,
+    controls: Any = None,
+    preset: str | None = None,
     score_label: Any = None,
     labels: Any = None,
     task: str = "auto",
@@ -245,8 +262,9 @@ def audit(
 
     Parameters
     ----------
-    y_true : column
-        The true labels or values.
+    y_true : column or None
+        The true labels or values. With a `favorable_label` any may be missing, or it may be None:
+        impact needs only the decisions.
     y_score : column or table, optional
         The positive label's score, or a column for each class: in sorted order, or named after
         them. Scores outside [0, 1] are allowed, and leave the probability metrics undefined.
@@ -254,6 +272,9 @@ def audit(
         The decisions, or for regression the predictions.
     sensitive_features : column or table, optional
         Each row's group. Several columns give intersectional groups.
+    group_probabilities : table, optional
+        Where groups are only inferred, a column of probabilities for each. Figures are then ranges
+        that allow for the proxy's bias. `sensitive_features` narrows them where it is not missing.
     sample_weight : column, optional
         Each row's share of the population.
     clusters : column, optional
@@ -268,8 +289,17 @@ def audit(
     pos_label : optional
         The positive one of two classes. By default, the later in sorted order.
     favorable_label : optional
-        The decision that is good for the person, such as "approved". Parity ratios compare its
-        rates. Without it, a limit on a ratio must hold for both decisions.
+        The decision that is good for the person, such as "approved". It adds the impact audit, and
+        parity compares its rates. Without it, a limit on parity must hold for both decisions.
+    favorable_outcome : optional
+        The outcome that this decision predicts, such as "repaid", if it has another name.
+    reference_group : optional
+        The group that impact ratios are against: a value, or a dict of values by column. By
+        default, the group with the highest favourable rate.
+    controls : column or table, optional
+        Columns to allow for, such as income. They add "adjusted_impact_ratio".
+    preset : {"nyc-ll144"}, optional
+        The tables of a bias audit under New York City's Local Law 144.
     score_label : optional
         The label that higher scores point to, and that `threshold` decides for, in the model and
         the baseline. By default the positive one, unless the scores clearly run the other way.
@@ -295,7 +325,7 @@ def audit(
         Make each value of each group column a group, in place of intersectional groups.
     limits : list of str, optional
         Such as "recall>=0.7", for the worst group; "overall_error<=0.1"; "sufficiency_gap<=0.02";
-        or "demographic_parity_ratio>=0.8". `passed` says whether all are kept.
+        or "impact_ratio>=0.8". `passed` says whether all are kept.
     limit_rule : {"estimate", "proven", "possible"}
         A limit fails if the figure, all of its confidence interval, or any of it is beyond it.
     confidence : float, default 0.95
@@ -311,36 +341,14 @@ def audit(
     >>> worst.group, round(worst.estimate, 2), round(worst.low, 2), round(worst.high, 2)
     ('b', 0.5, 0.38, 0.6)
     """
-    outputs = {
-        "y_score": y_score,
-        "y_pred": y_pred,
-        "baseline_score": baseline_score,
-        "baseline_pred": baseline_pred,
-    }
-    context = {
-        "sensitive_features": sensitive_features,
-        "sample_weight": sample_weight,
-        "clusters": clusters,
-    }
-    check_aligned(y_true=y_true, **outputs, **context, X=X)
-    truth = read_truth(y_true, y_score, y_pred, task, labels, pos_label)
-    request = Request(
-        truth,
-        baseline_name=baseline_name,
-        threshold=threshold,
-        favorable_label=favorable_label,
-        score_label=score_label,
-        focus=focus,
-        uncertainty=uncertainty,
-        costs=costs,
-        metrics=metrics,
-        overlapping=overlapping,
-        limits=limits,
-        limit_rule=limit_rule,
-        confidence=confidence,
-    )
+    columns, named, options = split_arguments(locals())
+    check_aligned(**columns)
+    truth, columns["y_pred"] = named.read(y_true, y_score, y_pred)
+    request = Request(truth, **options)
     n_rows, table = len(truth.values), None if X is None else cache(partial(read_table, X))
+    context = {name: columns[name] for name in CONTEXT}
     sample, kept = read_sample(n_rows, labels=truth.labels, table=table, **context)
-    models = read_models(truth, outputs, request.cutoff, kept)
-    shard = Shard(sample, models, positions_of(n_rows)[kept])
+    models = read_models(truth, columns, request.cutoff, kept)
+    adjusting = None if controls is None else read_controls(controls).take(kept)
+    shard = Shard(sample, models, positions_of(n_rows)[kept], adjusting)
     return Audit(run_on(shard, measure(shard, len(shard), request, n_rows - len(shard))))

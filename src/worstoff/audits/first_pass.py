@@ -27,6 +27,14 @@ class OutputSummary:
     thresholded_shards: int
     decided: Floats
 
+    @classmethod
+    def of(cls, outcomes: Outcomes, sample: Sample) -> "OutputSummary":
+        decided: Any = np.zeros(0)
+        if sample.labels is not None:
+            decided = np.bincount(outcomes.predicted, sample.mass, len(sample.labels))
+        shards = not outcomes.are_probabilities, outcomes.decided_by == "threshold"
+        return cls(Span.of(outcomes.predicted), *shards, decided)
+
     @property
     def cuts_another_scale(self) -> bool:
         """Whether its decisions come from a threshold on scores that are not probabilities."""
@@ -128,16 +136,8 @@ def _described(shard: Shard) -> tuple[Any, ...]:
         Span.of(shard.sample.mass),
         sum(not model.same_scores(each) for each in baseline),
         sum(not model.same_outputs(each) for each in baseline),
-        tuple(_outputs(each, shard.sample) for each in shard.models),
+        tuple(OutputSummary.of(each, shard.sample) for each in shard.models),
     )
-
-
-def _outputs(outcomes: Outcomes, sample: Sample) -> OutputSummary:
-    decided: Any = np.zeros(0)
-    if sample.labels is not None:
-        decided = np.bincount(outcomes.predicted, sample.mass, len(sample.labels))
-    shards = not outcomes.are_probabilities, outcomes.decided_by == "threshold"
-    return OutputSummary(Span.of(outcomes.predicted), *shards, decided)
 
 
 def _draw(share: float, width: int | None, shard: Shard) -> tuple[Any, ...]:

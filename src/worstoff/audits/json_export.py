@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from worstoff.audits.groups.breakdown import PER_PART, Breakdown
+from worstoff.audits.impact.export import impacts_as_dict
 from worstoff.audits.measurements import Measurements
 from worstoff.audits.results import Results
 from worstoff.audits.sufficiency.calibration import Calibration
@@ -15,18 +16,44 @@ from worstoff.sets import UncertaintySet
 
 
 def as_dict(results: Results) -> dict[str, Any]:
-    measured = results.outcomes
-    assert measured
+    impact = results.impacts and results.impacts.model
+    has_baseline = (results.outcomes and results.outcomes.baseline) or (
+        results.impacts and results.impacts.baseline
+    )
+    first = {
+        "rows": results.n_rows,
+        "clusters": results.n_clusters,
+        "confidence": results.confidence,
+        "group_columns": [*dict.fromkeys(name for each in impact.tables for name in each.names)]
+        if impact
+        else [],
+        "favorable_label": impact and impact.favorable_label,
+    }
+    last = {
+        "impact": results.impacts and impacts_as_dict(results.impacts),
+        "parity": results.parity,
+        "baseline_parity": results.of_baseline.parity if has_baseline else {},
+        "limits": results.limits,
+        "limit_rule": results.limit_rule,
+        "flagged": results.flagged,
+        "notes": results.notes,
+        "cautions": results.cautions,
+    }
+    return (
+        jsonable(first)
+        | (_of_outcomes(results.outcomes) if results.outcomes else {})
+        | jsonable(last)
+    )
+
+
+def _of_outcomes(measured: Measurements) -> dict[str, Any]:
     headline = measured.headline
     shares = [[*each.values()] for each in measured.decision_shares] + [[], []]
     figures = {
-        "rows": measured.n_rows,
-        "clusters": measured.n_clusters,
-        "confidence": measured.confidence,
+        "rows_with_outcomes": measured.n_rows,
         "group_columns": measured.groups.names,
         "classes": measured.classes,
         "positive_label": measured.positive_label,
-        "favorable_label": measured.favorable_label,
         "focus": measured.focus,
         "verdict": headline.verdict if headline else None,
         "metrics": {name: _metric(each) for name, each in measured.model.items()},
@@ -37,17 +64,10 @@ def as_dict(results: Results) -> dict[str, Any]:
         "sufficiency_gap": _gap(measured.calibration),
         "baseline_sufficiency_gap": _gap(measured.baseline_calibration),
         "calibration_curves": _curves(measured),
-        "parity": measured.parity,
-        "baseline_parity": measured.of_baseline.parity,
         "tail": measured.tail,
         "baseline_tail": measured.baseline_tail,
         "slices": measured.slices,
-        "limits": results.limits,
-        "limit_rule": results.limit_rule,
-        "flagged": measured.flagged,
         "risk": measured.risk,
-        "notes": results.notes,
-        "cautions": results.cautions,
     }
     # The metrics are converted already, a column at a time, since there may be very many groups.
     return {key: each if "metrics" in key else jsonable(each) for key, each in figures.items()}

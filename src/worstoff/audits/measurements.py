@@ -137,7 +137,11 @@ class Measurements(Grouped):
         decisions = [self.favorable_label]
         if self.favorable_label is None:
             decisions = sorted(self.classes, key=lambda each: each != positive)
-        return {each: disparities(self.model, each == positive) for each in decisions}
+        rates = self.model
+        if self.favorable_label is not None:  # As in an impact ratio, unknown groups take no part.
+            names = "selection_rate", "true_positive_rate", "false_positive_rate"
+            rates = {name: rates[name].of_known_groups for name in names}
+        return {each: disparities(rates, each == positive) for each in decisions}
 
     @property
     def of_baseline(self) -> "Measurements":

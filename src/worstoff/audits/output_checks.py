@@ -23,7 +23,8 @@ def check_model_outputs(
     for outputs, breakdowns, whose in zip(*models, strict=False):
         if classes and positive is not None:
             notes += _reading(outputs, whose, cutoff, classes, positive)
-        if outputs.predictions.is_point and first_pass.n_rows > 1:
+        is_whole = first_pass.drawn.models[0].coverage != "selected"
+        if outputs.predictions.is_point and first_pass.n_rows > 1 and is_whole:
             only = outputs.predictions.least
             value = f"{only:.4g}" if classes is None else repr(classes[int(only)])
             notes.append(f"The {whose} predicts {value} for every row.")
@@ -62,12 +63,14 @@ def _reading(
         )
 
 
-def check_threshold(outputs: OutputSummary, cutoff: Cutoff) -> None:
+def check_threshold(
+    outputs: OutputSummary, cutoff: Cutoff, what: str = "A limit on decisions"
+) -> None:
     """A default that suits probabilities gives everyone one decision on a scale of 1 to 10."""
     if outputs.cuts_another_scale and cutoff.threshold is None:
         remedy = phrased("threshold or y_pred", "--threshold or --prediction")
         raise InputError(
-            f"A limit on decisions needs a threshold, since the scores are not probabilities and "
+            f"{what} needs a threshold, since the scores are not probabilities and "
             f"{USUAL_THRESHOLD} may mean nothing on their scale. Pass {remedy}."
         )
 

@@ -1,14 +1,18 @@
 """What the user asked of an audit, checked, and how its arguments were read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from worstoff.audits.limits import RULES
 from worstoff.audits.metrics.custom.metrics import custom_metrics
 from worstoff.audits.metrics.definitions import Metric, check_metric, metrics_for
+from worstoff.data.columns import plain_value
 from worstoff.data.features import Encoded, read_features
+from worstoff.data.frames import column_frame
 from worstoff.data.labels import classes_of, read_costs
-from worstoff.data.outcomes import Cutoff, Truth, one_of_two
+from worstoff.data.outcomes import Cutoff, Outcomes, Truth, one_of_two
 from worstoff.data.people import FEWEST_PEOPLE
 from worstoff.errors import InputError, check_choice, check_number, silenced
 from worstoff.sets.base import UncertaintySet, check_set
@@ -25,6 +29,8 @@ class Request:
         threshold: float | None,
         favorable_label: Any,
         score_label: Any,
+        reference_group: Any,
+        preset: str | None,
         focus: str | None,
         uncertainty: UncertaintySet | None,
         costs: Any,
@@ -34,6 +40,8 @@ class Request:
         limit_rule: str,
         confidence: float,
     ) -> None:
+        given = {name: each for name, each in locals().items() if name not in ("self", "truth")}
+        self.options = _recorded(given)
         if threshold is not None:
             check_number("threshold", threshold)
         check_number("confidence", confidence, 0.5, 0.9999)
@@ -53,7 +61,36 @@ class Request:
             _check_risk(uncertainty, self.focus)
         classes = [] if truth.labels is None else classes_of(truth.labels)
         self.cutoff = Cutoff(threshold, one_of_two(classes, score_label, "score label"))
-        self.favorable = one_of_two(classes, favorable_label, "favourable label")
+        self.favorable, self.favorable_label = truth.favorable, plain_value(favorable_label)
+        self.other_decisions = [
+            each for each in truth.decided_as or () if each != self.favorable_label
+        ]
+        self.reference, self.preset = reference_group, preset
+
+    @property
+    def alpha(self) -> float:
+        """The probability that a confidence interval misses on one side."""
+        return (1 - self.confidence) / 2
+
+    def is_by_median(self, outcomes: Outcomes) -> bool:
+        """Whether the preset's scoring rate stands in for decisions, of which there are none."""
+        has_decisions = outcomes.decided_by == "predictions" or self.cutoff.threshold is not None
+        return self.preset is not None and not has_decisions
+
+
+def _recorded(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that were given, with nothing that would not pickle."""
+    found = {name: each for name, each in options.items() if each is not None and each is not False}
+    if isinstance(own := found.get("metrics"), Mapping):
+        found["metrics"] = list(own)
+    elif own is not None:
+        found["metrics"] = [
+            getattr(each, "__name__", type(each).__name__) for each in np.atleast_1d(own)
+        ]
+    if hasattr(found.get("costs"), "items"):
+        found["costs"] = {str(label): cost for label, cost in found["costs"].items()}
+    found["limits"] = np.atleast_1d(found["limits"]).tolist()
+    return {name: each for name, each in found.items() if name != "limits" or each}
 
 
 def _metrics(truth: Truth, costs: Any, own_metrics: Any) -> dict[str, Metric]:
@@ -93,3 +130,8 @@ def read_table(X: Any) -> Encoded:
     """A rare category is never named in a slice, and a column of no use does no harm here."""
     with silenced():
         return read_features(X, FEWEST_PEOPLE)
+
+
+def read_controls(controls: Any) -> Encoded:
+    """A column, a dict of them or a table. Rare categories count as one."""
+    return read_table(column_frame(controls, "controls"))

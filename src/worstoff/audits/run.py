@@ -1,105 +1,108 @@
 """The steps of a whole audit."""
 
-from worstoff.audits.first_pass import run_first_pass
-from worstoff.audits.groups.by_group import ERROR_RATE_SHARES, by_group
-from worstoff.audits.limits import check_limit
-from worstoff.audits.measurements import Measurements
+from dataclasses import replace
+
+from worstoff.audits.arguments import check_columns
+from worstoff.audits.fingerprint import fingerprint
+from worstoff.audits.first_pass import OutputSummary
+from worstoff.audits.impact.overview import Overview, Rule, look_over
+from worstoff.audits.impact.run import measure_impacts
+from worstoff.audits.judging import judge_limits
 from worstoff.audits.metrics.definitions import Metric
-from worstoff.audits.output_checks import check_model_outputs, check_scales, check_threshold
+from worstoff.audits.missing_outcomes import RowsWithOutcomes, caution_about, coverage_of
+from worstoff.audits.of_outcomes import measure_outcomes
+from worstoff.audits.output_checks import check_scales, check_threshold
 from worstoff.audits.request import Request
 from worstoff.audits.results import Results
-from worstoff.audits.risk.interval import measure_risk
 from worstoff.audits.shards import Shard, Steps, together
-from worstoff.audits.slices.confirmation import find_slices
-from worstoff.audits.sufficiency.calibration import MOST_CLASSES
-from worstoff.audits.tail import tail_curve
-from worstoff.data.labels import classes_of
-from worstoff.data.quantities import check_shared
-from worstoff.errors import InputError
+from worstoff.data.outcomes import Outcomes
 
 
 def measure(outline: Shard, n_rows: int, request: Request, n_weightless: int) -> Steps[Results]:
     """`outline` has every row, or else none. `n_rows` are those with a weight, in all shards."""
-    alpha, metrics, focused = (1 - request.confidence) / 2, request.metrics, request.focus
-    first_pass = yield from run_first_pass(outline, n_rows, MOST_CLASSES)
-    for outcomes in first_pass.drawn.models:
-        if obstacle := focused.obstacle(outcomes):
-            raise InputError(f"The focus cannot be {focused.name!r}, because {obstacle}.")
-
-    if has_baseline := len(outline.models) > 1:
-        check_scales(first_pass.outputs[0], first_pass.outputs[1], request.cutoff)
-    # For plain rows, every derived metric follows from the counts of the others.
-    is_plain = not (first_pass.is_weighted or first_pass.n_clusters or request.overlapping)
-    summed = {name: each for name, each in metrics.items() if not (each.source and is_plain)}
-    has_rival, table = has_baseline and not first_pass.same_outputs, outline.sample.table
-    slice_level = ERROR_RATE_SHARES["slices"] * 2 * alpha
-    grouped, tail, their_tail, slices, risk = yield from together(
-        by_group(first_pass, summed, request.overlapping, alpha),
-        tail_curve(first_pass, metrics, 0, alpha),
-        tail_curve(first_pass, metrics, 1, alpha) if has_rival else None,
-        table and find_slices(first_pass, table().schema, _sliced(request), slice_level),
-        request.uncertainty and measure_risk(first_pass, request.uncertainty, focused, alpha),
+    is_impact = request.favorable is not None or outline.sample.group_probabilities is not None
+    steps = _with_impact if is_impact else _outcomes_alone
+    (results, outputs), hashed = yield from together(
+        steps(outline, n_rows, request), fingerprint(outline)
     )
-    classes = None if outline.sample.labels is None else classes_of(outline.sample.labels)
-    notes, cautions = check_model_outputs(first_pass, grouped, request.cutoff, bool(request.limits))
     if n_weightless:
-        notes.insert(0, f"{n_weightless:,} rows have a weight of zero, and are left out.")
-    if "auc" in grouped.model and grouped.model["auc"].is_too_rough_to_flag:
-        notes.append("No group is flagged by its AUC, which on a cluster is too rough for that.")
-    label_at: dict[int | None, object] = dict(enumerate(classes or []))
-    measured = Measurements(
-        **vars(grouped),
-        n_rows=n_rows,
-        n_clusters=first_pass.n_clusters,
-        weighted=first_pass.is_weighted,
-        confidence=request.confidence,
-        classes=classes,
-        positive_label=label_at.get(outline.models[0].positive),
-        favorable_label=label_at.get(request.favorable),
-        focus=focused.name,
-        baseline_name=request.baseline_name,
-        same_as_baseline=first_pass.same_outputs,
-        decision_shares=[
-            dict(zip(classes, (each.decided / each.decided.sum()).tolist(), strict=True))
-            for each in first_pass.outputs
-            if classes is not None
-        ],
-        tail=tail,
-        baseline_tail=tail if first_pass.same_outputs else their_tail,
-        slices=slices,
-        risk=risk,
-        runs_backward=bool(cautions),
-        derivable={name: each.without_functions() for name, each in metrics.items() if each.source},
-    ).including([focused.name])
-    limitable = measured.complete.limitable if request.limits else {}
-    limits = []
-    for text in request.limits:
-        limit = check_limit(text, limitable, request.limit_rule)
-        subject = limitable[limit.name]
-        if subject.direction and measured.groups.names:
-            check_shared(len(measured.groups.keys), n_rows)
-        if subject.is_of_decisions:
-            check_threshold(first_pass.outputs[0], request.cutoff)
-        limits.append(limit)
+        results.notes.insert(0, f"{n_weightless:,} rows have a weight of zero, and are left out.")
+    return replace(results, limits=judge_limits(results, request, outputs), fingerprint=hashed)
+
+
+def _outcomes_alone(
+    outline: Shard, n_rows: int, request: Request
+) -> Steps[tuple[Results, OutputSummary]]:
+    measured, outputs, notes, cautions = yield from measure_outcomes(outline, n_rows, request)
+    results = _results(request, n_rows, measured.n_clusters, measured.weighted)
+    return replace(results, outcomes=measured, notes=notes, cautions=cautions), outputs
+
+
+def _with_impact(
+    outline: Shard, n_rows: int, request: Request
+) -> Steps[tuple[Results, OutputSummary]]:
+    groups, controls = outline.sample.groups_or_whole, outline.controls
+    check_columns(groups.names, controls.schema.names if controls else [], request.preset)
+    rules = [Rule(at, request.favorable, request.cutoff) for at in range(len(outline.models))]
+    overview = yield from look_over(rules, n_rows)
+    _check_decisions(outline, overview, request)
+
+    seen = overview.models[0]
+    coverage, n_outcomes = coverage_of(seen), int(seen.rows_with_outcomes.sum())
+    of_outcomes = measure_outcomes(outline, n_rows, request) if coverage == "all" else None
+    if 0 < n_outcomes < n_rows:
+        some = yield from RowsWithOutcomes.find(outline, coverage)
+        of_outcomes = some.run(measure_outcomes(some.of(outline), n_outcomes, request))
+    metrics = [
+        _proxy_metrics(request, replace(outcomes, coverage=coverage), each.outputs)
+        * bool(n_outcomes)
+        for outcomes, each in zip(outline.models, overview.models, strict=True)
+    ]
+    found, (impacts, notes) = yield from together(
+        of_outcomes, measure_impacts(outline, overview, rules, request, metrics)
+    )
+    results = _results(request, n_rows, overview.n_clusters, overview.is_weighted)
+    if found is None:
+        return replace(results, impacts=impacts, notes=notes), seen.outputs
+    measured, _, read, cautions = found
+    if coverage != "all":
+        cautions.append(caution_about(seen, coverage))
+    if impacts.model.has_probabilities and measured.baseline:
+        notes.append("The groups are probabilities, so the verdict is about all rows together.")
+    results = replace(results, outcomes=measured, impacts=impacts, coverage=coverage)
+    return replace(results, notes=read + notes, cautions=cautions), seen.outputs
+
+
+def _results(request: Request, n_rows: int, n_clusters: int | None, is_weighted: bool) -> Results:
+    """With nothing found yet."""
     return Results(
         n_rows,
-        first_pass.n_clusters,
-        first_pass.is_weighted,
+        n_clusters,
+        is_weighted,
         request.confidence,
         request.baseline_name,
-        measured,
-        None,
-        limits,
         request.limit_rule,
-        notes,
-        cautions,
-        {},
-        "",
+        request.options,
     )
 
 
-def _sliced(request: Request) -> Metric:
-    """Slices are for the focus if it has a value for every row, or else for the first metric."""
-    focus = request.focus
-    is_plain = focus.by == "group" and focus.among is None and not focus.source
-    return focus if is_plain else next(iter(request.metrics.values()))
+def _check_decisions(outline: Shard, overview: Overview, request: Request) -> None:
+    """All of an impact audit rests on the decisions, so none may come from a guessed threshold."""
+    outputs = [each.outputs for each in overview.models]
+    if request.favorable is not None and not request.is_by_median(outline.models[0]):
+        if len(outputs) > 1:
+            check_scales(outputs[0], outputs[1], request.cutoff)
+        check_threshold(outputs[0], request.cutoff, "An impact audit")
+
+
+def _proxy_metrics(request: Request, outcomes: Outcomes, outputs: OutputSummary) -> list[Metric]:
+    """Those that are means of a value on each row, and so can be given a range."""
+    outcomes = replace(
+        outcomes, are_probabilities=outcomes.scores is not None and not outputs.improbable_shards
+    )
+    means = (each for each in request.metrics.values() if each.values and not each.source)
+    return [
+        each
+        for each in means
+        if each.by == "group" and each.direction and not each.obstacle(outcomes)
+    ]

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from worstoff.arrays import Floats, Ints
+from worstoff.data.features import Encoded
 from worstoff.data.hashing import GOLDEN_STEP, scrambled
 from worstoff.data.membership import Grouping
 from worstoff.data.outcomes import Outcomes
@@ -41,6 +42,7 @@ class Shard:
     sample: Sample  # Its masses sum to 1 only over all shards.
     models: list[Outcomes]  # The model's, and then the baseline's if there is one.
     positions: Ints  # Where each row is in the whole table.
+    controls: Encoded | None = None
     _entries: dict[Grouping, "Shard"] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -49,7 +51,11 @@ class Shard:
     def take(self, rows: Ints | slice) -> "Shard":
         """Some of the rows, with their masses as they are. A slice shares this shard's memory."""
         sample = replace(self.sample.take(rows), mass=self.sample.mass[rows])
-        return Shard(sample, [each.take(rows) for each in self.models], self.positions[rows])
+        models, controls = (
+            [each.take(rows) for each in self.models],
+            self.controls and self.controls.take(rows),
+        )
+        return Shard(sample, models, self.positions[rows], controls)
 
     def among(self, rows: Ints) -> Sample:
         """Only the masses and clusters of some rows, which is faster than `take`."""

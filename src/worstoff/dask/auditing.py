@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import accumulate
@@ -15,20 +15,17 @@ from dask.delayed import Delayed, delayed
 from worstoff import auditing
 from worstoff.auditing import Audit
 from worstoff.audits import first_pass
-from worstoff.audits.request import Request, read_table
+from worstoff.audits.arguments import split_arguments
+from worstoff.audits.request import Request, read_controls, read_table
 from worstoff.audits.risk.summary_rows import needs_every_row
 from worstoff.audits.run import measure
 from worstoff.audits.shards import Summarise, merged, run
 from worstoff.dask.parts import count_rows, joined, on_each, split
 from worstoff.dask.sharding import NumberedPart, PartSummary, ShardReader
-from worstoff.data.features import Schema
+from worstoff.data.features import Encoded, Schema
 from worstoff.errors import InputError
 from worstoff.sets.base import check_set
 
-BY_ROW = (
-    *("y_true", "y_score", "y_pred", "baseline_score", "baseline_pred"),
-    *("sensitive_features", "sample_weight", "clusters", "X"),
-)
 MERGED_AT_ONCE = 4
 
 
@@ -50,25 +47,25 @@ def audit(y_true: Any, y_score: Any = None, **options: Any) -> Audit:
     """
     bound = inspect.signature(auditing.audit).bind(y_true, y_score, **options)
     bound.apply_defaults()
-    options = bound.arguments
+    columns, named, options = split_arguments(bound.arguments)
     _refuse(options["metrics"], options["uncertainty"])
-    columns = {name: options.pop(name) for name in BY_ROW}
-    task, classes, pos_label = (options.pop(name) for name in ("task", "labels", "pos_label"))
 
     parts = _numbered(columns)
-    summarise = partial(PartSummary.of, may_have_classes=task != "regression")
-    summary: PartSummary = _total(on_each(summarise, parts))
-    truth = summary.read_truth(task, classes, pos_label)
+    summary: PartSummary = _total(on_each(partial(PartSummary.of, named), parts))
+    truth = summary.read_truth(named)
     request = Request(truth, **options)
-    schema = None if columns["X"] is None else _learn_schema(parts, summary.n_rows)
+    schemas = {
+        name: _learn_schema(parts, summary.n_rows, name, read)
+        for name, read in (("X", read_table), ("controls", read_controls))
+        if columns[name] is not None
+    }
     total_weight = sum(summary.weights.values())
-    reader = ShardReader(truth, summary.read_groups(), schema, total_weight, request.cutoff)
-    has_baseline = columns["baseline_score"] is not None or columns["baseline_pred"] is not None
+    reader = ShardReader(truth, summary.read_groups(), schemas, total_weight, request.cutoff)
 
     shards = persist(*on_each(reader.read, parts))
     del parts  # The cluster may now forget them.
     n_weightless = summary.n_rows - summary.n_kept
-    steps = measure(reader.outline(has_baseline), summary.n_kept, request, n_weightless)
+    steps = measure(reader.outline(summary.no_rows), summary.n_kept, request, n_weightless)
     return Audit(run(steps, partial(_pass_over, shards)))
 
 
@@ -89,7 +86,7 @@ def _refuse(metrics: Any, uncertainty: Any) -> None:
 def _numbered(columns: dict[str, Any]) -> list[Delayed]:
     """The `NumberedPart` of each partition that has any. The arguments are persisted."""
     if is_shuffled := columns["clusters"] is not None:
-        counts = _count(split(y_true=columns["y_true"]))
+        counts = _count(split(rows=columns["y_score" if columns["y_pred"] is None else "y_pred"]))
         columns = columns | {"positions": da.arange(sum(counts), chunks=(counts,))}
     parts = persist(*split(**columns))
     counts = _count(parts)
@@ -107,11 +104,13 @@ def _count(parts: Sequence[Delayed]) -> tuple[int, ...]:
     return counts
 
 
-def _learn_schema(parts: list[Delayed], n_rows: int) -> Schema:
+def _learn_schema(
+    parts: list[Delayed], n_rows: int, argument: str, read: Callable[[Any], Encoded]
+) -> Schema:
     """From a bounded number of the rows. A category that is rare in them is never named."""
     share = first_pass.MOST_DRAWN_ROWS / n_rows
-    drawn = compute(*(delayed(NumberedPart.draw_features)(part, share) for part in parts))
-    return read_table(joined(drawn)).schema
+    drawn = compute(*(delayed(NumberedPart.draw)(part, argument, share) for part in parts))
+    return read(joined(drawn)).schema
 
 
 def _pass_over(shards: Sequence[Delayed], summarise: Summarise) -> Any:

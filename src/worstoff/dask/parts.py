@@ -78,7 +78,7 @@ def counted_from(offset: int | None) -> Iterator[None]:
         yield
     except RowsError as error:
         where = "some rows" if offset is None else f"row {offset + error.row + 1} (counting from 1)"
-        raise InputError(f"{error.problem} in {where}. Drop or fill in such rows.") from None
+        raise InputError(f"{error.problem} in {where}. {error.remedy}") from None
 
 
 def _chunked_alike(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -13,13 +13,17 @@ import numpy as np
 from dask.sizeof import sizeof
 
 from worstoff.arrays import Floats, Ints
+from worstoff.audits.arguments import CONTEXT
 from worstoff.audits.shards import SAMPLED_ROWS, Shard, draws_at, merged, positions_of
 from worstoff.dask.parts import Part, count_rows, counted_from
 from worstoff.data.ceilings import MOST_CLASSES, check_count
-from worstoff.data.columns import finite_numbers
+from worstoff.data.columns import finite_numbers, sort_levels
+from worstoff.data.decisions import NamedLabels, read_some_outcomes, with_rows
 from worstoff.data.features import Encoded, Schema
+from worstoff.data.frames import column_frame
+from worstoff.data.group_probabilities import read_group_probabilities
 from worstoff.data.labels import classes_of, read_labels, with_classes
-from worstoff.data.outcomes import FIRST_ROWS, Cutoff, Outcomes, Truth, read_models, read_truth
+from worstoff.data.outcomes import FIRST_ROWS, Cutoff, Outcomes, Truth, read_models
 from worstoff.data.partition import Partition, read_groups
 from worstoff.data.quantities import check_groups, groups_as_given
 from worstoff.data.sample import Sample, read_sample
@@ -27,6 +31,7 @@ from worstoff.data.splits import take_rows
 from worstoff.errors import silenced
 
 ENOUGH_LABELS = MOST_CLASSES + 1
+OUTLINED = "y_score", "y_pred", "baseline_score", "baseline_pred", "group_probabilities"
 
 
 class NumberedPart(NamedTuple):
@@ -47,9 +52,9 @@ class NumberedPart(NamedTuple):
             return np.ones(count_rows(self.part))
         return finite_numbers(given, "sample_weight")
 
-    def draw_features(self, share: float) -> Any:
+    def draw(self, argument: str, share: float) -> Any:
         is_drawn = draws_at(self.positions, SAMPLED_ROWS) < share
-        return take_rows(self.part["X"], np.flatnonzero(is_drawn))
+        return take_rows(self.part[argument], np.flatnonzero(is_drawn))
 
 
 @dataclass(frozen=True)
@@ -64,18 +69,19 @@ class PartSummary:
     least_weight: float
     label_names: tuple[str, ...]
     group_names: tuple[str, ...]
-    no_scores: Any  # y_score without its rows.
+    no_rows: Part  # The outputs and the probabilities, without their rows.
 
     @classmethod
-    def of(cls, rows: NumberedPart, may_have_classes: bool) -> "PartSummary":
+    def of(cls, named: NamedLabels, rows: NumberedPart) -> "PartSummary":
         part = rows.part
         with counted_from(rows.start):
             weights, given = rows.weights, part["sensitive_features"]
-            groups = Partition.whole(len(weights)) if given is None else read_groups(given)
+            is_grouped = given is not None and part["group_probabilities"] is None
+            groups = read_groups(given) if is_grouped else Partition.whole(len(weights))
             labels = {
-                name: _some_labels(part[name], name)
+                name: _some_labels(part[name], name, named.is_impact)
                 for name in ("y_true", "y_pred")
-                if part[name] is not None and may_have_classes
+                if part[name] is not None and named.task != "regression"
             }
         return cls(
             len(weights),
@@ -84,9 +90,12 @@ class PartSummary:
             dict(zip(groups.keys, groups.sums(weights).tolist(), strict=True)),
             dict(zip(groups.keys, groups.counts.tolist(), strict=True)),
             float(weights.min()),
-            labels["y_true"].names if labels else (),
+            labels["y_true"].names if "y_true" in labels else ("label",),
             groups.names,
-            None if part["y_score"] is None else take_rows(part["y_score"], np.arange(0)),
+            {
+                name: None if part[name] is None else take_rows(part[name], np.arange(0))
+                for name in OUTLINED
+            },
         )
 
     def __add__(self, other: "PartSummary") -> "PartSummary":
@@ -105,11 +114,13 @@ class PartSummary:
             least_weight=min(self.least_weight, other.least_weight),
         )
 
-    def read_truth(self, task: str, classes: Any, pos_label: Any) -> Truth:
+    def read_truth(self, named: NamedLabels) -> Truth:
         """The task and the classes. The result has a row for each label, and no real rows."""
         y_true, y_pred = (_column(self.labels.get(name, ())) for name in ("y_true", "y_pred"))
-        y_pred = y_pred if len(y_pred) else None
-        truth = read_truth(y_true, self.no_scores, y_pred, task, classes, pos_label)
+        if named.is_impact:
+            truth = named.settle(*(sort_levels(set(each)) for each in (y_true, y_pred)))
+        else:
+            truth, _ = named.read(y_true, self.no_rows["y_score"], y_pred if len(y_pred) else None)
         return replace(truth, labels=truth.labels and replace(truth.labels, names=self.label_names))
 
     def read_groups(self) -> Partition | None:
@@ -124,10 +135,15 @@ class PartSummary:
         return sample.groups
 
 
-def _some_labels(values: Any, argument: str) -> Partition:
+def _some_labels(values: Any, argument: str, may_be_missing: bool) -> Partition:
     """Listing all the values of a quantity would be slow."""
-    first = read_labels(take_rows(values, np.arange(min(len(values), FIRST_ROWS))), argument)
-    return first if len(first) >= ENOUGH_LABELS else read_labels(values, argument)
+    read = (
+        read_some_outcomes
+        if may_be_missing and argument == "y_true"
+        else partial(read_labels, argument=argument)
+    )
+    first = read(take_rows(values, np.arange(min(len(values), FIRST_ROWS))))
+    return first if len(first) >= ENOUGH_LABELS else read(values)
 
 
 def _column(values: Any) -> Any:
@@ -140,7 +156,7 @@ class ShardReader:
 
     truth: Truth
     groups: Partition | None
-    schema: Schema | None
+    schemas: dict[str, Schema]  # Of "X" and "controls", where they were given.
     total_weight: float
     cutoff: Cutoff
 
@@ -149,30 +165,57 @@ class ShardReader:
         part, weights = rows.part, rows.weights
         kept: Ints | slice = slice(None) if weights.all() else np.flatnonzero(weights)
         with counted_from(rows.start), silenced(), groups_as_given():
-            truth = self._truth(part["y_true"])
+            truth = self._truth(part["y_true"], len(weights))
             models = read_models(truth, part, self.cutoff, kept)
-            groups, clusters = part["sensitive_features"], part["clusters"]
-            own, _ = read_sample(len(weights), sensitive_features=groups, clusters=clusters)
-            matrix = self.schema and self.schema.encode(part["X"], "the audit")[kept]
+            context = {name: part[name] for name in CONTEXT if name != "sample_weight"}
+            own, _ = read_sample(len(weights), **context)
+            tables = {"X": part["X"]}
+            if "controls" in self.schemas:
+                tables["controls"] = column_frame(part["controls"], "controls")
+            matrices = {
+                name: each.encode(tables[name], "the audit")[kept]
+                for name, each in self.schemas.items()
+            }
         units = own.clusters
         sample = Sample(
             weights[kept] / self.total_weight,
             own.groups and self._recoded(own.groups.take(kept)),
             truth.labels and truth.labels.take(kept),
             units and Partition.unnamed(units.codes[kept], len(units)),
-            self._table(matrix),
+            self._table(matrices.get("X")),
+            group_probabilities=own.group_probabilities and own.group_probabilities.take(kept),
         )
-        return Shard(sample, models, rows.positions[kept])
+        return Shard(sample, models, rows.positions[kept], self._controls(matrices.get("controls")))
 
-    def outline(self, has_baseline: bool) -> Shard:
+    def outline(self, no_rows: Part) -> Shard:
         """A shard with no rows."""
-        none = np.arange(0)
+        none, given = np.arange(0), no_rows["group_probabilities"]
         groups, labels = (each and each.take(none) for each in (self.groups, self.truth.labels))
-        model = Outcomes(none, none, self.truth.positive)
-        sample = Sample(np.zeros(0), groups, labels, table=self._table(None))
-        return Shard(sample, [model] * (1 + has_baseline), none)
+        outputs = (
+            (no_rows[f"{name}_score"], no_rows[f"{name}_pred"]) for name in ("y", "baseline")
+        )
+        models = [
+            Outcomes(
+                none,
+                none,
+                self.truth.positive,
+                None if score is None else np.zeros(0),
+                decided_by="threshold" if pred is None else "predictions",
+            )
+            for score, pred in outputs
+            if score is not None or pred is not None
+        ]
+        shares = None if given is None else read_group_probabilities(given, None)
+        sample = Sample(
+            np.zeros(0), groups, labels, table=self._table(None), group_probabilities=shares
+        )
+        return Shard(sample, models, none, self._controls(np.zeros(0)))
 
-    def _truth(self, y_true: Any) -> Truth:
+    def _truth(self, y_true: Any, n_rows: int) -> Truth:
+        if self.truth.favorable is not None:
+            return with_rows(
+                self.truth, None if y_true is None else read_some_outcomes(y_true), n_rows
+            )
         if (known := self.truth.labels) is None:
             return Truth(finite_numbers(y_true, "y_true"))
         labels = with_classes(read_labels(y_true, "y_true"), classes_of(known), "y_true")
@@ -186,7 +229,10 @@ class ShardReader:
         return replace(self.groups, codes=codes[own.codes])
 
     def _table(self, matrix: Any) -> Callable[[], Encoded] | None:
-        return None if self.schema is None else partial(Encoded, self.schema, matrix)
+        return partial(Encoded, self.schemas["X"], matrix) if "X" in self.schemas else None
+
+    def _controls(self, matrix: Any) -> Encoded | None:
+        return Encoded(self.schemas["controls"], matrix) if "controls" in self.schemas else None
 
 
 @sizeof.register(Shard)
@@ -194,6 +240,7 @@ def _size_of_shard(shard: Shard) -> int:
     """Dask spills to disk by these sizes."""
     sample = shard.sample
     arrays = [shard.positions, sample.mass, sample.features]
+    arrays += [each.matrix for each in (shard.controls, sample.group_probabilities) if each]
     arrays += [each.codes for each in (sample.groups, sample.labels, sample.clusters) if each]
     for model in shard.models:
         arrays += [model.actual, model.predicted, model.scores]

@@ -68,18 +68,18 @@ def named_columns(table: Any, argument: str) -> dict[str, Column]:
     return {str(each.name): as_column(each, argument) for each in columns}
 
 
-def group_columns(values: Any, argument: str) -> dict[str, Column]:
+def group_columns(values: Any, argument: str, unnamed: str = "group") -> dict[str, Column]:
     """The columns of a table, a dict or a single column. Those without a name are "group N"."""
     if is_frame(values):
         return named_columns(values, argument)
     if isinstance(values, Mapping):
         return {str(name): as_column(column, argument) for name, column in values.items()}
     if hasattr(values, "name"):
-        return {str(values.name or "group"): as_column(values, argument)}
+        return {str(values.name or unnamed): as_column(values, argument)}
     array = as_array(values)
     if array.ndim == 2 and array.shape[1] != 1:
-        return {f"group {index + 1}": column for index, column in enumerate(array.T)}
-    return {"group": as_column(array, argument)}
+        return {f"{unnamed} {index + 1}": column for index, column in enumerate(array.T)}
+    return {unnamed: as_column(array, argument)}
 
 
 def distinct_names(names: list[str], argument: str) -> list[str]:
@@ -328,6 +328,11 @@ def check_aligned(**arguments: Any) -> None:
                 f"The pandas index of {name} differs from that of {other_name}, so their rows may "
                 f"not match. Reorder one with .loc, or pass .to_numpy() to match rows by position."
             )
+
+
+def count_rows(values: Any, argument: str) -> int:
+    """Of a column or a table."""
+    return len(values) if _has_rows(values) else len(as_column(values, argument))
 
 
 def _has_rows(value: Any) -> bool:

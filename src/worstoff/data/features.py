@@ -224,6 +224,8 @@ def _flattened(X: Any) -> tuple[Floats, tuple[int, ...]]:
 
 def _as_table(X: Any) -> Any:
     """A `Frame` for a data frame, and otherwise a two-dimensional array."""
+    if isinstance(X, Frame):
+        return X
     if is_frame(X):
         return read_frame(X)
     array = as_table(X)

@@ -13,8 +13,16 @@ import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 
 from worstoff.arrays import Floats
-from worstoff.data.columns import Column, as_column, as_narwhals, distinct_names, named_columns
-from worstoff.errors import check_choice
+from worstoff.data.columns import (
+    Column,
+    as_column,
+    as_narwhals,
+    distinct_names,
+    group_columns,
+    is_frame,
+    named_columns,
+)
+from worstoff.errors import InputError, check_choice
 
 BLOCK_VALUES = 1_000_000
 """The most that are copied at once, on their way into a matrix."""
@@ -57,6 +65,20 @@ def read_frame(table: Any) -> Frame:
     categorical = [at for at, dtype in enumerate(dtypes) if dtype == nw.Categorical]
     column, plain = list(columns.values()).__getitem__, [False] * len(columns)
     return Frame(list(columns), len(table), column, plain, categorical=categorical)
+
+
+def column_frame(values: Any, argument: str) -> Frame:
+    """A table, a dict of columns or a single column. Those with no name get the `argument`'s."""
+    if isinstance(values, str):
+        raise InputError(
+            f"{argument} takes a column's values, not its name: pass table[{values!r}]."
+        )
+    if not (columns := group_columns(values, argument, argument.removesuffix("s"))):
+        raise InputError(f"{argument} has no columns. Pass at least one.")
+    if is_frame(values):
+        return read_frame(values)
+    own = list(columns.values())
+    return Frame(list(columns), len(own[0]), own.__getitem__, [False] * len(own))
 
 
 def result_frame(columns: Mapping[str, Any], backend: str | None = None) -> Any:

@@ -29,15 +29,24 @@ FIRST_ROWS = 2_000
 USUAL_THRESHOLD = 0.5
 
 Decider = Literal["predictions", "threshold", "highest score"]
+Coverage = Literal["all", "some", "selected"]
+"""Which rows have an outcome. "selected" are those that the decisions picked, as approvals do."""
+NO_OUTCOME = -1
 
 
 @dataclass(frozen=True)
 class Truth:
-    """`values` are codes into `labels`, or for regression the targets themselves."""
+    """`values` are codes into `labels`, or for regression the targets themselves.
+
+    The rest is for an impact audit, in which a code may be `NO_OUTCOME`. `decided_as` gives each
+    decision's class, where the decisions have words of their own.
+    """
 
     values: NDArray[Any]
     labels: Partition | None = None
     positive: int | None = None
+    favorable: int | None = None
+    decided_as: dict[Any, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,7 @@ class Outcomes:
     scores: Floats | None = None
     are_probabilities: bool = False
     decided_by: Decider = "predictions"
+    coverage: Coverage = "all"
 
     def take(self, rows: Ints | slice) -> "Outcomes":
         scores = None if self.scores is None else self.scores[rows]
@@ -99,10 +109,15 @@ def read_truth(
         return Truth(finite_numbers(y_true, "y_true"))
 
     if classes is None:
-        classes = _all_classes(seen, predicted, plain_value(pos_label))
+        classes = all_classes(seen, predicted, plain_value(pos_label))
     classes = [plain_value(label) for label in classes]
     check_count("y_true", len(classes), "classes")
-    labels = with_classes(labels, classes, "y_true")
+    return with_positive(with_classes(labels, classes, "y_true"), pos_label)
+
+
+def with_positive(labels: Partition, pos_label: Any) -> Truth:
+    """By default the later of two classes is the positive one."""
+    classes = classes_of(labels)
     if pos_label is None and len(classes) == 2:
         pos_label = sort_levels(set(classes))[1]
     return Truth(labels.codes, labels, one_of_two(classes, pos_label, "positive label"))
@@ -142,11 +157,22 @@ def read_outcomes(
         else:
             scores, predicted, decided_by = _cut(scores, are_probabilities, truth.positive, cutoff)
     if y_pred is not None:
-        predicted = with_classes(read_labels(y_pred, pred_name), classes, pred_name).codes[kept]
+        predicted = _read_decisions(y_pred, classes, truth.decided_as, pred_name)[kept]
         decided_by = "predictions"
     narrow = np.min_scalar_type(-len(classes))
     actual, predicted = truth.values[kept].astype(narrow), predicted.astype(narrow)
     return Outcomes(actual, predicted, truth.positive, scores, are_probabilities, decided_by)
+
+
+def _read_decisions(
+    values: Any, classes: list[Any], decided_as: dict[Any, int] | None, argument: str
+) -> Ints:
+    decisions = values if isinstance(values, Partition) else read_labels(values, argument)
+    if decided_as is None or set(classes_of(decisions)) <= set(classes) - set(decided_as):
+        return with_classes(decisions, classes, argument).codes
+    each_once = replace(decisions, codes=np.arange(len(decisions)))
+    positions = with_classes(each_once, list(decided_as), argument).codes
+    return np.array(list(decided_as.values()), np.int8)[positions][decisions.codes]
 
 
 def _cut(
@@ -196,7 +222,7 @@ def _is_regression(y_score: Any, seen: list[Any], predicted: list[Any]) -> bool:
     return is_quantity(seen) or (len(seen) > 2 and are_numbers(seen) and is_quantity(predicted))
 
 
-def _all_classes(seen: list[Any], predicted: list[Any], pos_label: Any) -> list[Any]:
+def all_classes(seen: list[Any], predicted: list[Any], pos_label: Any) -> list[Any]:
     """Rows may lack a class, but mostly new labels are more likely spelt another way."""
     new = set(predicted) - set(seen)
     if new and len(seen) > 1 and (len(seen) == 2 or 2 * len(new) >= len(predicted)):

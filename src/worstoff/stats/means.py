@@ -6,6 +6,7 @@ Clopper and Pearson (1934), The use of confidence or fiducial limits illustrated
 binomial. Rubin (1981), The Bayesian bootstrap.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -132,11 +133,17 @@ class Moments:
 
     def __add__(self, other: "Moments") -> "Moments":
         both = map(np.stack, zip(vars(self).values(), vars(other).values(), strict=True))
-        return Moments(*both)._pooled()
+        return Moments(*both)._pooled(_sum_of_rows, slice(None))
 
     def as_one_part(self) -> "Moments":
         """No unit may have rows in two parts."""
-        return Moments(*(each[:, None] for each in vars(self).values()))._pooled()
+        return Moments(*(each[:, None] for each in vars(self).values()))._pooled(
+            _sum_of_rows, slice(None)
+        )
+
+    def pooled_by(self, wider: Partition) -> "Moments":
+        """`wider` has a row for each part. No unit may have rows in two of those."""
+        return self._pooled(wider.sums, wider.codes)
 
     def means(self, limits: Limits, unseen_mass: float = 0.0) -> Means:
         """`unseen_mass` is that of a row which any part may have missed."""
@@ -150,15 +157,19 @@ class Moments:
                 imagined=np.maximum(self.cubed_mass / self.squared_mass, unseen_mass) / self.mass,
             )
 
-    def _pooled(self) -> "Moments":
-        """Over the first axis."""
-        mass = self.mass.sum(axis=0)
-        mean = (self.mass * self.mean).sum(axis=0) / np.where(mass > 0, mass, 1)
-        shift = self.mean - mean
+    def _pooled(self, total: Callable[[Floats], Floats], places: Ints | slice) -> "Moments":
+        """`places` says where `total` puts each part."""
+        mass = total(self.mass)
+        mean = total(self.mass * self.mean) / np.where(mass > 0, mass, 1)
+        shift = self.mean - mean[places]
         weighted = self.weighted_error + shift * self.squared_mass
         squared = self.squared_error + shift * (self.weighted_error + weighted)
-        squares, cubes = self.squared_mass.sum(axis=0), self.cubed_mass.sum(axis=0)
-        return Moments(mass, squares, cubes, mean, squared.sum(axis=0), weighted.sum(axis=0))
+        squares, cubes = total(self.squared_mass), total(self.cubed_mass)
+        return Moments(mass, squares, cubes, mean, total(squared), total(weighted))
+
+
+def _sum_of_rows(values: Floats) -> Floats:
+    return values.sum(axis=0)
 
 
 class Units:

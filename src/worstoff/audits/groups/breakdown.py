@@ -14,7 +14,7 @@ from worstoff.audits.estimates import Estimate, GroupEstimate, WorstGroup
 from worstoff.audits.groups.group_means import GroupMeans
 from worstoff.audits.groups.partitions import By, Parts
 from worstoff.audits.metrics.definitions import Metric
-from worstoff.data.partition import Level
+from worstoff.data.partition import Level, Partition, is_unknown
 from worstoff.data.sample import public_key
 from worstoff.stats.means import Means
 from worstoff.stats.pooling import shrink_within
@@ -74,6 +74,15 @@ class Breakdown:
             judged[parts] = judged_values(figures, self.rows[parts], n_groups)
         return judged
 
+    @cached_property
+    def of_known_groups(self) -> "Breakdown":
+        """With no group ranked that is unknown in any column."""
+        values = (
+            [each.value if isinstance(each, Level) else each for each in key] for key in self.keys
+        )
+        unknown = np.array([any(map(is_unknown, each)) for each in values])
+        return replace(self, ranking=self.ranking[~unknown[self.ranking]])
+
     def estimates(self) -> list[GroupEstimate]:
         return list(map(GroupEstimate, *(each.tolist() for each in self.columns.values())))
 
@@ -104,7 +113,7 @@ def judged_if_pooled(estimate: Any, high: Any) -> Any:
 
 
 def break_down(
-    metric: Metric, measured: GroupMeans, parts: Parts | Breakdown, alpha: float
+    metric: Metric, measured: GroupMeans, parts: Parts | Breakdown | Partition, alpha: float
 ) -> Breakdown:
     """No group is flagged yet."""
     means, overall, rows = measured.by_part, measured.overall(alpha), measured.rows
@@ -167,7 +176,7 @@ class Ranked:
         )
 
 
-def undefined(metric: Metric, parts: Parts | Breakdown, reason: str) -> Breakdown:
+def undefined(metric: Metric, parts: Parts | Breakdown | Partition, reason: str) -> Breakdown:
     rows = np.zeros(len(parts.keys), dtype=np.intp)
     return Breakdown(
         metric.without_functions(),

@@ -12,10 +12,18 @@ from numpy.typing import NDArray
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.audits.estimates import Change, Estimate, WorstGroup
 from worstoff.audits.metrics.definitions import Metric
+from worstoff.audits.metrics.parity import Disparity
+from worstoff.data.partition import Level
 
 NOT_LEGAL_ADVICE = "These figures are statistical evidence, and not legal advice."
 FOUR_FIFTHS = 0.8
 LOCAL_LAW_144 = "nyc-ll144"
+SMALLEST_CATEGORY = 0.02
+"""Local Law 144 lets an auditor leave a category with a smaller share out of the ratios."""
+
+UNKNOWN = "the group is unknown"
+NO_PAIR = "there are no two known groups to compare"
+NOBODY_FAVORED = "nobody in the reference group gets the favourable decision"
 
 
 def _metric(name: str, title: str, meaning: str, **traits: Any) -> tuple[str, Metric]:
@@ -42,6 +50,8 @@ IMPACT_METRICS = dict(
             "standardised mean difference",
             "its mean score less the reference group's, in their pooled standard deviations",
             direction=0,
+            if_undefined="the scores do not vary",
+            needs="scores",
         ),
         _metric(
             "expected_rate",
@@ -111,6 +121,10 @@ class GroupFigures:
         return [ImpactEstimate(**dict(zip(columns, row, strict=True))) for row in rows]
 
 
+def no_worst_group(reason: str) -> WorstGroup:
+    return WorstGroup(None, math.nan, math.nan, math.nan, math.nan, 0, False, reason)
+
+
 class CutoffCurve(NamedTuple):
     """The impact ratios had the decision been another cut-off on the score.
 
@@ -147,6 +161,7 @@ class ImpactTable:
     is_reference_named: bool
     figures: dict[str, GroupFigures]
     worst: dict[str, WorstGroup]
+    parity: dict[str, Disparity] = field(default_factory=dict)
     make_curve: Callable[[], CutoffCurve] | None = None
 
     @cached_property
@@ -199,8 +214,51 @@ class Impact:
     is_test_exact: bool = True
 
     @property
+    def has_favorable(self) -> bool:
+        return self.favorable_label is not None or self.median is not None
+
+    @property
     def has_probabilities(self) -> bool:
         return self.proxy_known_rows is not None
+
+    @property
+    def parity(self) -> dict[str, Disparity]:
+        """Demographic parity among the finest groups, or in whichever column it is worst."""
+        tables = [each for each in self.tables if len(each.names) > 1] or self.tables
+        found = {}
+        for name, sign in ("demographic_parity_difference", 1), ("demographic_parity_ratio", -1):
+            if own := [table.parity[name] for table in tables if table.parity]:
+                found[name] = max(own, key=lambda each: (not each.reason, sign * each.judged))
+        return found
+
+    def worst_group(self, metric: str) -> WorstGroup | None:
+        """Over all tables. Among several, a group of one column is named as (column, value)."""
+        found = []
+        for table in self.tables:
+            if (worst := table.worst.get(metric)) and not worst.reason:
+                is_ambiguous = len(table.names) == 1 < len(self.tables)
+                found.append(
+                    replace(worst, group=Level(table.names[0], worst.group))
+                    if is_ambiguous
+                    else worst
+                )
+        if not found:
+            return self.tables[0].worst.get(metric) if self.tables else None
+        extreme = max if self.tables[0].figures[metric].metric.direction > 0 else min
+        low, high = (extreme(getattr(each, end) for each in found) for end in ("low", "high"))
+        stands_out = any(each.stands_out for each in found)
+        return replace(
+            extreme(found, key=lambda each: each.estimate),
+            low=low,
+            high=high,
+            stands_out=stands_out,
+        )
+
+    @property
+    def lowest(self) -> WorstGroup | None:
+        """The lowest impact ratio in any table, if there is one."""
+        worst = self.worst_group("impact_ratio")
+        return None if worst is None or worst.reason else worst
 
     @property
     def flagged(self) -> bool:

@@ -80,6 +80,10 @@ class Metric:
             return "there are no scores"
         if self.needs == "probabilities" and not outcomes.are_probabilities:
             return "the scores are not probabilities"
+        if outcomes.coverage != "all" and self.name == "selection_rate":
+            return "it would leave out the rows with no outcome, which the favourable rate counts"
+        if outcomes.coverage == "selected" and not self.mixes_labels:
+            return "the decisions picked which rows have an outcome"
         return None
 
 

@@ -54,18 +54,25 @@ def disparities(breakdowns: dict[str, Breakdown], is_positive: bool) -> dict[str
     """
     if "selection_rate" not in breakdowns or len(breakdowns["selection_rate"].keys) < 2:
         return {}
-    found = {}
+    found: dict[str, Disparity] = {}
     for name, metrics in compared_rates(is_positive).items():
-        rates = (breakdowns[each] for each in metrics)
-        usable = [_extremes(each, is_positive) for each in rates if len(each.ranking) > 1]
-        for kind, measure, worse in ("difference", _difference, np.max), ("ratio", _ratio, np.min):
-            figures = [figure for each in usable if (figure := measure(*each))]
-            reason = "fewer than two groups have the rows for it"
-            if usable:
-                reason = f"no row is predicted {'positive' if is_positive else 'negative'}"
-            fields = worse(figures, 0).tolist() if figures else [*[math.nan] * 5, reason]
-            found[f"{name}_{kind}"] = Disparity(*fields)
+        found |= disparities_in(name, [breakdowns[each] for each in metrics], is_positive)
     del found["equal_opportunity_ratio"]  # The field measures it by the difference.
+    return found
+
+
+def disparities_in(name: str, rates: list[Breakdown], is_positive: bool) -> dict[str, Disparity]:
+    """The difference and the ratio, each in whichever of the rates it is worse."""
+    usable, found = [_extremes(each, is_positive) for each in rates if len(each.ranking) > 1], {}
+    for kind, measure, worse in ("difference", _difference, np.max), ("ratio", _ratio, np.min):
+        figures = [figure for each in usable if (figure := measure(*each))]
+        reason = "fewer than two groups have the rows for it"
+        if usable:
+            reason = f"no row is predicted {'positive' if is_positive else 'negative'}"
+        elif all(each.overall.reason for each in rates):
+            reason = rates[0].reason
+        fields = worse(figures, 0).tolist() if figures else [*[math.nan] * 5, reason]
+        found[f"{name}_{kind}"] = Disparity(*fields)
     return found
 
 

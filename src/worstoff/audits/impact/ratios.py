@@ -1,0 +1,212 @@
+"""One table of known groups, each set against the reference."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from worstoff.arrays import Flags, Floats, Ints
+from worstoff.audits.estimates import WorstGroup
+from worstoff.audits.groups.breakdown import Breakdown, break_down
+from worstoff.audits.groups.group_means import GroupMeans
+from worstoff.audits.impact.divisions import Division
+from worstoff.audits.impact.rates import Rates
+from worstoff.audits.impact.tables import (
+    IMPACT_METRICS,
+    NO_PAIR,
+    NOBODY_FAVORED,
+    SMALLEST_CATEGORY,
+    UNKNOWN,
+    GroupFigures,
+    no_worst_group,
+)
+from worstoff.audits.metrics.parity import Disparity, disparities_in
+from worstoff.data.sample import public_key
+from worstoff.stats.contrasts import Bounded, difference, fisher_exact, ratio
+from worstoff.stats.means import Means
+
+
+@dataclass(frozen=True)
+class ComparedGroups:
+    """Which groups take part, and which is the reference.
+
+    Under a preset, `is_literal`: small categories are left out, and no rate is shrunk.
+    """
+
+    division: Division
+    rates: Rates
+    whole: Means
+    alpha: float
+    is_literal: bool
+
+    @cached_property
+    def too_small(self) -> Flags:
+        known = self.rates.rows * ~self.division.unknown
+        return (known > 0) & (known < SMALLEST_CATEGORY * known.sum()) & self.is_literal
+
+    @cached_property
+    def among(self) -> Ints:
+        return np.flatnonzero(~self.division.unknown & ~self.too_small)
+
+    @cached_property
+    def breakdown(self) -> Breakdown:
+        """Of the favourable rate. Groups that take no part have no rows in it."""
+        rates, rows = self.rates, np.zeros_like(self.rates.rows)
+        rows[self.among] = rates.rows[self.among]
+        means = GroupMeans(rates.rate, self.whole, rows, rates.mass, rates.rate.limits)
+        return break_down(IMPACT_METRICS["favorable_rate"], means, self.division.parts, self.alpha)
+
+    @cached_property
+    def judged(self) -> Floats:
+        """Among very many groups the extremes are luck, so small ones' rates are shrunk."""
+        return self.breakdown.estimate if self.is_literal else self.breakdown.judged
+
+    @cached_property
+    def candidates(self) -> Ints:
+        """The groups that could be the reference."""
+        fits = self.division.may_be_reference
+        return self.among if fits is None else self.among[fits[self.among]]
+
+    @cached_property
+    def reference(self) -> int | None:
+        """The highest rate among the candidates, and of equals the largest group."""
+        among = self.candidates
+        if len(self.among) < 2 or not len(among):
+            return None
+        return int(among[np.lexsort((self.rates.rows[among], self.judged[among]))[-1]])
+
+    @property
+    def parity(self) -> dict[str, Disparity]:
+        return disparities_in("demographic_parity", [self.breakdown], is_positive=True)
+
+    @property
+    def n_comparisons(self) -> float:
+        """Any candidate could have come out as the reference, so every such pair counts."""
+        k = len(self.candidates)
+        return k * (len(self.among) - k) + k * (k - 1) / 2
+
+    def against_reference(
+        self, contrast: Callable[..., Bounded], means: Means, correlation: Any, alpha: float
+    ) -> Bounded:
+        """The reference may be the luckiest of several, so its lower bound allows for them all."""
+        reference = means.take(np.array([self.reference]))
+        theirs = Bounded.of(reference, alpha)
+        if len(self.candidates) > 2:
+            theirs = theirs._replace(low=reference.bounds(alpha / (len(self.candidates) - 1))[0])
+        return contrast(Bounded.of(means, alpha), theirs, correlation)
+
+    def figures(self, name: str, found: Bounded | str, own: float, **more: Any) -> GroupFigures:
+        """`found` may be a reason why there are none. `own` is the reference's, against itself."""
+        size = len(self.rates.rows)
+        reasons = np.full(size, found if isinstance(found, str) else None, object)
+        reasons[self.too_small] = f"it has under {SMALLEST_CATEGORY:.0%} of the people"
+        reasons[self.division.unknown] = UNKNOWN
+        values = np.full((3, size), np.nan)
+        if not isinstance(found, str):
+            values[:, self.among] = found.take(self.among)
+            values[:, self.reference] = own
+        return GroupFigures(IMPACT_METRICS[name], values[0], values[1], values[2], reasons, **more)
+
+    def lowest(self, figures: GroupFigures, joint_high: Floats, low: float = np.inf) -> WorstGroup:
+        """Of a ratio. The truly lowest is above its own lower bound, and below every joint one."""
+        others = self.among[self.among != self.reference]
+        others = others[~np.isnan(figures.estimate[others])]
+        if not len(others):
+            return no_worst_group(figures.reasons[self.among[0]] if len(self.among) else NO_PAIR)
+        at = others[np.argmin(figures.for_limits[others])]
+        high = joint_high[others].min()
+        return WorstGroup(
+            public_key(self.division.parts.keys[at]),
+            float(figures.for_limits[at]),
+            float(min(figures.low[others].min(), low)),
+            float(min(high, 1) if self.division.may_be_reference is None else high),
+            observed=float(figures.estimate[at]),
+            rows=int(self.rates.rows[at]),
+            stands_out=bool(figures.details["flagged"].any()),
+        )
+
+
+def rate_figures(groups: ComparedGroups) -> tuple[GroupFigures, WorstGroup]:
+    """Every group has a rate, but a limit is only on those that take part."""
+    found = Bounded.of(groups.rates.rate, groups.alpha)
+    reasons = np.full(len(found.estimate), None, object)
+    figures = GroupFigures(IMPACT_METRICS["favorable_rate"], *found, reasons, judged=groups.judged)
+    return figures, groups.breakdown.worst
+
+
+def impact_ratios(
+    groups: ComparedGroups, correlation: Any, n_comparisons: float, is_plain: bool
+) -> tuple[GroupFigures, WorstGroup]:
+    """`n_comparisons` counts those of all tables, which share one family-wise error rate."""
+    rate, reference, alpha = groups.rates.rate, groups.reference, groups.alpha
+    p_values, flagged = np.full(len(rate.mean), np.nan), np.zeros(len(rate.mean), bool)
+    details: dict[str, Any] = {"p_value": p_values, "flagged": flagged}
+    if reference is None or not rate.mean[reference] > 0:
+        reason = NO_PAIR if reference is None else NOBODY_FAVORED
+        return groups.figures("impact_ratio", reason, 1, details=details), no_worst_group(reason)
+
+    others = groups.among[groups.among != reference]
+    hits, rows = np.array([groups.rates.favorable_rows, groups.rates.rows], np.float64)
+    if not is_plain:
+        hits, rows = _effective_counts(rate, 1 - np.min(correlation))
+    p_values[others] = fisher_exact(hits[others], rows[others], hits[reference], rows[reference])
+    flagged[:] = (p_values <= 2 * alpha / n_comparisons) & (rate.mean < rate.mean[reference])
+    found = groups.against_reference(ratio, rate, correlation, alpha)
+    judged = groups.judged / groups.judged[reference]
+    figures = groups.figures("impact_ratio", found, 1, details=details, judged=judged)
+
+    joint = Bounded.of(rate, alpha / groups.n_comparisons)
+    joint_high = ratio(joint, joint.take(reference), correlation).high
+    # Another candidate may truly have the highest rate.
+    own = Bounded.of(rate, alpha)
+    rival = groups.candidates[np.argmax(own.high[groups.candidates])]
+    lows = ratio(own, own.take(rival), np.min(correlation)).low[groups.among[groups.among != rival]]
+    return figures, groups.lowest(figures, joint_high, lows.min())
+
+
+def _effective_counts(rate: Means, inflation: float) -> tuple[Floats, Floats]:
+    """So many independent rows of equal weight would be as noisy (Rao and Scott, 1992)."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rows = np.fmin(rate.size, rate.mean * (1 - rate.mean) / rate.variance)
+    if rate.imagined is not None:
+        rows = np.where(rate.variance > 1e-24, rows, np.minimum(rows, 1 / rate.imagined))
+    rows = np.floor(rows / inflation + 1e-6)
+    return np.round(rate.mean * rows), rows
+
+
+def shortfalls(groups: ComparedGroups, correlation: Any, n_rows: int) -> GroupFigures:
+    """In people. Weights are scaled to a mean of 1."""
+    if groups.reference is None:
+        return groups.figures("shortfall", NO_PAIR, 0)
+    gap = groups.against_reference(difference, groups.rates.rate, correlation, groups.alpha)
+    lacking = Bounded(0 - gap.estimate, -gap.high, -gap.low)
+    return groups.figures("shortfall", lacking.times(groups.rates.mass * n_rows), 0)
+
+
+def mean_differences(groups: ComparedGroups, correlation: Any) -> GroupFigures:
+    """Cohen's d. Its interval allows for the noise in the pooled deviation too."""
+    rates, reference, name = groups.rates, groups.reference, "standardized_mean_difference"
+    assert rates.score is not None
+    assert rates.squares is not None
+    if reference is None:
+        return groups.figures(name, NO_PAIR, 0)
+    spread = np.maximum(rates.squares.mean - np.square(rates.score.mean - rates.centre), 0)
+    spread *= spread > 1e-12 * rates.squares.mean  # Equal scores leave rounding.
+    share = rates.mass / (rates.mass + rates.mass[reference])
+    both = rates.rows + rates.rows[reference]
+    pooled = share * spread + (1 - share) * spread[reference]
+    noise = share**2 * rates.squares.variance + (1 - share) ** 2 * rates.squares.variance[reference]
+    gap = groups.against_reference(difference, rates.score, correlation, groups.alpha)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        found = gap.times(np.where(pooled > 0, np.sqrt((both - 2) / both / pooled), np.nan))
+        margin = ndtri(groups.alpha) * found.estimate * np.sqrt(noise) / (2 * pooled)
+    below, above = (np.hypot(each, margin) for each in found.margins)
+    found = Bounded(found.estimate, found.estimate - below, found.estimate + above)
+    figures = groups.figures(name, found, 0)
+    figures.reasons[groups.among[np.isnan(figures.estimate[groups.among])]] = (
+        figures.metric.if_undefined
+    )
+    return figures
