@@ -1,6 +1,7 @@
 """An audit's tables, for `Audit.to_frame`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,9 @@ TABLES = (
 def audit_frame(results: Results, table: str, baseline: bool, backend: str | None) -> Any:
     check_choice("table", table, TABLES)
     if baseline:
-        results = results.of_baseline
+        results = replace(
+            results, outcomes=results.outcomes and results.outcomes.complete
+        ).of_baseline
         if table in ("comparison", "limits", "slices"):
             raise InputError(f"The baseline has no table {table!r} of its own.")
     if table in ("impact", "cutoffs"):

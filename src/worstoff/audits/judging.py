@@ -34,6 +34,8 @@ def judge_limits(results: Results, request: Request, outputs: OutputSummary) -> 
         ) not in IMPACT_METRICS and not name.startswith("demographic")
         if name not in limitable:
             _explain_absence(name, results, request)
+            if not (is_of_outcomes or results.impacts):
+                check_threshold(outputs, request.cutoff)
         elif (
             is_of_outcomes
             and results.coverage == "selected"

@@ -45,10 +45,14 @@ def _with_impact(
     check_columns(groups.names, controls.schema.names if controls else [], request.preset)
     rules = [Rule(at, request.favorable, request.cutoff) for at in range(len(outline.models))]
     overview = yield from look_over(rules, n_rows)
-    _check_decisions(outline, overview, request)
-
     seen = overview.models[0]
     coverage, n_outcomes = coverage_of(seen), int(seen.rows_with_outcomes.sum())
+    is_uncut = seen.outputs.cuts_another_scale and request.cutoff.threshold is None
+    wants_impact = controls or request.preset or request.reference is not None or coverage != "all"
+    if is_uncut and not (wants_impact or outline.sample.group_probabilities):
+        return (yield from _outcomes_alone(outline, n_rows, request))  # The AUC needs no decisions.
+    _check_decisions(outline, overview, request)
+
     of_outcomes = measure_outcomes(outline, n_rows, request) if coverage == "all" else None
     if 0 < n_outcomes < n_rows:
         some = yield from RowsWithOutcomes.find(outline, coverage)
