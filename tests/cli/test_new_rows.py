@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 
 import worstoff as wo
-from worstoff.storage import load_with_notes
 
 FIT = "fit t.csv --target y --json --quiet"
 
@@ -124,7 +123,7 @@ def test_a_model_knows_its_training_rows(run, rng):
     assert "--limit" in run(f"{audit} --allow-training-rows --limit 'error<=1'", fails=True).err
     noise(rng, 3000).write_parquet("a.parquet")
     run(f"{audit} --limit 'error<=1'")
-    assert len(load_with_notes("m")[1]["training_rows"]["sums"]) <= 2250 / 20
+    assert len(wo.load("m").schema_.fingerprint.sums) <= 2250 / 20
 
 
 def test_new_rows_of_a_few_discrete_columns_are_new(run, adult):

@@ -12,12 +12,9 @@ from worstoff.errors import BackwardScoreError, InputError
 from worstoff.io.dialect import Dialect
 
 if TYPE_CHECKING:
-    from worstoff.cli.loaded_model import LoadedModel
     from worstoff.io.table import Table
-    from worstoff.model_selection.dataset import Dataset
 
 LIMIT_EXCEEDED = 3
-_UNCHECKED = "The model file cannot tell whether it was trained on these rows. They must be new."
 
 
 def audit(
@@ -125,11 +122,10 @@ def audit(
             if score_label is None and result.measurements.runs_backward:
                 raise _which_way(score, classes, label)
         else:
-            doubts = _training_rows(loaded, rows, allow_training_rows, bool(limit))
             steps = [loaded.embedder] if loaded.embedder else []
+            asked["allow_training_rows"] = allow_training_rows
             result = audit_new_rows(fitted, steps, rows, given.independent_rows, **asked)
-            result.results.notes.extend([_UNCHECKED] if doubts is None else [])
-            result.results.cautions[:0] = (doubts or []) + loaded.cautions
+            result.results.cautions.extend(loaded.cautions)
     output.write_results(result, report, as_json)
     return 0 if result.passed else LIMIT_EXCEEDED
 
@@ -141,24 +137,6 @@ def _which_way(score: str | None, classes: list[Any], positive: Any) -> InputErr
         f"Which label do higher scores point to? Pass --score-label {shlex.quote(str(other))}, or "
         f"--score-label {shlex.quote(str(positive))} if the score really is worse than chance."
     )
-
-
-def _training_rows(
-    loaded: "LoadedModel", rows: "Dataset", is_allowed: bool, has_limits: bool
-) -> list[str] | None:
-    """Refuse rows that the model was trained on. If they are allowed, returns the caution.
-
-    None says that it cannot tell.
-    """
-    from worstoff.model_selection.training_rows import has_training_rows, training_row_cautions
-
-    noted = loaded.notes.get("training_rows")
-    if not (has_some := noted and has_training_rows(rows, loaded.schema, noted)):
-        return [] if has_some is False else None
-    (found,) = training_row_cautions(True, has_limits)
-    if not is_allowed:
-        raise InputError(f"{found} Give it new rows, or pass --allow-training-rows to look anyway.")
-    return [f"{found} No figure here says how it does on new rows."]
 
 
 def _outputs(

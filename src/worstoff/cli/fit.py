@@ -89,8 +89,7 @@ def fit(
                 "On a cluster, early stopping uses random validation rows, not the latest ones. "
                 "So both models may have more trees than later rows call for."
             )
-        if out:
-            notes["training_rows"] = fingerprint(rows, whole, schema, has_repeats)
+        known = fingerprint(rows, whole, schema, has_repeats) if out else None
         del whole, features
 
         plain_dialect = replace(dialect, header_row=1, columns=None, sheet=None)
@@ -101,6 +100,7 @@ def fit(
             rows, held_out = rows.transformed(embedder), held_out.transformed(embedder)
         trained = train(rows, estimator, calibrator, model.max_cost, mixtures, seed)
         robust = trained.model
+        robust.schema_.remember(known)
         for part in filter(None, [robust, unwrapped(robust), embedder]):
             part.set_params(**{key: False for key in part.get_params() if key.endswith("verbose")})
         with groups_as_given():  # Training has checked the groups, on more rows.

@@ -367,3 +367,8 @@ def with_vectors(table: Any, vectors: Mapping[str, Floats]) -> Any:
 
 def vector_names(name: str, width: int) -> list[str]:
     return [f"{name}[{index}]" for index in range(width)]
+
+
+def is_vector(name: str) -> bool:
+    """Whether it is one of some `vector_names`."""
+    return name.endswith("]") and name[:-1].rpartition("[")[2].isdigit()

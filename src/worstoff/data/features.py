@@ -2,11 +2,11 @@
 
 import datetime
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import narwhals as nw
 import numpy as np
@@ -32,6 +32,9 @@ from worstoff.data.containers import on_host
 from worstoff.data.frames import Frame, array_frame, read_frame
 from worstoff.data.lost_values import Gaps, LostColumn, describe
 from worstoff.errors import InputError, warn
+
+if TYPE_CHECKING:
+    from worstoff.data.overlap import Fingerprint
 
 Kind = Literal["number", "date", "category"]
 
@@ -98,6 +101,12 @@ class Schema:
     """If each row was an image or another array, its shape. The features are its entries."""
     n_rows: int | None = None
     """Of training. None if the features' shares are not known, as in a file of format 1."""
+    fingerprint: "Fingerprint | None" = field(default=None, compare=False, repr=False)
+    """Of the training rows."""
+
+    def remember(self, fingerprint: "Fingerprint | None") -> None:
+        """In place, since a model shares its schema with its baseline and its members."""
+        object.__setattr__(self, "fingerprint", fingerprint)
 
     @property
     def names(self) -> list[str]:

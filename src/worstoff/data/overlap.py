@@ -14,13 +14,18 @@ from worstoff.data.hashing import Hashes
 
 MOST_HASHES = 2_000_000
 ROWS_PER_SUM, MOST_SUMS = 20, 4096
+ENOUGH_HASHES = 100_000
+"""They fill all the sums. More would add as much noise as signal."""
 SURE = 4.0
 """Standard errors. New rows go beyond it once in 30,000 times."""
+FAIRLY_SURE = 3.0
+FEW_TWINS = 0.005
+"""A share of the rows."""
 
 
-def hash_limit(n_rows: int) -> int:
+def hash_limit(n_rows: int, most: int = MOST_HASHES) -> int:
     """Only hashes up to this are compared. In any table they belong to the same rows."""
-    return (2**64 - 1) * MOST_HASHES // max(n_rows, MOST_HASHES)
+    return (2**64 - 1) * most // max(n_rows, most)
 
 
 def copied_share(training: Hashes, testing: Hashes, has_repeats: bool) -> float:
@@ -40,12 +45,15 @@ def copied_share(training: Hashes, testing: Hashes, has_repeats: bool) -> float:
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """What a model file keeps of its training rows. Each number adds up many of them.
+    """What a model keeps of its training rows. Each number adds up many of them.
 
     `checksums` are of the training rows, and of the table that they came from. `sums` are a count
     sketch: each row adds 1 or -1 to one of them. So rows that were trained on lean the way of their
     sums, which shows in hundreds of rows and is lost in the noise for one. A new row is one of
     those in the sketch with a chance of about `chance`.
+
+    The hashes are `table_hashes` if it `is_encoded`, and otherwise `row_hashes` of a file's
+    columns. If it `is_partial`, the model was trained on other rows too.
     """
 
     limit: int
@@ -55,9 +63,18 @@ class Fingerprint:
     n_rows: int
     n_summed: int
     has_repeats: bool
+    is_encoded: bool = False
+    is_partial: bool = False
 
     @classmethod
-    def of(cls, training: Hashes, whole: Hashes, limit: int, has_repeats: bool) -> "Fingerprint":
+    def of(
+        cls,
+        training: Hashes,
+        whole: Hashes,
+        limit: int,
+        has_repeats: bool,
+        is_encoded: bool = False,
+    ) -> "Fingerprint":
         distinct, counts = np.unique(training, return_counts=True)
         rare = distinct if has_repeats else distinct[counts == 1]
         n_rows = max(len(training), 1)
@@ -68,24 +85,41 @@ class Fingerprint:
         counts_behind = len(training), len(whole) - len(training)
         summed = zip((training, whole), counts_behind, strict=True)
         checksums = [_checksum(each) for each, count in summed if count >= ROWS_PER_SUM]
-        return cls(limit, checksums, sums, float(chance), n_rows, len(rare), has_repeats)
+        # With so few kinds of row, another table may have just as many of each.
+        checksums *= len(distinct) >= ROWS_PER_SUM
+        return cls(
+            limit, checksums, sums, float(chance), n_rows, len(rare), has_repeats, is_encoded
+        )
 
-    def is_in(self, hashes: Hashes) -> bool:
-        """Whether these rows, none of whose hashes is above `limit`, include training rows."""
+    def is_in(self, hashes: Hashes) -> bool | None:
+        """Whether these rows, none of whose hashes is above `limit`, include training rows.
+
+        None says that it cannot tell: as far as the sums show, all of them might be.
+        """
         if _checksum(hashes) in self.checksums:
             return True
-        if not self.sums or (not self.has_repeats and _was_deduplicated(self.chance, hashes)):
-            return False
-        places, signs = _places(np.unique(hashes), len(self.sums))
+        distinct, counts = np.unique(hashes, return_counts=True)
+        if not self.sums or not (self.has_repeats or self._knows_the_chance(hashes, counts)):
+            return None
+        places, signs = _places(distinct, len(self.sums))
         met = np.array(self.sums, np.float64)[places]
-        return bool(signs @ met - self._met_by_chance(len(hashes)) > SURE * np.linalg.norm(met))
+        lean, noise = signs @ met, np.linalg.norm(met)
+        needed = self._met_by_chance(len(hashes)) + SURE * noise
+        if lean > needed:
+            return True
+        if_all_were = min(len(hashes) / self.n_rows, 1) * self.n_summed
+        is_new = if_all_were > max(needed, lean + FAIRLY_SURE * noise)
+        return False if is_new and not self.is_partial else None
 
-    def can_tell(self, hashes: Hashes) -> bool:
-        """Whether the sums would show it, if all these rows were training rows."""
-        in_sketch = min(len(hashes) * self.n_summed / self.n_rows, self.n_summed)
-        noise = math.sqrt(len(np.unique(hashes)) * self.n_summed / max(len(self.sums), 1))
-        is_detectable = in_sketch - self._met_by_chance(len(hashes)) > SURE * noise
-        return is_detectable and (self.has_repeats or not _was_deduplicated(self.chance, hashes))
+    def _knows_the_chance(self, hashes: Hashes, counts: Ints) -> bool:
+        """Not if these rows pair up far more often than the training rows did.
+
+        They are then of a commoner kind, or the training rows were deduplicated.
+        """
+        n_pairs = np.count_nonzero(counts == 2)
+        expected = self.chance * len(hashes) / 2 * max(len(hashes) / self.n_rows, 1)
+        is_alike = n_pairs <= 2 * expected + FEW_TWINS * len(hashes) / 2 + SURE
+        return is_alike and not _was_deduplicated(self.chance, hashes)
 
     def _met_by_chance(self, n_rows: int) -> float:
         """The most rows of the sketch that so many new ones, of a commoner kind, would meet."""
@@ -99,7 +133,7 @@ def _twin_share(hashes: Hashes) -> float:
 
 def _was_deduplicated(chance: float, others: Hashes) -> bool:
     """Whether the training rows lack twins that other rows have, and so say nothing of chance."""
-    return chance == 0 and _twin_share(others) > 0.005
+    return chance == 0 and _twin_share(others) > FEW_TWINS
 
 
 def _checksum(hashes: Hashes) -> int:

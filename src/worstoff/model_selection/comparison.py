@@ -27,6 +27,7 @@ from worstoff.errors import (
 )
 from worstoff.model_selection.method_results import MethodComparison, MethodResult, SplitResult
 from worstoff.model_selection.methods import Method, choose_methods
+from worstoff.models.fingerprints import inner_fits
 from worstoff.models.refitting import final_step, outputs_of
 from worstoff.postprocessing.wrapped import fit_copy
 from worstoff.progress import progress_bars
@@ -168,7 +169,7 @@ def _run(
 ) -> tuple[dict[tuple[str, bool], SplitResult], list[str]]:
     """The results by name and by whether the groups were used to predict, and any warnings."""
     model, start = method.estimator(uncertainty, seed), time.perf_counter()
-    with warnings.catch_warnings(record=True) as caught, wording():
+    with warnings.catch_warnings(record=True) as caught, wording(), inner_fits():
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", WorstoffWarning)
         context = training.context | {"times": training.times}

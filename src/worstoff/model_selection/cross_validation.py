@@ -13,6 +13,7 @@ from worstoff.data.sample import Sample
 from worstoff.data.splits import take_rows
 from worstoff.errors import InputError, silenced
 from worstoff.model_selection.tradeoff_curve import Candidate, Curve
+from worstoff.models.fingerprints import inner_fits
 from worstoff.models.games.members import Scoring
 from worstoff.models.refitting import fit_on_rows, probabilities_of
 from worstoff.models.task import Task
@@ -100,7 +101,8 @@ class CrossValidation:
                     costs=dict(zip(task.classes[seen].tolist(), costs[seen], strict=True))
                 )
             with silenced():  # A candidate that collapses shows on the curve.
-                fit_on_rows(fitted, X, y, train, self.context, quietly=True)
+                with inner_fits():
+                    fit_on_rows(fitted, X, y, train, self.context, quietly=True)
                 found = self._outputs(fitted, take_rows(X, rows[held]))
             for name, outputs in zip(names, found, strict=True):
                 scoring = Scoring(name, n_classes, costs)

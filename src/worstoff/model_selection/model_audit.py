@@ -14,6 +14,7 @@ import worstoff as wo
 from worstoff.audits.results import Results
 from worstoff.errors import each_warning_once
 from worstoff.model_selection.dataset import Dataset
+from worstoff.model_selection.new_rows import check_rows_are_new
 from worstoff.model_selection.repeats import keep_repeats_together
 from worstoff.models.model import Model
 from worstoff.models.refitting import outputs_of, split_pipeline
@@ -26,7 +27,12 @@ from worstoff.storage.disclosure import contents
 
 
 def audit_new_rows(
-    model: Any, steps: Sequence[Any], rows: Dataset, independent_rows: bool, **options: Any
+    model: Any,
+    steps: Sequence[Any],
+    rows: Dataset,
+    independent_rows: bool,
+    allow_training_rows: bool = True,
+    **options: Any,
 ) -> wo.Audit:
     """`audit_rows`, once repeats are made into clusters and the `steps` have transformed X."""
     columns = rows.sample.features.columns
@@ -40,9 +46,11 @@ def audit_new_rows(
         model, (inputs, own) = copy.copy(model), in_table.split(rows.X)
         model.group_columns_, groups = None, own if rows.groups is None else rows.groups
         rows = replace(rows, inputs=inputs, own_groups=own, groups=groups)
+    has_limits = bool(options.get("limits"))
+    unsure, seen = check_rows_are_new(model, steps, rows, has_limits, allow_training_rows)
     result = audit_rows(model, rows, **options)
-    result.results.notes.extend(notes)
-    result.results.cautions[:0] = cautions
+    result.results.notes.extend(notes + unsure)
+    result.results.cautions[:0] = seen + cautions
     return result
 
 

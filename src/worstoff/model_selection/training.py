@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import worstoff as wo
 from worstoff.errors import silenced
 from worstoff.model_selection.dataset import Dataset
+from worstoff.models.fingerprints import inner_fits
 from worstoff.postprocessing.base import unwrapped
 from worstoff.report.model import Plots
 from worstoff.report.wording import curve_choice
@@ -57,7 +58,7 @@ def _baseline(model: Any, rows: Dataset) -> Any:
         return model
     if model.get_params().get("verbose"):
         print("The baseline:", file=sys.stderr)
-    with silenced():  # The audit says if it collapsed.
+    with silenced(), inner_fits():  # The audit says if it collapsed.
         return rows.fit(model.new_baseline())
 
 

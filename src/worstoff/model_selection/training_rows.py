@@ -1,17 +1,16 @@
-"""Keeping training rows out of an audit: those in `--test`, and those that a model file knows."""
+"""The training rows of `worstoff fit`, hashed as its files have them, and kept out of `--test`."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from worstoff.data.columns import has_numeric_type
-from worstoff.data.features import Kind, Schema
+from worstoff.data.features import Feature, Kind, Schema
 from worstoff.data.hashing import Hashes, row_hashes
 from worstoff.data.overlap import Fingerprint, copied_share, hash_limit
-from worstoff.errors import InputError, ModelFileError, phrased, warn
+from worstoff.errors import InputError, warn
 from worstoff.model_selection.dataset import Dataset
 from worstoff.model_selection.repeats import find_repeats, keys_of
 
@@ -58,38 +57,20 @@ def _warn_of_shared_clusters(trained: pl.Series | None, tested: pl.Series | None
 
 def fingerprint(
     training: Dataset, whole: Dataset, schema: Schema, has_repeats: bool
-) -> dict[str, Any]:
-    """For the model file's notes. The `training` rows came from the `whole` table."""
+) -> Fingerprint:
+    """It tells more than a fit's own, which knows nothing of the `whole` table or its repeats."""
     limit = hash_limit(whole.n_rows)
     trained = _hashes(training, schema, limit)
     every = trained if whole is training else _hashes(whole, schema, limit)
-    return asdict(Fingerprint.of(trained, every, limit, has_repeats))
-
-
-def has_training_rows(rows: Dataset, schema: Schema, noted: Any) -> bool | None:
-    """`noted` is what `fingerprint` gave. None says that it cannot tell."""
-    try:
-        known = Fingerprint(**noted)
-    except TypeError as error:
-        raise ModelFileError("The model's record of its training rows is damaged.") from error
-    hashes = _hashes(rows, schema, min(known.limit, hash_limit(rows.n_rows)))
-    return known.is_in(hashes) or (False if known.can_tell(hashes) else None)
-
-
-def training_row_cautions(found: bool | None, has_limits: bool) -> list[str]:
-    """`found` is what `has_training_rows` gave. No limit may be checked on such rows."""
-    told = "The table holds training rows of this model, on which it looks better than it is."
-    if found and has_limits:
-        raise InputError(f"{told} A {phrased('limit', '--limit')} can be checked only on new rows.")
-    return [told] if found else []
+    return Fingerprint.of(trained, every, limit, has_repeats)
 
 
 def _hashes(rows: Dataset, schema: Schema, limit: int) -> Hashes:
-    return np.concatenate(rows.gather(partial(_own_hashes, schema, limit)))
+    return np.concatenate(rows.gather(partial(file_hashes, schema.features, limit)))
 
 
-def _own_hashes(schema: Schema, limit: int, rows: Dataset) -> Hashes:
-    features = sorted(schema.features, key=lambda each: each.name)
+def file_hashes(features: Sequence[Feature], limit: int, rows: Dataset) -> Hashes:
+    features = sorted(features, key=lambda each: each.name)
     is_boolean = str(rows.target.dtype).lower().startswith("bool")
     target: Kind = "number" if has_numeric_type(rows.target) and not is_boolean else "category"
     hashes = row_hashes(

@@ -34,6 +34,7 @@ def audit_model(
     """Audit a fitted model on rows that it was not trained on, as `worstoff fit` does.
 
     A worstoff model is measured by what it was trained for: its uncertainty set, loss and costs.
+    If it recognises its training rows, the audit opens with a caution, and any limit is refused.
 
     Parameters
     ----------
@@ -55,7 +56,6 @@ def audit_model(
     """
     from worstoff.model_selection.dataset import read_dataset
     from worstoff.model_selection.model_audit import audit_new_rows
-    from worstoff.model_selection.training_rows import has_training_rows, training_row_cautions
 
     steps, model = split_pipeline(model)
     classes = list(getattr(model, "classes_", []))
@@ -85,12 +85,7 @@ def audit_model(
             outputs["score_label"] = classes[1] if pos_label is None else pos_label
         baseline, options = None, {"baseline_name": type(other).__name__} | options | outputs
     options |= {"baseline": baseline, "pos_label": pos_label}
-    result = audit_new_rows(model, steps, rows, independent_rows, **options)
-    noted = getattr(model, "_training_fingerprint", None)
-    if noted and set(model.schema_.names) <= set(rows.features.columns):
-        found = has_training_rows(rows, model.schema_, noted)
-        result.results.cautions[:0] = training_row_cautions(found, bool(result.limits))
-    return result
+    return audit_new_rows(model, steps, rows, independent_rows, **options)
 
 
 def _could_mistake(model: Any, groups: Any) -> bool:

@@ -16,6 +16,7 @@ from worstoff.data.features import Encoded, Schema, read_features
 from worstoff.data.labels import accuracy
 from worstoff.data.people import FEWEST_PEOPLE, without_rare_categories
 from worstoff.errors import InputError
+from worstoff.models.fingerprints import with_fingerprint
 from worstoff.models.model import Model
 from worstoff.models.rescaling import Rescaling
 from worstoff.models.task import Task
@@ -83,14 +84,16 @@ class TableEstimator(Model):
         return self._checked(read_features(X, self._min_category_rows(), comm))
 
     def _training_rows(self, X: Any, table: Encoded, task: Task) -> Encoded:
-        """The task's rows of `table`, which was read from X.
+        """The task's rows of `table`, which was read from X, with their fingerprint.
 
         A category needs enough people, not only rows. If X was read already, its codes must stay.
         """
         table = table.take(task.kept)
-        if isinstance(X, Encoded) or (task.sample.clusters is None and is_every_row(task.kept)):
+        if isinstance(X, Encoded):
             return table
-        return without_rare_categories(table, task.sample, self._min_category_rows())
+        if task.sample.clusters is not None or not is_every_row(task.kept):
+            table = without_rare_categories(table, task.sample, self._min_category_rows())
+        return with_fingerprint(table, task)
 
     def refitter(self, table: Encoded, targets: Targets, mass: Floats) -> Callable[..., Any]:
         """A function that fits a new copy to row weights. A subclass may prepare the rows once."""

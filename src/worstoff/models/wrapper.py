@@ -11,9 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 from worstoff.data.columns import is_frame, select_columns
 from worstoff.data.containers import for_other_libraries
 from worstoff.data.features import Encoded, Schema
+from worstoff.data.overlap import Fingerprint
 from worstoff.models.base import TableEstimator
 from worstoff.models.model import Model
 from worstoff.storage.archive import Reader, State, Writer, typed
+from worstoff.storage.common import read_fingerprint, write_fingerprint
 from worstoff.storage.foreign import refuse_disclosure
 from worstoff.storage.values import from_json, to_json
 
@@ -27,6 +29,8 @@ class Wrapper(Model):
     """As the table had them. A learner may rename its own."""
     disclosing_steps_: Sequence[str] = ()
     """Those of another library that hold what only a few people have. `save` refuses them."""
+    _fingerprint: Fingerprint | None = None
+    """Of the training rows, if the learner is another library's. Ours have it in their schema."""
 
     def _any_member(self) -> Any:
         raise NotImplementedError
@@ -53,10 +57,12 @@ class Wrapper(Model):
     def write_state(self, writer: Writer) -> State:
         refuse_disclosure(self.disclosing_steps_, writer)
         state = {"rows": self.n_rows_, "columns": to_json(self.columns_, "the columns")}
+        state |= write_fingerprint(self._fingerprint, "foreign_rows")
         return state | {"disclosing_steps": self.disclosing_steps_}
 
     def read_state(self, state: State, reader: Reader) -> None:
         self.n_rows_ = typed(state["rows"], int)
+        self._fingerprint = read_fingerprint(state, "foreign_rows")
         self.columns_ = state["columns"] and typed(from_json(state["columns"]), list)
         self.disclosing_steps_ = [typed(each, str) for each in state.get("disclosing_steps", [])]
 

@@ -22,7 +22,9 @@ from worstoff.data.splits import assign_folds, draw_seed, rolling_splits, take_r
 from worstoff.errors import InputError, check_number, silenced
 from worstoff.models.base import TableEstimator
 from worstoff.models.boosting.classifier import RobustBoostingClassifier
+from worstoff.models.fingerprints import foreign_fingerprint, inner_fits
 from worstoff.models.group_aware import GroupAwareClassifier, TakesGroups, features_and_groups
+from worstoff.models.model import Model
 from worstoff.models.refitting import probabilities_of, split_pipeline
 from worstoff.models.task import CommonFit, Task, read_task
 from worstoff.models.wrapper import Wrapper
@@ -161,6 +163,11 @@ class PostProcessor(CommonFit, TakesGroups, Wrapper, ABC):
         self.fit_scores(scores[scored], task.targets[scored], task.sample.take(scored))
         self.estimator_, self.columns_, self.n_rows_ = fitted, columns, len(y)
         self.group_columns_, self.decided_by_ = in_table, decided_by(fitted, X, task.classes)
+        self._fingerprint = (
+            None
+            if isinstance(fitted, Model)
+            else foreign_fingerprint(take_rows(X, task.kept), task)
+        )
         people = person_of_each_row(task.sample, task.kept, len(y))
         self.disclosing_steps_ = steps_with_rare_values(fitted, X, y, people)
         return self
@@ -183,7 +190,7 @@ class PostProcessor(CommonFit, TakesGroups, Wrapper, ABC):
             given = check_cv(self.cv).split(X, y, context["clusters"])
             splits = [(np.isin(rows, train), np.isin(rows, held)) for train, held in given]
         scores = np.full((len(rows), len(task.classes)), np.nan)
-        with progress_bars(self.verbose) as progress, silenced():
+        with progress_bars(self.verbose) as progress, silenced(), inner_fits():
             # The fit on all rows has said it.
             for done, (train, held) in enumerate(splits, 1):
                 if held.any() and len(np.unique(task.targets[train])) > 1:

@@ -12,6 +12,7 @@ from worstoff.data.features import Feature, Kind, Schema
 from worstoff.data.group_columns import GroupColumns
 from worstoff.data.known_groups import KnownGroups
 from worstoff.data.labels import class_array
+from worstoff.data.overlap import Fingerprint
 from worstoff.objectives.objective import WithObjective
 from worstoff.sets.base import check_set
 from worstoff.storage.archive import Reader, State, Writer, require, typed
@@ -22,6 +23,7 @@ def write_schema(schema: Schema) -> State:
     features = [write_feature(each) for each in schema.features]
     state: State = {"named_columns": schema.named, "features": features}
     state |= {} if schema.n_rows is None else {"rows_read": schema.n_rows}
+    state |= write_fingerprint(schema.fingerprint)
     return state | {"row_shape": list(schema.row_shape)} if schema.row_shape else state
 
 
@@ -31,7 +33,25 @@ def read_schema(state: State) -> Schema:
     shape = tuple(positions(state.get("row_shape", []), len(features) + 1))
     require(not shape or math.prod(shape) == len(features), "the rows' shape is odd")
     n_rows = _row_count(state.get("rows_read"))
-    return Schema(features, typed(state["named_columns"], bool), shape, n_rows)
+    return Schema(
+        features, typed(state["named_columns"], bool), shape, n_rows, read_fingerprint(state)
+    )
+
+
+def write_fingerprint(fingerprint: Fingerprint | None, key: str = "training_rows") -> State:
+    return {} if fingerprint is None else {key: asdict(fingerprint)}
+
+
+def read_fingerprint(state: State, key: str = "training_rows") -> Fingerprint | None:
+    if key not in state:
+        return None
+    known = Fingerprint(**state[key])
+    positions([known.limit, known.n_summed, *typed(known.checksums, list)], 2**64)
+    positions([abs(each) for each in typed(known.sums, list)], known.n_summed + 1)
+    require(_row_count(known.n_rows) and 0 <= finite(known.chance) <= 1, "the fingerprint is odd")
+    for flag in known.has_repeats, known.is_encoded, known.is_partial:
+        typed(flag, bool)
+    return known
 
 
 def _row_count(n_rows: Any) -> int | None:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from worstoff.errors import MissingExtraError, ModelFileError
 from worstoff.files import PathLike
 from worstoff.storage.archive import Reader, Writer, require, typed
+from worstoff.storage.common import read_fingerprint
 from worstoff.storage.estimators import read_model, write_model
 from worstoff.storage.text import is_text_pipeline, read_text_pipeline, write_text_pipeline
 from worstoff.storage.values import from_json, to_json
@@ -82,10 +83,7 @@ def load(path: PathLike, *, trusted: Sequence[str] = (), module: Any = None) -> 
     --------
     See `save`.
     """
-    model, notes = load_with_notes(path, trusted, module)
-    if "training_rows" in notes:  # From `worstoff fit`, so that `audit_model` can refuse them.
-        model._training_fingerprint = notes["training_rows"]
-    return model
+    return load_with_notes(path, trusted, module)[0]
 
 
 def load_with_notes(
@@ -115,6 +113,10 @@ def _read(reader: Reader) -> tuple[Any, dict[str, Any]]:
         )
     require(found >= 1, "its format version is unknown")
     notes = typed(from_json(manifest["notes"]), dict)
-    if manifest["model"] == "Pipeline":
-        return read_text_pipeline(manifest["state"], reader), notes
-    return read_model(manifest, reader), notes
+    is_text = manifest["model"] == "Pipeline"
+    model = (
+        read_text_pipeline(manifest["state"], reader) if is_text else read_model(manifest, reader)
+    )
+    if noted := read_fingerprint(notes):  # Where earlier releases of `worstoff fit` put it.
+        (model[-1] if is_text else model).schema_.remember(noted)
+    return model, notes

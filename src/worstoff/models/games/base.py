@@ -21,6 +21,7 @@ from worstoff.game.corrective import FullyCorrective
 from worstoff.game.play import Solver
 from worstoff.models.base import WithBaseline
 from worstoff.models.collapse import vote_has_lost
+from worstoff.models.fingerprints import foreign_fingerprint
 from worstoff.models.games.learner import chosen_learner, learners_rows, learners_table
 from worstoff.models.games.members import Scoring
 from worstoff.models.games.state import read_game, write_game
@@ -152,6 +153,7 @@ class Game(CommonFit, WithObjective, WithBaseline, Wrapper):
             name = type(estimator).__name__
             raise InputError(f"{name} gives no probabilities. Use loss='error'.")
         X = learners_rows(estimator, given, X, task)
+        self._fingerprint = foreign_fingerprint(X, task)
         with progress_bars(self.verbose) as progress:
             weights, rows, held = play_game(self, X, task, seed, progress)
 

@@ -19,6 +19,7 @@ from worstoff.data.sample import public_key
 from worstoff.data.splits import draw_seed
 from worstoff.errors import InputError, ModelFileError, check_number, suggestion
 from worstoff.models.base import TableEstimator
+from worstoff.models.fingerprints import foreign_fingerprint
 from worstoff.models.games.learner import Learner, chosen_learner, learners_rows, learners_table
 from worstoff.models.games.summary import CONVERGENCE
 from worstoff.models.kinds import build_estimator
@@ -124,6 +125,7 @@ class DomainGame(Wrapper):
         if task.classes is not None:
             self.classes_ = task.classes
         X = learners_rows(estimator, given, X, task)
+        self._fingerprint = foreign_fingerprint(X, task)
         self._learner = Learner(estimator, X, task, draw_seed(self.random_state))
         self.columns_ = columns
         self._averager = groups.averager(mass)

@@ -16,6 +16,7 @@ from worstoff.data.splits import resample, take_rows
 from worstoff.errors import InputError, silenced
 from worstoff.game.play import Move
 from worstoff.models.base import TableEstimator
+from worstoff.models.fingerprints import inner_fits
 from worstoff.models.games.members import Scoring
 from worstoff.models.games.stump import DecisionStump
 from worstoff.models.linear.base import RobustLinear
@@ -72,7 +73,7 @@ class Learner:
 
     def fit(self, weights: Floats, **options: Any) -> Any:
         weights = with_costs(weights + LEAST_WEIGHT * self.mass, self.targets, self.scoring.costs)
-        with silenced():
+        with silenced(), inner_fits():
             # A member that is poor alone may be just what the mixture needs.
             return self.refit(weights / weights.sum(), **options)
 

@@ -16,6 +16,7 @@ from worstoff.data.features import Encoded
 from worstoff.errors import InputError, ModelFileError, check_choice, check_number, warn
 from worstoff.models.base import with_parameters
 from worstoff.models.collapse import even_odds
+from worstoff.models.fingerprints import with_fingerprint
 from worstoff.models.rescaling import UNCHANGED, fit_calibration
 from worstoff.models.task import Task, read_task
 from worstoff.models.thresholds import best_offsets
@@ -149,7 +150,9 @@ class RobustNetClassifier(WithObjective, NetworkClassifier):
         super().read_state(state, reader)
 
     def _training_rows(self, X: Any, table: Encoded, task: Task) -> Encoded:
-        return super()._training_rows(table if self._goes_on else X, table, task)
+        if self._goes_on:  # Its categories must stay as they are.
+            return with_fingerprint(table.take(task.kept), task)
+        return super()._training_rows(X, table, task)
 
     @property
     def _goes_on(self) -> bool:

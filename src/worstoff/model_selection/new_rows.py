@@ -1,0 +1,132 @@
+"""Whether the rows of an audit are new to the model, as far as its fingerprint tells."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+
+from worstoff.data.columns import (
+    as_numbers,
+    factorize,
+    has_numeric_type,
+    is_frame,
+    is_vector,
+    require_columns,
+)
+from worstoff.data.features import Encoded, Feature
+from worstoff.data.hashing import Hashes, table_hashes
+from worstoff.data.overlap import Fingerprint, hash_limit
+from worstoff.errors import InputError, phrased, silenced
+from worstoff.model_selection.dataset import Dataset
+from worstoff.model_selection.training_rows import file_hashes
+from worstoff.models.base import TableEstimator
+from worstoff.models.fingerprints import foreign_table
+from worstoff.models.refitting import split_pipeline
+from worstoff.models.wrapper import Wrapper
+from worstoff.storage.disclosure import contents
+
+_UNSURE = "The model cannot tell whether it was trained on these rows. They must be new."
+_SEEN = "The table holds training rows of this model, on which it looks better than it is."
+
+
+def check_rows_are_new(
+    model: Any, steps: Sequence[Any], rows: Dataset, has_limits: bool, is_allowed: bool
+) -> tuple[list[str], list[str]]:
+    """The audit's notes and cautions. The `steps` have transformed the rows already."""
+    if rows.sample.target is None:  # Decisions alone are what they are, on any rows.
+        return [], []
+    found = _has_training_rows(model, bool(steps), rows.map(_with_outcomes))
+    if not found:
+        return [_UNSURE] * (found is None), []
+    if has_limits:
+        raise InputError(
+            f"{_SEEN} A {phrased('limit', '--limit')} can be checked only on new rows."
+        )
+    if not is_allowed:
+        raise InputError(f"{_SEEN} Give it new rows, or pass --allow-training-rows to look anyway.")
+    return [], [f"{_SEEN} No figure here says how it does on new rows."]
+
+
+def _has_training_rows(model: Any, is_transformed: bool, rows: Dataset) -> bool | None:
+    """None says that it cannot tell. A wrapper with no fingerprint asks the model inside."""
+    known, inner = _fingerprint(model), getattr(model, "estimator_", None)
+    answers = [_recognises(model, known, is_transformed, rows)] if known else []
+    # Only a frozen model can have been fitted to other rows than its wrapper was.
+    is_frozen = any(isinstance(each, FrozenEstimator) for each in contents(inner))
+    if (is_frozen or not known) and any(map(_fingerprint, contents(inner))):
+        steps, inner = split_pipeline(inner)
+        for step in steps:
+            rows = rows.map(partial(Dataset.transformed, transformer=step))
+        answers.append(_has_training_rows(inner, is_transformed or bool(steps), rows))
+    elif is_frozen or not known:
+        answers.append(None)
+    return any(answers) or (None if None in answers else False)
+
+
+def _recognises(model: Any, known: Fingerprint, is_transformed: bool, rows: Dataset) -> bool | None:
+    limit = min(known.limit, hash_limit(rows.n_rows))
+    own = _encoded_hashes if known.is_encoded else _hashes_as_in_a_file
+    try:
+        found = known.is_in(np.concatenate(rows.gather(partial(own, model, limit))))
+    except InputError:  # The audit says what is wrong with these rows, if anything is.
+        return None
+    # A step may treat its training rows differently, as a TargetEncoder does.
+    may_differ = is_transformed and (known.is_encoded or not rows.sample.texts)
+    return None if found is False and may_differ else found
+
+
+def _fingerprint(model: Any) -> Fingerprint | None:
+    if not (isinstance(model, TableEstimator | Wrapper) and model.__sklearn_is_fitted__()):
+        return None
+    if isinstance(model, TableEstimator):
+        return model.schema_.fingerprint
+    member = model._any_member()
+    return model._fingerprint or (
+        _fingerprint(member) if isinstance(member, TableEstimator) else None
+    )
+
+
+def _with_outcomes(rows: Dataset) -> Dataset:
+    if has_numeric_type(rows.target):
+        is_known = ~np.isnan(as_numbers(rows.target, "y"))
+    else:
+        codes, levels = factorize(rows.target, "y")
+        is_known = np.array([each is not None for each in levels], bool)[codes]
+    return rows if is_known.all() else rows.filter(is_known)
+
+
+def _encoded_hashes(model: Any, limit: int, rows: Dataset) -> Hashes:
+    if hasattr(model, "classes_"):
+        codes, levels = factorize(rows.target, "y")
+        position = {label: at for at, label in enumerate(model.classes_.tolist())}
+        targets = np.array([position.get(each, -1) for each in levels])[codes]
+    else:
+        targets = as_numbers(rows.target, "y")
+    with silenced():  # Predicting tells of any lost columns.
+        if isinstance(model, Wrapper) and model._fingerprint:
+            table = foreign_table(model._read(rows.X))
+        else:
+            table = Encoded(model.schema_, model.schema_.encode(rows.X, type(model).__name__))
+    if table is None or table.matrix.shape[0] != len(targets):
+        raise InputError("X is no table of these rows.")
+    hashes = table_hashes(table, targets)
+    return hashes[hashes <= limit]
+
+
+def _hashes_as_in_a_file(model: Any, limit: int, rows: Dataset) -> Hashes:
+    """A file has texts, where the model has their vectors."""
+    features = [
+        each
+        for each in model.schema_.features
+        if not (is_vector(each.name) and each.name.rpartition("[")[0] in rows.texts)
+    ]
+    features += [Feature(name, "category") for name in rows.texts]
+    names = [each.name for each in features]
+    if not is_frame(rows.X) and rows.features.width == len(names):  # They go by position.
+        by_position = dict(zip(rows.features.columns, names, strict=True))
+        rows = replace(rows, features=rows.features.rename(by_position))
+    require_columns(rows.features.columns, names)
+    return file_hashes(features, limit, rows)
