@@ -111,7 +111,7 @@ def test_the_auc_is_that_of_the_deciding_score_wherever_it_is_read(numbers):
     X, y, groups = numbers
     groups = pl.Series("group", groups)
     inner = wo.RobustLinearClassifier(wo.Classes())
-    calibrated = wo.GroupCalibratedClassifier(inner).fit(X, y, sensitive_features=groups)
+    calibrated = wo.GroupCalibratedClassifier(inner).fit(X / 2, y, sensitive_features=groups)
     for model in calibrated, LinearSVC().fit(X, y):
         found = wo.audit_model(model, X, y, sensitive_features=groups, limits="overall_auc>=0.5")
         truth = pytest.approx(roc_auc_score(y, model.decision_function(X)))
@@ -152,6 +152,25 @@ def test_no_limit_passes_on_the_training_rows_of_a_file_from_fit(run, loans, con
     assert wo.audit_model(wo.load("m"), X, y, limits="error<=0.9").passed
 
 
+def test_the_command_refuses_the_training_rows_of_a_model_from_python(run, loans, new_loans):
+    X, y = to_pandas(loans.drop("outcome")), loans["outcome"].to_list()
+    wo.save(wo.RobustLinearClassifier(standardize=True).fit(X, y), "m")
+    loans[:1000].write_csv("old.csv")
+    new_loans.write_csv("new.csv")
+    audit = "--target outcome --model m --limit error<=0.9 --json"
+    assert "only on new rows" in run(f"audit old.csv {audit}", fails=True).err
+    assert "must be new" not in str(run(f"audit new.csv {audit}").json["notes"])
+
+
+def test_a_file_from_fit_knows_its_texts(run, encoder, rng):
+    texts = [" ".join(rng.choice(["good", "bad", "very", "film"], 9)) for _ in range(200)]
+    rows = pl.DataFrame({"text": texts, "y": [int("good" in each[:9]) for each in texts]})
+    rows.write_csv("t.csv")
+    run(f"fit t.csv --target y --text text --encoder {encoder} --model linear --out m")
+    with pytest.raises(wo.InputError, match="only on new rows"):
+        wo.audit_model(wo.load("m"), rows.drop("y"), rows["y"].to_numpy(), limits="error<=0.9")
+
+
 def test_a_split_keeps_clusters_whole_and_holds_out_the_latest(numbers):
     X, y, _ = numbers
     person = [f"p{row // 4}" for row in range(800)]
@@ -179,7 +198,7 @@ def test_a_search_over_a_pipeline_is_audited_as_the_model_at_its_end(numbers):
 
 def test_the_baseline_and_the_focus_can_be_chosen(numbers):
     X, y, groups = numbers
-    model = wo.RobustLinearClassifier(wo.CVaR(0.9)).fit(X, y)
+    model = wo.RobustLinearClassifier(wo.CVaR(0.9)).fit(X / 2, y)
     assert wo.audit_model(model, X, y).risk is not None
     assert wo.audit_model(model, X, y, baseline=None).verdict is None
     other = LogisticRegression().fit(-X, y)

@@ -94,6 +94,7 @@ def test_a_linear_model_is_that_of_one_machine(client, model, order, options):
     ours = fit(wo.dask.fit, model, partitioned(table), **options)
     theirs = fit(alone, model, table, **options)
     assert ours.schema_ == theirs.schema_
+    assert ours.schema_.fingerprint == theirs.schema_.fingerprint
     assert ours.certificate_.upper == pytest.approx(theirs.certificate_.upper, rel=3e-7)
     assert ours.certificate_.gap < 1e-6 * ours.certificate_.upper
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=3e-3)

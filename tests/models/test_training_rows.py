@@ -169,6 +169,14 @@ def test_an_earlier_file_has_its_fingerprint_in_the_notes(rng, tmp_path):
         wo.load(tmp_path / "m")
 
 
+def test_tables_that_were_each_deduplicated_share_rows_by_chance(adult):
+    coarse = adult.select("age", "education", "occupation", "hours_per_week", "income")
+    old, new = (each.unique(maintain_order=True) for each in (coarse[:24_000], coarse[24_000:]))
+    model = linear().fit(old.drop("income"), old["income"])
+    assert verdict(model, new.drop("income"), new["income"]) == "unsure"
+    assert verdict(model, old.drop("income"), old["income"]) == "seen"
+
+
 def drawn(rng, n_rows, n_kinds):
     """Hashes of rows, of which there are so many kinds."""
     return rng.integers(n_kinds, size=n_rows).astype(np.uint64)

@@ -19,6 +19,8 @@ ENOUGH_HASHES = 100_000
 SURE = 4.0
 """Standard errors. New rows go beyond it once in 30,000 times."""
 FAIRLY_SURE = 3.0
+TWINS_PER_CLASH = 5
+"""Rows that are alike agree in class at most about so many times as often as they differ."""
 FEW_TWINS = 0.005
 """A share of the rows."""
 
@@ -91,10 +93,11 @@ class Fingerprint:
             limit, checksums, sums, float(chance), n_rows, len(rare), has_repeats, is_encoded
         )
 
-    def is_in(self, hashes: Hashes) -> bool | None:
+    def is_in(self, hashes: Hashes, unlabelled: Hashes | None = None) -> bool | None:
         """Whether these rows, none of whose hashes is above `limit`, include training rows.
 
-        None says that it cannot tell: as far as the sums show, all of them might be.
+        None says that it cannot tell: as far as the sums show, all of them might be. `unlabelled`
+        are the rows' hashes without their classes.
         """
         if _checksum(hashes) in self.checksums:
             return True
@@ -105,9 +108,11 @@ class Fingerprint:
         met = np.array(self.sums, np.float64)[places]
         lean, noise = signs @ met, np.linalg.norm(met)
         needed = self._met_by_chance(len(hashes)) + SURE * noise
+        if unlabelled is not None and not self.has_repeats:
+            needed += self._hidden_chance(hashes, unlabelled) * len(hashes)
         if lean > needed:
             return True
-        if_all_were = min(len(hashes) / self.n_rows, 1) * self.n_summed
+        if_all_were = min(len(hashes) / self.n_rows, 1) * np.square(self.sums).sum()
         is_new = if_all_were > max(needed, lean + FAIRLY_SURE * noise)
         return False if is_new and not self.is_partial else None
 
@@ -120,6 +125,13 @@ class Fingerprint:
         expected = self.chance * len(hashes) / 2 * max(len(hashes) / self.n_rows, 1)
         is_alike = n_pairs <= 2 * expected + FEW_TWINS * len(hashes) / 2 + SURE
         return is_alike and not _was_deduplicated(self.chance, hashes)
+
+    def _hidden_chance(self, hashes: Hashes, unlabelled: Hashes) -> float:
+        """If both tables were deduplicated, rows that differ only in class still show the twins."""
+        if max(self.chance, _twin_share(hashes)) > FEW_TWINS:
+            return 0.0
+        twins = min(TWINS_PER_CLASH * _twin_share(unlabelled), 1)
+        return 1 - (1 - twins) ** max(self.n_rows / max(len(hashes), 1), 1)
 
     def _met_by_chance(self, n_rows: int) -> float:
         """The most rows of the sketch that so many new ones, of a commoner kind, would meet."""

@@ -69,8 +69,14 @@ def _has_training_rows(model: Any, is_transformed: bool, rows: Dataset) -> bool 
 def _recognises(model: Any, known: Fingerprint, is_transformed: bool, rows: Dataset) -> bool | None:
     limit = min(known.limit, hash_limit(rows.n_rows))
     own = _encoded_hashes if known.is_encoded else _hashes_as_in_a_file
+
+    def hashes(some: Dataset) -> Hashes:
+        return np.concatenate(some.gather(partial(own, model, limit)))
+
     try:
-        found = known.is_in(np.concatenate(rows.gather(partial(own, model, limit))))
+        found = known.is_in(labelled := hashes(rows))
+        if found and hasattr(model, "classes_"):
+            found = known.is_in(labelled, hashes(rows.map(_without_classes)))
     except InputError:  # The audit says what is wrong with these rows, if anything is.
         return None
     # A step may treat its training rows differently, as a TargetEncoder does.
@@ -96,6 +102,10 @@ def _with_outcomes(rows: Dataset) -> Dataset:
         codes, levels = factorize(rows.target, "y")
         is_known = np.array([each is not None for each in levels], bool)[codes]
     return rows if is_known.all() else rows.filter(is_known)
+
+
+def _without_classes(rows: Dataset) -> Dataset:
+    return replace(rows, target=np.zeros(rows.n_rows))
 
 
 def _encoded_hashes(model: Any, limit: int, rows: Dataset) -> Hashes:
