@@ -121,7 +121,7 @@ class Fingerprint:
 
         They are then of a commoner kind, or the training rows were deduplicated.
         """
-        n_pairs = np.count_nonzero(counts == 2)
+        n_pairs = int(np.count_nonzero(counts == 2))
         expected = self.chance * len(hashes) / 2 * max(len(hashes) / self.n_rows, 1)
         is_alike = n_pairs <= 2 * expected + FEW_TWINS * len(hashes) / 2 + SURE
         return is_alike and not _was_deduplicated(self.chance, hashes)
