@@ -13,7 +13,7 @@ from worstoff.dask.collective import run_in_step, wait_for_a_worker, workers_of
 from worstoff.dask.parts import Part, count_rows, counted_from, joined, split
 from worstoff.data.columns import as_column, as_numbers
 from worstoff.data.partition import read_groups
-from worstoff.data.sample import Sample
+from worstoff.data.sample import Sample, refuse_probabilities
 from worstoff.data.splits import take_rows
 from worstoff.errors import InputError
 from worstoff.progress import Progress, progress_bars
@@ -32,6 +32,7 @@ def fit(
     y: Any,
     *,
     sensitive_features: Any = None,
+    group_probabilities: Any = None,
     sample_weight: Any = None,
     clusters: Any = None,
 ) -> Model:
@@ -46,6 +47,8 @@ def fit(
         Its set may be made of groups, classes, `CVaR` and divergence balls. It is left unfitted.
     X, y, sensitive_features, sample_weight, clusters : Dask data frames, series or arrays
         As for the estimator's `fit`, and partitioned alike.
+    group_probabilities
+        Refused: they need the rows on one machine.
 
     Returns
     -------
@@ -70,6 +73,7 @@ def fit(
     ...         sensitive_features=loans["region"],
     ...     )
     """
+    refuse_probabilities(group_probabilities, "A fit on a cluster")
     _check_estimator(estimator)
     context = {"sensitive_features": sensitive_features, "sample_weight": sample_weight}
     wait_for_a_worker(client := _current_client())

@@ -11,10 +11,14 @@ from worstoff.communicator import ALONE, Communicator, cached
 from worstoff.data.ceilings import check_count
 from worstoff.data.columns import finite_numbers
 from worstoff.data.features import Encoded
-from worstoff.data.group_probabilities import GroupProbabilities, read_group_probabilities
+from worstoff.data.group_probabilities import (
+    NOT_KNOWN,
+    GroupProbabilities,
+    read_group_probabilities,
+)
 from worstoff.data.partition import Partition, read_groups
 from worstoff.data.quantities import check_groups
-from worstoff.errors import InputError, listed, warn
+from worstoff.errors import InputError, listed, phrased, warn
 
 DIGEST_ROWS = 100_000
 
@@ -64,6 +68,33 @@ class Sample:
     @property
     def groups_or_whole(self) -> Partition:
         return self.groups or Partition.whole(len(self))
+
+    @property
+    def has_groups(self) -> bool:
+        """Whether they are known, if only as probabilities."""
+        return self.groups is not None or self.group_probabilities is not None
+
+    @property
+    def likeliest_groups(self) -> Partition | None:
+        if self.group_probabilities is None:
+            return self.groups
+        table, keys = self.probable_groups()
+        return Partition(table.argmax(axis=1), keys, ("group",)).without_empty()
+
+    def probable_groups(self) -> tuple[Floats, list[tuple[Any, ...]]]:
+        """Each row's probability of each group, and the groups' keys in sorted order.
+
+        A known group is certain. A row with neither that nor probabilities is in the missing group.
+        """
+        given = self.group_probabilities
+        assert given is not None
+        table = given.matrix
+        if given.known is not None:
+            known = given.known[:, None]
+            table = np.where(known == NOT_KNOWN, table, known == np.arange(len(given.names)))
+        order = sorted(range(len(given.names)), key=given.names.__getitem__)
+        keys: list[tuple[Any, ...]] = [(given.names[at],) for at in order]
+        return np.column_stack([table[:, order], ~table.any(axis=1)]), [*keys, (None,)]
 
     def take(self, rows: Ints | Flags | slice, mass: Floats | None = None) -> "Sample":
         """Some of the rows, with their own masses or new ones."""
@@ -118,6 +149,9 @@ def read_sample(
     shares = None
     if group_probabilities is not None:
         shares, groups = read_group_probabilities(group_probabilities, groups), None
+        if len(shares.matrix) != n_rows:
+            rows = len(shares.matrix)
+            raise InputError(f"group_probabilities has {rows:,} rows, but needs {n_rows:,}.")
     sample = Sample(mass / comm.sum(mass.sum()), groups, labels, units, table, comm, shares)
     if not comm.max(not sample.mass.all()):
         return sample, slice(None)
@@ -129,6 +163,16 @@ def read_sample(
         warn(f"Groups whose weights are all zero are left out: {listed(map(public_key, empty))}.")
         sample = replace(sample, groups=sample.groups.without_empty())
     return sample, kept
+
+
+def refuse_probabilities(group_probabilities: Any, who: str) -> None:
+    """For whatever needs to know each row's group, and would otherwise protect nobody."""
+    if group_probabilities is not None:
+        argument = phrased("group_probabilities", "--group-probabilities")
+        raise InputError(
+            f"{who} cannot take {argument}. Give each row's group, or use Groups() with a "
+            f"boosting, linear or game model on one machine."
+        )
 
 
 def public_key(key: tuple[Any, ...]) -> Any:

@@ -109,7 +109,7 @@ def assign_folds(sample: Sample, n_folds: int, rng: np.random.Generator) -> Ints
 def _stratified_order(sample: Sample, rng: np.random.Generator) -> Ints:
     """Each row's turn, when the clusters are sorted by class and group and shuffled within."""
     cells = np.zeros(len(sample), np.intp)
-    for parts in sample.labels, sample.groups:
+    for parts in sample.labels, sample.likeliest_groups:
         if parts is not None:
             # In a fixed order, small cells would have the same turns under every seed.
             cells = cells * len(parts) + rng.permutation(len(parts))[parts.codes]

@@ -37,6 +37,7 @@ class _Corrective(Play):
         super().__init__(arena)
         self.cells = on_cells(arena.uncertainty, arena.sample, self.region)
         self.members: list[Floats] = []
+        self.row_losses: list[Floats] = []
         self.soft_mixture: Floats = np.zeros(0)
         self.temperature, self.to_beat = HOTTEST, np.inf
 
@@ -64,5 +65,10 @@ class _Corrective(Play):
 
         self.mixture, self.to_beat = best, float((master.losses @ weights).min())
         mixed = self.unit * best @ master.losses
-        self.mixed = cells.membership.at_rows(mixed) if cells else mixed
+        if cells and not cells.membership.is_certain:
+            # No row can stand for its cell's mean, since it is in other cells too.
+            self.row_losses.append(losses)
+            self.mixed = np.asarray(sum(best[at] * self.row_losses[at] for at in best.nonzero()[0]))
+        else:
+            self.mixed = cells.membership.at_rows(mixed) if cells else mixed
         self.weights = cells.membership.spread(weights) if cells else weights

@@ -34,7 +34,8 @@ class Dataset:
     `features` are what a reader knows, with free text in the columns `texts`. If a model takes
     something else, such as the user's own container or the vectors of those texts, that is
     `inputs`. `outputs` are those of a model that is known only by its columns in a table. With
-    `times`, the latest rows are those held out.
+    `times`, the latest rows are those held out. With `group_probabilities`, any `groups` are the
+    true ones, where they are known.
     """
 
     features: pl.DataFrame
@@ -48,6 +49,7 @@ class Dataset:
     times: pl.Series | None = None
     inputs: Any = None
     texts: Sequence[str] = ()
+    group_probabilities: Any = None
 
     def filter(self, kept: Flags) -> "Dataset":
         def some(part: Any) -> Any:
@@ -71,11 +73,18 @@ class Dataset:
     @property
     def context(self) -> dict[str, Any]:
         """The arguments that `fit` and `audit` have in common."""
-        return {
+        context = {
             "sensitive_features": self.groups,
             "sample_weight": self.weights,
             "clusters": self.clusters,
         }
+        if self.group_probabilities is not None:  # Not everything that takes groups takes these.
+            context["group_probabilities"] = self.group_probabilities
+        return context
+
+    @property
+    def has_groups(self) -> bool:
+        return self.groups is not None or self.group_probabilities is not None
 
     def transformed(self, transformer: Any) -> "Dataset":
         return replace(self, inputs=transformer.transform(self.X))
@@ -111,6 +120,7 @@ class Dataset:
         sample, _ = read_sample(
             len(self.target),
             sensitive_features=self.groups,
+            group_probabilities=self.group_probabilities,
             clusters=self.clusters,
             labels=None if is_regression else read_labels(self.target),
         )
@@ -136,11 +146,17 @@ class Dataset:
 
 
 def read_dataset(
-    X: Any, y: Any, groups: Any = None, weights: Any = None, clusters: Any = None, times: Any = None
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    weights: Any = None,
+    clusters: Any = None,
+    times: Any = None,
+    group_probabilities: Any = None,
 ) -> Dataset:
     """From a Python user's arguments, in any containers."""
     context = {"sensitive_features": groups, "sample_weight": weights, "clusters": clusters}
-    check_aligned(X=X, y=y, **context, times=times)
+    check_aligned(X=X, y=y, **context, times=times, group_probabilities=group_probabilities)
     if clusters is not None:
         found = read_groups(clusters, "clusters")
         codes = [None if None in key else code for code, key in enumerate(found.keys)]
@@ -151,6 +167,7 @@ def read_dataset(
     if not len(y):
         raise InputError("There are no rows. Pass at least one.")
     rows = Dataset(features, y, groups, weights, clusters, own_groups=groups, times=times)
+    rows = replace(rows, group_probabilities=group_probabilities)
     return rows if features is X else replace(rows, inputs=X)
 
 

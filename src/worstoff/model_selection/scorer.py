@@ -32,19 +32,26 @@ class RobustScorer:
         y: Any,
         *,
         sensitive_features: Any = None,
+        group_probabilities: Any = None,
         sample_weight: Any = None,
     ) -> float:
         if self.group_columns is not None:
             if not is_frame(X):
                 raise InputError("group_columns needs X to be a data frame.")
             sensitive_features = select_columns(X, self.group_columns)
-        if sensitive_features is None and self.uncertainty.needs_groups:
+        if (
+            sensitive_features is None
+            and group_probabilities is None
+            and self.uncertainty.needs_groups
+        ):
             raise InputError(
                 f"The scorer got no groups for {self.uncertainty!r}. Turn on "
-                f"sklearn.set_config(enable_metadata_routing=True) and pass sensitive_features, or "
-                f"name columns of X in group_columns."
+                f"sklearn.set_config(enable_metadata_routing=True) and pass sensitive_features or "
+                f"group_probabilities, or name columns of X in group_columns."
             )
-        check_aligned(X=X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight)
+        context = {"sensitive_features": sensitive_features, "sample_weight": sample_weight, "X": X}
+        context["group_probabilities"] = group_probabilities
+        check_aligned(y=y, **context)
         has_classes, loss = is_classifier(estimator), self.loss
         if loss == "auto":
             choices = ("log_loss", "error") if has_classes else ("squared_error",)
@@ -62,13 +69,12 @@ class RobustScorer:
         metrics = metrics_for(truth, None)
         if loss not in metrics or metrics[loss].obstacle(outcomes):
             raise InputError(f"A {type(estimator).__name__} cannot be scored by {loss!r}.")
-        context = {"sensitive_features": sensitive_features, "sample_weight": sample_weight, "X": X}
         losses = metrics[loss].losses(outcomes)
         return -worst_case(losses, self.uncertainty, y=y if has_classes else None, **context).risk
 
     def get_metadata_routing(self) -> Any:
         request = MetadataRequest(owner=type(self).__name__)
-        for name in "sensitive_features", "sample_weight":
+        for name in "sensitive_features", "group_probabilities", "sample_weight":
             request.score.add_request(param=name, alias=True)
         return request
 
@@ -96,8 +102,8 @@ def robust_scorer(
         rate if the set depends on the label or there are no probabilities, else log loss, and for a
         regressor squared error.
     group_columns : str or list of str, optional
-        Columns of X that hold the groups. Otherwise they must arrive as `sensitive_features`,
-        which scikit-learn passes to a scorer only with metadata routing on.
+        Columns of X that hold the groups. Otherwise they must arrive as `sensitive_features` or
+        `group_probabilities`, which scikit-learn passes to a scorer only with metadata routing on.
 
     Examples
     --------

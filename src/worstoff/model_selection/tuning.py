@@ -24,7 +24,8 @@ from worstoff.sets import Blend, ChiSquareBall, Empirical, Groups
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-CONTEXT = ("sensitive_features", "sample_weight", "clusters")
+GROUPS = "sensitive_features", "group_probabilities"
+CONTEXT = (*GROUPS, "sample_weight", "clusters")
 SIZES = {
     "strength": (0.03, 0.06, 0.1, 0.15, 0.22, 0.3, 0.45, 0.65, 1.0),
     "radius": (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0),
@@ -99,7 +100,7 @@ def tradeoff(
     n_folds : int, default 3
     random_state : int, default 0
     **context
-        `sensitive_features`, `sample_weight` and `clusters`, as for `fit`.
+        `sensitive_features`, `group_probabilities`, `sample_weight` and `clusters`, as for `fit`.
 
     Examples
     --------
@@ -163,7 +164,7 @@ def choose_radius(
         With more environments than this, several are held out at once.
     random_state : int, default 0
     **context
-        `sensitive_features`, `sample_weight` and `clusters`, as for `fit`.
+        `sensitive_features`, `group_probabilities`, `sample_weight` and `clusters`, as for `fit`.
 
     Examples
     --------
@@ -177,7 +178,7 @@ def choose_radius(
     check_number("n_folds", n_folds, 2, whole=True)
     check_number("random_state", random_state, 0, whole=True)
     check_aligned(X=X, environments=environments)
-    has_groups = context.get("sensitive_features") is not None
+    has_groups = any(context.get(name) is not None for name in GROUPS)
     if not has_groups:
         context["sensitive_features"] = environments
     task, estimator = _read(estimator, X, y, context), clone(estimator)
@@ -202,9 +203,8 @@ def choose_radius(
     rng = splitting_rng(random_state)
     folds = assign_folds(Sample(task.sample.mass, clusters=places), n_folds, rng)
     scored_under = Groups(by_label=estimator.uncertainty.depends_on_label)
-    validation = CrossValidation(
-        X, y, context, task, folds, scored_under, replace(task.sample, groups=places)
-    )
+    by_place = replace(task.sample, groups=places, group_probabilities=None)
+    validation = CrossValidation(X, y, context, task, folds, scored_under, by_place)
     return _try_sizes(
         validation, estimator, parameter or found[0], sizes, "in a held-out environment"
     )

@@ -25,7 +25,7 @@ from worstoff.data.labels import (
 )
 from worstoff.data.partition import Partition
 from worstoff.data.repeats import with_repeats
-from worstoff.data.sample import Sample, read_sample
+from worstoff.data.sample import Sample, read_sample, refuse_probabilities
 from worstoff.data.times import read_times
 from worstoff.errors import InputError
 from worstoff.objectives.losses import Targets
@@ -35,13 +35,15 @@ from worstoff.sets import ChiSquareBall, Empirical, Groups, UncertaintySet
 from worstoff.sets.base import check_set
 
 LARGEST_TARGET = 1e18  # Its square must fit a float32.
+FIT_REQUESTS = {"sensitive_features": True, "group_probabilities": True, "clusters": True}
+"""With scikit-learn's metadata routing on, these arrive without being asked for."""
 
 
 class CommonFit:
     """The `fit` that every kind of model has. A kind implements `_fit_alone`."""
 
-    # With scikit-learn's metadata routing on, these arrive without being asked for.
-    __metadata_request__fit: ClassVar = {"sensitive_features": True, "clusters": True}
+    __metadata_request__fit: ClassVar = FIT_REQUESTS
+    _takes_group_probabilities: ClassVar[bool] = False
     _fit_alone: Callable[..., Self]
 
     def fit(
@@ -51,6 +53,7 @@ class CommonFit:
         sample_weight: Any = None,
         *,
         sensitive_features: Any = None,
+        group_probabilities: Any = None,
         clusters: Any = None,
         times: Any = None,
     ) -> Self:
@@ -66,6 +69,10 @@ class CommonFit:
             Each row's share of the population. A row of weight zero counts as absent.
         sensitive_features : column or table, optional
             Each row's group. Several columns give intersectional groups. They are not features.
+        group_probabilities : table, optional
+            For boosting, linear models and games: a column for each group, with each row's
+            probability of being in it. Any `sensitive_features` are then the true groups, in the
+            rows where they are known. They are not features, and prediction does not need them.
         clusters : column, optional
             Rows with the same value, such as one patient's visits, count as one person where rare
             categories are dropped. They are held out together; without it, so are repeated rows.
@@ -73,6 +80,10 @@ class CommonFit:
             When each row happened. A model that holds out rows then holds out the latest.
         """
         context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
+        if self._takes_group_probabilities:
+            context["group_probabilities"] = group_probabilities
+        else:
+            refuse_probabilities(group_probabilities, type(self).__name__)
         check_aligned(X=X, y=y, times=times, clusters=clusters, **context)
         return self._fit_alone(X, y, times, clusters=clusters, **context)
 
@@ -131,7 +142,7 @@ def read_task(
     needs_errors: bool = False,
     **context: Any,
 ) -> Task:
-    """`context` is `sample_weight`, `sensitive_features` and `clusters`. `table` encodes X.
+    """`context` is the weights, groups and clusters, as `fit` names them. `table` encodes X.
 
     With `needs_errors`, loss="auto" is the error rate under any set.
     """
@@ -183,7 +194,7 @@ def _read_quantity(y: Any) -> Floats:
 def _objective(model: Any, sample: Sample, costs: Floats | None, needs_errors: bool) -> Objective:
     uncertainty: Any = getattr(model, "uncertainty", Empirical())
     if isinstance(uncertainty, str) and uncertainty == "auto":
-        uncertainty = _mild_ball(sample) if sample.groups is None else Groups()
+        uncertainty = Groups() if sample.has_groups else _mild_ball(sample)
     uncertainty = clone(check_set(uncertainty))
     usual = ("log_loss", "error") if is_classifier(model) else ("squared_error",)
     asked, choices = getattr(model, "loss", "auto"), getattr(model, "_losses", usual)

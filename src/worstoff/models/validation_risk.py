@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from worstoff.arrays import Floats, Ints
-from worstoff.data.membership import Membership
+from worstoff.data.membership import Membership, ProbableMembership
 from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.sets import UncertaintySet
@@ -45,10 +45,10 @@ class CellRisk(ValidationRisk):
     the label, those of one class.
     """
 
-    def __init__(self, uncertainty: UncertaintySet, sample: Sample, cells: Partition) -> None:
+    def __init__(self, uncertainty: UncertaintySet, sample: Sample, cells: Membership) -> None:
         super().__init__(uncertainty, sample)
         # Intersectional cells may all be tiny, while the overlapping groups themselves are large.
-        uncertainty, self.membership = uncertainty.without_overlap(Membership(sample, cells))
+        uncertainty, self.membership = uncertainty.without_overlap(cells)
         self.cells = self.membership.groups
         self.collapsed = self.membership.entries.collapsed(self.cells)
         self.region = uncertainty.bind(self.collapsed)
@@ -79,8 +79,10 @@ class CellMeans:
         self.sizes = _ratio(self.cell_mass**2, cells.sums(mass**2))
         self.cell_trust = _trust(self.sizes, SMALL_CELL)
         self.family_mass = self.families.sums(self.cell_mass)
-        family_rows = self.families.sums(validation.cells.counts.astype(float))
+        family_rows = self.families.sums(validation.membership.counts.astype(float))
         self.family_trust = _trust(family_rows, SMALL_CLASS) * (self.family_mass > 0)
+        if isinstance(self.membership, ProbableMembership):
+            self.sizes = self._sizes_if_apart(self.membership)
 
     def __call__(self, losses: Floats) -> Floats:
         return self.discounting_tiny(self.raw(losses))
@@ -97,6 +99,20 @@ class CellMeans:
         apart = Means(means - usual, variance, self.sizes, (-np.inf, np.inf))
         means[present] = usual[present] + shrink(apart.take(present))
         return self.discounting_tiny(means)
+
+    def _sizes_if_apart(self, membership: ProbableMembership) -> Floats:
+        """The sizes at which separate cells would stray as far from their family by chance.
+
+        Cells that share rows share their luck too, so pooling by their own sizes would take real
+        differences for noise.
+        """
+        cells, mass, family = membership.groups, membership.entries.mass, self.families.codes
+        # Sums of squared weights: as they are, and as if each row were drawn into one cell.
+        shared, drawn = cells.sums(mass**2), cells.sums(mass**2 / membership.probabilities)
+        share = _ratio(self.cell_mass, self.family_mass[family])
+        from_family = share**2 * self.families.sums(drawn)[family] - 2 * share * drawn
+        strays = [np.maximum(each + from_family, 1e-9 * drawn) for each in (drawn, shared)]
+        return _ratio(self.cell_mass**2, drawn) * _ratio(*strays)
 
     def family_means(self, means: Floats) -> Floats:
         return _ratio(self.families.sums(self.cell_mass * means), self.family_mass)

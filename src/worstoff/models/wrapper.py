@@ -13,13 +13,14 @@ from worstoff.data.containers import for_other_libraries
 from worstoff.data.features import Encoded, Schema
 from worstoff.models.base import TableEstimator
 from worstoff.models.model import Model
+from worstoff.models.task import FIT_REQUESTS
 from worstoff.storage.archive import Reader, State, Writer, typed
 from worstoff.storage.foreign import refuse_disclosure
 from worstoff.storage.values import from_json, to_json
 
 
 class Wrapper(Model):
-    __metadata_request__fit: ClassVar = {"sensitive_features": True, "clusters": True}
+    __metadata_request__fit: ClassVar = FIT_REQUESTS
     _unsaved_options = ("estimator",)
 
     n_rows_: int

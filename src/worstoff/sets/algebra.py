@@ -14,7 +14,7 @@ from worstoff.data.sample import Sample
 from worstoff.errors import InputError, check_number
 from worstoff.sets.base import OPERATORS, Empirical, Region, Response, UncertaintySet, check_set
 from worstoff.sets.capped import CappedRegion
-from worstoff.sets.groups import CellRegion, Groups
+from worstoff.sets.groups import CellRegion, Groups, bind_to_entries, splits_rows
 from worstoff.sets.intersection import CappedOverlapRegion, IntersectionRegion
 from worstoff.sets.mmd import MMDBall, MMDRegion
 from worstoff.sets.rowwise import Limits, RowwiseSet
@@ -87,6 +87,8 @@ class Intersection(_Pair):
             raise InputError(f"{self!r} is not convex. Trim last: Trimmed(a & b, outliers).")
         if any(isinstance(part, Empirical) for part in parts):
             return Empirical().bind(sample)
+        if splits_rows(self, sample):
+            return bind_to_entries(self, sample)
         balls = [part for part in parts if isinstance(part, MMDBall)]
         rest = [part for part in parts if not isinstance(part, MMDBall)]
         cells = _shared_cells(rest, sample)

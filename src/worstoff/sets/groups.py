@@ -6,12 +6,13 @@ Sagawa, Koh, Hashimoto and Liang (2020), Distributionally robust neural networks
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 
+import numpy as np
 from sklearn.base import clone
 
 from worstoff.arrays import Floats
-from worstoff.data.membership import Membership, by_column
+from worstoff.data.membership import Membership, ProbableMembership, by_column, by_probability
 from worstoff.data.partition import Partition
-from worstoff.data.sample import Sample
+from worstoff.data.sample import Sample, refuse_probabilities
 from worstoff.errors import InputError
 from worstoff.sets.base import Region, Response, UncertaintySet
 from worstoff.sets.capped import CappedRegion
@@ -36,6 +37,8 @@ class CellSet(UncertaintySet):
 
 class Groups(CellSet):
     """Group DRO. Any mixture of the groups: the risk is the worst group's mean loss.
+
+    With `group_probabilities`, a group is all the rows, each weighted by its probability.
 
     Parameters
     ----------
@@ -68,6 +71,8 @@ class Groups(CellSet):
         return bool(self.overlapping)
 
     def bind(self, sample: Sample) -> Region:
+        if splits_rows(self, sample):
+            return bind_to_entries(self, sample)
         if self.picks_worst_cell:
             return super().bind(sample)
         cells = self.cells(sample)
@@ -85,6 +90,7 @@ class Groups(CellSet):
 
     def cells(self, sample: Sample) -> Partition:
         if sample.groups is None:
+            refuse_probabilities(sample.group_probabilities, f"Here {self!r}")
             raise InputError(f"{self!r} needs each row's group. Pass sensitive_features.")
         if self.by_label:
             return sample.groups.cross(self._labels(sample))
@@ -127,10 +133,49 @@ def any_mixture(membership: Membership) -> CellRegion:
     return CellRegion(membership, CappedRegion(mass))
 
 
+def splits_rows(uncertainty: UncertaintySet, sample: Sample) -> bool:
+    """Whether the set reweights groups that are known only as probabilities."""
+    if uncertainty.groups_overlap:
+        refuse_probabilities(sample.group_probabilities, "Groups(overlapping=True)")
+    return uncertainty.needs_groups and sample.group_probabilities is not None
+
+
+def bind_to_entries(uncertainty: UncertaintySet, sample: Sample) -> Region:
+    """Split each row among its groups. The entries' groups are known, so any set can take them."""
+    membership = by_probability(sample)
+    region = uncertainty.bind(membership.entries)
+    if isinstance(region, CellRegion):
+        return CellRegion(replace(membership, groups=region.membership.groups), region.between)
+    return EntryRegion(membership, region)
+
+
+@dataclass(frozen=True)
+class EntryRegion:
+    """`region` is bound to the entries. Each has its row's loss, and a row their total weight."""
+
+    membership: ProbableMembership
+    region: Region
+
+    def respond(self, losses: Floats, *, temperature: float = 0.0) -> Response:
+        starts = self.membership.starts
+        worst = self.region.respond(np.repeat(losses, np.diff(starts)), temperature=temperature)
+        return Response(worst.risk, np.add.reduceat(worst.weights, starts[:-1]))
+
+
+def cell_membership(uncertainty: UncertaintySet, sample: Sample) -> Membership | None:
+    """Which rows are in which of the set's cells, if it has any."""
+    if not splits_rows(uncertainty, sample):
+        cells = uncertainty.cells(sample)
+        return None if cells is None else Membership(sample, cells)
+    membership = by_probability(sample)
+    cells = uncertainty.cells(membership.entries)
+    return None if cells is None else replace(membership, groups=cells)
+
+
 def on_cells(uncertainty: UncertaintySet, sample: Sample, region: Region) -> CellRegion | None:
     """The set's region as one that keeps cells whole, if it does."""
     if isinstance(region, CellRegion):
         return region
-    if (cells := uncertainty.cells(sample)) is None:
+    if (cells := cell_membership(uncertainty, sample)) is None:
         return None
-    return CellRegion(Membership(sample, cells), uncertainty.bind(sample.collapsed(cells)))
+    return CellRegion(cells, uncertainty.bind(cells.entries.collapsed(cells.groups)))

@@ -18,6 +18,7 @@ def worst_case(
     uncertainty: UncertaintySet,
     *,
     sensitive_features: Any = None,
+    group_probabilities: Any = None,
     y: Any = None,
     X: Any = None,
     sample_weight: Any = None,
@@ -31,6 +32,9 @@ def worst_case(
     uncertainty : UncertaintySet
     sensitive_features : column or table, optional
         Each row's group. Several columns give intersectional groups.
+    group_probabilities : table, optional
+        A column for each group, with each row's probability of being in it. Any
+        `sensitive_features` are then the true groups, in the rows where they are known.
     y, X : optional
         Each row's class and features, for sets that use them.
     sample_weight : array of shape (rows,), optional
@@ -50,14 +54,13 @@ def worst_case(
     array([0. , 0. , 0.5, 0.5])
     """
     check_number("temperature", temperature, 0)
-    check_aligned(
-        losses=losses, sensitive_features=sensitive_features, y=y, X=X, sample_weight=sample_weight
-    )
+    groups = {"sensitive_features": sensitive_features, "group_probabilities": group_probabilities}
+    check_aligned(losses=losses, **groups, y=y, X=X, sample_weight=sample_weight)
     values = finite_numbers(losses, "losses")
     sample, kept = read_sample(
         len(values),
         sample_weight=sample_weight,
-        sensitive_features=sensitive_features,
+        **groups,
         labels=None if y is None else read_labels(y),
         table=None if X is None else cache(partial(read_features, X)),
     )

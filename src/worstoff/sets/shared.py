@@ -12,12 +12,11 @@ import numpy as np
 from worstoff.arrays import Floats
 from worstoff.communicator import ALONE
 from worstoff.data.membership import Membership
-from worstoff.data.partition import Partition
 from worstoff.data.sample import Sample
 from worstoff.errors import InputError
 from worstoff.sets.algebra import Blend, Union, UnionRegion
 from worstoff.sets.base import Empirical, Region, Response, UncertaintySet
-from worstoff.sets.groups import CellRegion
+from worstoff.sets.groups import CellRegion, cell_membership
 
 FIRST_LEVELS, MOST_NEW_LEVELS, MOST_SPLITS = 512, 8192, 5
 
@@ -27,7 +26,7 @@ def bind_shared(uncertainty: UncertaintySet, sample: Sample, precision: float = 
     if sample.comm is ALONE or isinstance(uncertainty, Empirical):
         return uncertainty.bind(sample)
     if (cells := shared_cells(uncertainty, sample)) is not None:
-        return CellRegion(Membership(sample, cells), uncertainty.bind(sample.collapsed(cells)))
+        return CellRegion(cells, uncertainty.bind(sample.collapsed(cells.groups)))
     if uncertainty.treats_rows_alike:
         return LevelRegion(uncertainty, sample, precision)
     if isinstance(uncertainty, Union):
@@ -40,10 +39,10 @@ def bind_shared(uncertainty: UncertaintySet, sample: Sample, precision: float = 
     )
 
 
-def shared_cells(uncertainty: UncertaintySet, sample: Sample) -> Partition | None:
+def shared_cells(uncertainty: UncertaintySet, sample: Sample) -> Membership | None:
     """The set's cells, unless it has made them up from one process's rows."""
-    cells = uncertainty.cells(sample)
-    return cells if cells is not None and cells.comm is sample.comm else None
+    cells = cell_membership(uncertainty, sample)
+    return cells if cells is not None and cells.groups.comm is sample.comm else None
 
 
 @dataclass(frozen=True)

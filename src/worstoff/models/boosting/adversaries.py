@@ -145,7 +145,7 @@ class GroupAdversary(Reweighter):
         """Start from the population, or, where classes compete, from balanced cells and classes."""
         if not self.problem.objective.uncertainty.depends_on_label:
             return np.zeros(len(self.validation.cells))
-        counts, classes = self.validation.cells.counts, self.validation.families
+        counts, classes = self.validation.membership.counts, self.validation.families
         shares = counts / (counts + SMALL_CELL)
         return np.log(shares / classes.sums(shares)[classes.codes] / self.validation.collapsed.mass)
 

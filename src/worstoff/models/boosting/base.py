@@ -77,7 +77,7 @@ PARAMETERS = """Parameters
 
 
 class RobustBoosting(DistributedFit, WithObjective, WithBaseline, TableEstimator):
-    _takes_sparse = False
+    _takes_sparse, _takes_group_probabilities = False, True
     _title, _baseline_name = "Gradient-boosted trees", "plain LightGBM"
     write_state, read_state = state.write_state, state.read_state
     _upgrade_attributes = state.from_format_1

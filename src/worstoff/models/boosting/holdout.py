@@ -51,7 +51,7 @@ def plan_holdout(
     # Random folds would validate each booster on rows from the times that it has seen.
     may_cross_fit = problem.objective.tunes_threshold and problem.times is None
     if may_cross_fit and isinstance(problem.validation, CellRisk):
-        held_cells = problem.validation.membership.take(split.held).groups
+        held_cells = problem.validation.membership.take(split.held)
         if held_cells.counts.min() < AMPLE_CELL_ROWS:
             return Holdout(split, _folds(assign_folds(sample, 3, rng)))
     return Holdout(split, [split])

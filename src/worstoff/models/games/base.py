@@ -34,7 +34,8 @@ from worstoff.objectives.objective import WithObjective
 from worstoff.progress import progress_bars
 from worstoff.report.model import Summary
 from worstoff.report.wording import counted
-from worstoff.sets import Empirical, UncertaintySet
+from worstoff.sets import Classes, Empirical, Groups, UncertaintySet
+from worstoff.sets.groups import cell_membership
 from worstoff.storage.archive import Reader, State, Writer
 from worstoff.storage.common import finite
 from worstoff.storage.disclosure import steps_with_rare_values
@@ -101,6 +102,7 @@ class Risks(NamedTuple):
 
 class Game(CommonFit, WithObjective, WithBaseline, Wrapper):
     _plain_options: ClassVar = {"max_rounds": 1}
+    _takes_group_probabilities = True
     estimators_: list[Any]
     plain_estimator_: Any
     mixture_: Floats
@@ -173,16 +175,23 @@ class Game(CommonFit, WithObjective, WithBaseline, Wrapper):
         return self
 
     def risks(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any = None,
+        group_probabilities: Any = None,
     ) -> Risks:
         """The worst-case loss on these rows: `.voted`, `.randomized` and `.plain`."""
-        check_aligned(X=X, y=y, sample_weight=sample_weight, sensitive_features=sensitive_features)
+        context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
+        context["group_probabilities"] = group_probabilities
+        check_aligned(X=X, y=y, **context)
         X, table = learners_table(self._any_member(), self._read(X))
         labels = None
         if self.scoring_.n_classes is not None:
             labels = with_classes(read_labels(y), self.classes_.tolist(), "y")
         targets = finite_numbers(y, "y") if labels is None else labels.codes
-        context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}
         sample, kept = read_sample(len(targets), labels=labels, table=table, **context)
         with each_warning_once():
             return self._risks(take_rows(X, kept), sample, targets[kept])
@@ -313,11 +322,13 @@ def _blocks(X: Any) -> list[Any]:
 
 def _group_weights(task: Task, weights: Floats) -> dict[Any, tuple[float, float]]:
     sample = task.sample
-    parts = task.objective.uncertainty.cells(sample) or sample.groups or sample.labels
-    if parts is None:
+    cells = cell_membership(task.objective.uncertainty, sample)
+    if cells is None and (sample.has_groups or sample.labels):
+        cells = cell_membership(Groups() if sample.has_groups else Classes(), sample)
+    if cells is None:
         return {}
-    totals, shares = parts.sums(weights), parts.sums(sample.mass)
-    people = count_people(parts, sample)
+    parts, totals, shares = cells.groups, cells.sums(weights), cells.sums(sample.mass)
+    people = np.minimum(count_people(parts, cells.entries), cells.counts)
     return {
         public_key(parts.keys[part]): (float(totals[part]), float(shares[part]))
         for part in np.argsort(-totals, kind="stable")

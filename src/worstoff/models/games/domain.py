@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from worstoff.arrays import Floats
 from worstoff.data.columns import check_aligned, column_names, finite_numbers, is_frame
 from worstoff.data.labels import accuracy
-from worstoff.data.sample import public_key
+from worstoff.data.sample import public_key, refuse_probabilities
 from worstoff.data.splits import draw_seed
 from worstoff.errors import InputError, ModelFileError, check_number, suggestion
 from worstoff.models.base import TableEstimator
@@ -98,6 +98,7 @@ class DomainGame(Wrapper):
         sample_weight: Any = None,
         *,
         sensitive_features: Any = None,
+        group_probabilities: Any = None,
         clusters: Any = None,
         times: Any = None,
         mixtures: Any = None,
@@ -108,10 +109,13 @@ class DomainGame(Wrapper):
         ----------
         sensitive_features : column or table, optional
             Each row's environment. Without it there is only one.
+        group_probabilities
+            Refused: each row must be in one environment.
         mixtures : list or table, optional
             One for each round, as `play` takes it; or a table with a column for each environment.
             By default the adversary chooses.
         """
+        refuse_probabilities(group_probabilities, "DomainGame")
         check_number("max_rounds", self.max_rounds, 0, whole=True)
         check_number("l2", self.l2, 0, above=True)
         context = {"sample_weight": sample_weight, "sensitive_features": sensitive_features}

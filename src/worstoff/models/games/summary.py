@@ -74,11 +74,12 @@ def with_game(summary: Summary, game: "Game") -> Summary:
 
 def vote_notes(game: Any, rows: "Dataset") -> list[str]:
     """The bounds on a vote need every row in one place, and errors that all cost the same."""
-    lacks_groups = rows.sample.groups is None and game.uncertainty_.needs_groups
+    lacks_groups = not rows.sample.has_groups and game.uncertainty_.needs_groups
     is_plain_error = game.loss_ == "error" and game.objective_.costs is None
     if not is_plain_error or rows.sample is not rows or lacks_groups:
         return []
     context = {"X": rows.X, "sensitive_features": rows.groups, "sample_weight": rows.weights}
+    context["group_probabilities"] = rows.group_probabilities
     shares, labels = game.vote_shares(rows.X), game.classes_.tolist()
     found = vote_bounds(shares, rows.target, game.uncertainty_, labels=labels, **context)
     return [

@@ -73,7 +73,7 @@ PARAMETERS = """It minimises the worst-case mean loss, plus `l2 / 2` times the s
 
 
 class RobustLinear(DistributedFit, WithObjective, WithBaseline, TableEstimator):
-    _title = "A linear model"
+    _title, _takes_group_probabilities = "A linear model", True
     write_state, read_state = state.write_state, state.read_state
 
     design_: Design
@@ -251,7 +251,7 @@ class RobustLinear(DistributedFit, WithObjective, WithBaseline, TableEstimator):
                 "Under Wasserstein the worst squared error is infinite. Use loss='huber' or "
                 "loss='absolute_error', or Adversarial."
             )
-        is_auto = isinstance(self.uncertainty, str) and task.sample.groups is None
+        is_auto = isinstance(self.uncertainty, str) and not task.sample.has_groups
         if not (is_auto or isinstance(uncertainty, Empirical)):
             raise InputError(
                 f"Wasserstein works only with Empirical(), not with {uncertainty!r}. Use "

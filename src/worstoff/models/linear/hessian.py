@@ -83,10 +83,13 @@ class Curvature:
     def _of_adversary(self, point: Evaluation, region: Region, temperature: float) -> Floats:
         """The spread of the gradients of the rows, or cells, whose weights are free to move."""
         if isinstance(region, CellRegion):
-            cells, means = region.membership.groups, region.membership.means(point.losses)
-            mixture, cell_mass = cells.sums(point.weights), cells.sums(self.mass)
-            rates = stiffness(region.between, means, mixture, cell_mass, temperature)
-            gradients = self._gradients(point, region.membership.averager)
+            cells, means = region.membership, region.membership.means(point.losses)
+            if cells.is_certain:
+                mixture = cells.sums(point.weights)
+            else:  # A row's weight does not say which of its cells it came from.
+                mixture = region.between.respond(means, temperature=temperature).weights
+            rates = stiffness(region.between, means, mixture, cells.sums(self.mass), temperature)
+            gradients = self._gradients(point, cells.averager)
             return _scatter(self.comm.sum(gradients), rates, ALONE)
         rates = self._row_rates(point, region, temperature)
         sizes = rates * np.square(point.terms.slopes).sum(axis=1)

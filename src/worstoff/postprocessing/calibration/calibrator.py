@@ -13,7 +13,7 @@ from worstoff.data.known_groups import KnownGroups
 from worstoff.data.labels import check_savable, class_array, classes_of
 from worstoff.data.outcomes import read_probabilities, read_truth
 from worstoff.data.people import FEWEST_PEOPLE
-from worstoff.data.sample import Sample, read_sample
+from worstoff.data.sample import Sample, read_sample, refuse_probabilities
 from worstoff.models.group_aware import UsesGroups
 from worstoff.models.model import Model
 from worstoff.objectives.losses import Targets, probabilities
@@ -75,6 +75,7 @@ class GroupCalibrator(UsesGroups, Model):
         sample_weight: Any = None,
         *,
         sensitive_features: Any = None,
+        group_probabilities: Any = None,
         clusters: Any = None,
         labels: Any = None,
     ) -> Self:
@@ -86,7 +87,10 @@ class GroupCalibrator(UsesGroups, Model):
             The probability of the later of two labels, or a column for each class in sorted order.
         y_true, sample_weight, sensitive_features, clusters, labels
             As for `audit`. Without groups, only the curve that all rows share is learnt.
+        group_probabilities
+            Refused: a correction needs each row's group.
         """
+        refuse_probabilities(group_probabilities, "GroupCalibrator")
         context = {
             "sample_weight": sample_weight,
             "sensitive_features": sensitive_features,
