@@ -26,6 +26,7 @@ Libraries get one thread unless a part asks for more.
 MODULES = [
     "accuracy",
     "rare",
+    "proxies",
     "speed",
     "interfaces",
     "responses",

@@ -32,7 +32,7 @@ _FLAGS = {
     "costs": "A cost",
     "cluster": "A cluster",
 }
-_ONE_MACHINE = "calibrate", "max_cost", "environments", "text"
+_ONE_MACHINE = "calibrate", "max_cost", "environments", "text", "group_probabilities"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +90,7 @@ class ModelOptions:
         self, table: "Table", roles: "Roles", on_cluster: bool, seed: int, verbose: bool
     ) -> tuple[Any, Any]:
         """The unfitted estimator, and any calibrator to wrap it."""
-        protect = parse_protect(self.protect, bool(roles.groups), roles.is_regression)
+        protect = parse_protect(self.protect, bool(roles.group_columns), roles.is_regression)
         given: dict[str, Any] = vars(self) | {
             "uncertainty": None if isinstance(protect, str) else protect,
             "perturbation": None if self.perturb is None else parse_perturb(self.perturb),
@@ -99,6 +99,7 @@ class ModelOptions:
             "loss": self.loss and self.loss.replace("-", "_"),
             "solver": self.solver and parse_solver(self.solver),
             "text": roles.texts or None,
+            "group_probabilities": roles.probabilities or None,
             "cluster": on_cluster,
         }
         given = {name: each for name, each in given.items() if not (each is None or each is False)}
@@ -118,6 +119,8 @@ class ModelOptions:
         for name in _ONE_MACHINE:
             if name in given and "cluster" in given:
                 raise InputError(f"{_flag(name)} needs the rows on one machine, not on a cluster.")
+        if self.calibrate and roles.probabilities:
+            raise InputError("--calibrate needs each row's group, not --group-probabilities.")
         if self.min_group_rows and not (self.calibrate or "min_group_rows" in kind.options):
             raise InputError("--min-group-rows needs --calibrate or --model fams.")
         if self.mixtures is not None and self.rounds is not None:

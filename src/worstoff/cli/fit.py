@@ -22,6 +22,9 @@ def fit(
     *,
     data: options.Data,
     groups: options.Columns = options.GROUPS,
+    group_probabilities: options.Columns = options.columns_option(
+        "A column for each group, with each row's probability of being in it."
+    ),
     given: options.RowOptions,
     out: Path | None = file_option("Write the model here."),
     report: Path | None = options.REPORT,
@@ -58,7 +61,8 @@ def fit(
     seed, verbose, independent = training.seed, not training.quiet, given.independent_rows
     with cluster.tables() as open_table:
         table = open_table(data, dialect, [given.target])
-        roles = Roles(table, given, training, groups, model.environments, groups_as_features, task)
+        about = model.environments, groups_as_features, task, group_probabilities
+        roles = Roles(table, given, training, groups, *about)
         estimator, calibrator = model.build(table, roles, cluster.is_used, seed, verbose)
         embedder = encoder_options.embedder(roles.texts, verbose)
         if favorable is not None and len(roles.classes) != 2:

@@ -25,10 +25,13 @@ class Roles:
         environments: str | None = None,
         groups_as_features: bool = False,
         task: str = "auto",
+        group_probabilities: Columns = None,
     ) -> None:
         self.given, self.split_time, self.environments = given, training.split_time, environments
         self.groups, self.texts = table.names(groups), table.names(training.text)
-        if table.name(given.target) in self.groups:
+        self.probabilities = table.names(group_probabilities)
+        self.group_columns = self.groups + self.probabilities
+        if table.name(given.target) in self.group_columns:
             raise InputError(
                 f"{given.target!r} cannot be both the target and a group. Try --protect classes."
             )
@@ -37,7 +40,7 @@ class Roles:
         if given.positive is not None and (self.is_regression or len(classes) != 2):
             raise InputError(f"--positive needs a target with two labels, not {listed(classes)}.")
         unused = [given.target, given.weight, given.split_by, environments]
-        unused += table.names(training.ignore) + ([] if groups_as_features else self.groups)
+        unused += table.names(training.ignore) + ([] if groups_as_features else self.group_columns)
         left_out = {table.name(name) for name in unused if name is not None}
         if clash := left_out & set(self.texts):
             raise InputError(f"{listed(clash)} cannot be --text, as it has another role.")
@@ -65,4 +68,5 @@ class Roles:
         target = table.numbers(name) if self.is_regression else table.labels(name, known)
         groups, clusters = table.groups(self.groups), table.literal(self.given.split_by)
         context = groups, table.weights(self.given.weight), clusters
-        return Dataset(features, target, *context, own_groups=groups, texts=self.texts)
+        rows = Dataset(features, target, *context, own_groups=groups, texts=self.texts)
+        return replace(rows, group_probabilities=table.probabilities(self.probabilities))

@@ -128,6 +128,11 @@ class Table:
         column = self._typed(quoted(self.values(name)), "number")
         return pl.Series(name, finite_numbers(column, self._describe(name)))
 
+    def probabilities(self, names: list[str]) -> pl.DataFrame | None:
+        """A column of numbers for each group. A row may be empty."""
+        columns = {name: self._typed(quoted(self.values(name)), "number") for name in names}
+        return pl.DataFrame(columns) if names else None
+
     def times(self, name: str | None) -> pl.Series | None:
         """Dates or numbers, of which some may be missing."""
         if name is None:

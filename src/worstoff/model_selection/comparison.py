@@ -15,6 +15,7 @@ import worstoff as wo
 from worstoff.data.columns import group_columns, require_columns
 from worstoff.data.labels import classes_of, is_quantity, read_labels
 from worstoff.data.quantities import groups_as_given
+from worstoff.data.sample import refuse_probabilities
 from worstoff.errors import (
     InputError,
     WorstoffError,
@@ -39,7 +40,8 @@ def compare(
     X: Any,
     y: Any,
     *,
-    sensitive_features: Any,
+    sensitive_features: Any = None,
+    group_probabilities: Any = None,
     methods: Any = None,
     uncertainty: Any = "auto",
     penalties: Iterable[float] = (0.001, 0.01, 0.1, 1.0),
@@ -60,6 +62,8 @@ def compare(
     Parameters
     ----------
     X, y, sensitive_features
+    group_probabilities
+        Refused: several of the methods need each row's group.
     methods : list or dict, optional
         Names such as "boosting" and "fams", by default all; a dict of your own estimators by name;
         or a list of both. Each is fitted in another process, with the split's `random_state`.
@@ -86,6 +90,7 @@ def compare(
     from worstoff.model_selection.leakage import warn_of_problems
     from worstoff.model_selection.splitting import check_split, prepare_split
 
+    refuse_probabilities(group_probabilities, "compare")
     check_split(test_size, random_state)
     check_number("n_splits", n_splits, 2, whole=True)
     chosen = choose_methods(methods, penalties)

@@ -23,6 +23,7 @@ def audit_model(
     y: Any,
     *,
     sensitive_features: Any = None,
+    group_probabilities: Any = None,
     sample_weight: Any = None,
     clusters: Any = None,
     model_groups: Any = None,
@@ -41,7 +42,7 @@ def audit_model(
         Of any library, or a `Pipeline` or search that ends in one.
     X, y
         Held-out rows. Weak slices are looked for in X.
-    sensitive_features, sample_weight, clusters, pos_label : optional
+    sensitive_features, group_probabilities, sample_weight, clusters, pos_label : optional
         As for `audit`.
     model_groups : column or table, optional
         For a model that predicts with groups: those, if they are not the `sensitive_features`.
@@ -64,7 +65,9 @@ def audit_model(
             f"audit_model measures the model's own outputs, so it takes no {listed(fixed)}. Use "
             f"audit, or for a threshold wrap the model in scikit-learn's FixedThresholdClassifier."
         )
-    rows = read_dataset(X, y, sensitive_features, sample_weight, clusters)
+    rows = read_dataset(
+        X, y, sensitive_features, sample_weight, clusters, None, group_probabilities
+    )
     if model_groups is not None:
         rows = replace(rows, own_groups=model_groups)
     elif _could_mistake(model, sensitive_features):
@@ -115,6 +118,7 @@ def holdout_split(
     y: Any,
     *,
     sensitive_features: Any = None,
+    group_probabilities: Any = None,
     clusters: Any = None,
     times: Any = None,
     test_size: float = 0.25,
@@ -127,8 +131,8 @@ def holdout_split(
 
     Parameters
     ----------
-    X, y, sensitive_features
-        A random split is stratified by class and group.
+    X, y, sensitive_features, group_probabilities
+        A random split is stratified by class and group, or likeliest group.
     clusters : column, optional
         Rows with the same value stay on one side. In a split by time, some are then on neither.
     times : column, optional
@@ -145,7 +149,7 @@ def holdout_split(
     from worstoff.model_selection.splitting import check_split, prepare_split
 
     check_split(test_size, random_state)
-    rows = read_dataset(X, y, sensitive_features, None, clusters, times)
+    rows = read_dataset(X, y, sensitive_features, None, clusters, times, group_probabilities)
     is_regression = rows.is_regression(task)
     rows = prepare_split(rows, is_regression, split, independent_rows).rows
     sides = list(map(np.flatnonzero, rows.splits(is_regression, test_size, [random_state])[0]))

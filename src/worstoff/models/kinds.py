@@ -27,6 +27,7 @@ class Kind(NamedTuple):
 
 
 _ROBUST = "uncertainty", "trim", "calibrate", "max_cost", "environments"
+_TABULAR = *_ROBUST, "loss", "costs", "group_probabilities"
 _PLAIN, _CALIBRATED = {"plain": True}, {"plain": True, "calibrate": True}
 
 # Trees take no "text", because LightGBM and torch must not share a process.
@@ -34,19 +35,19 @@ KINDS = {
     "boosting": Kind(
         "worstoff:RobustBoostingClassifier",
         "worstoff:RobustBoostingRegressor",
-        (*_ROBUST, "loss", "costs", "rounds", "monotone_constraints", "cluster"),
+        (*_TABULAR, "rounds", "monotone_constraints", "cluster"),
         {"lightgbm": _PLAIN, "boosting": {}},
     ),
     "linear": Kind(
         "worstoff:RobustLinearClassifier",
         "worstoff:RobustLinearRegressor",
-        (*_ROBUST, "loss", "costs", "l2", "perturbation", "text", "cluster"),
+        (*_TABULAR, "l2", "perturbation", "text", "cluster"),
         {"linear": {}},
     ),
     "game": Kind(
         "worstoff:GameClassifier",
         "worstoff:GameRegressor",
-        (*_ROBUST, "loss", "costs", "rounds", "learner", "solver", "early_stopping"),
+        (*_TABULAR, "rounds", "learner", "solver", "early_stopping"),
         {"game": {"rounds": 30}},
     ),
     "domain": Kind(
