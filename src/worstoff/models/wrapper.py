@@ -14,6 +14,7 @@ from worstoff.data.features import Encoded, Schema
 from worstoff.data.overlap import Fingerprint
 from worstoff.models.base import TableEstimator
 from worstoff.models.model import Model
+from worstoff.models.task import FIT_REQUESTS
 from worstoff.storage.archive import Reader, State, Writer, typed
 from worstoff.storage.common import read_fingerprint, write_fingerprint
 from worstoff.storage.foreign import refuse_disclosure
@@ -21,7 +22,7 @@ from worstoff.storage.values import from_json, to_json
 
 
 class Wrapper(Model):
-    __metadata_request__fit: ClassVar = {"sensitive_features": True, "clusters": True}
+    __metadata_request__fit: ClassVar = FIT_REQUESTS
     _unsaved_options = ("estimator",)
 
     n_rows_: int
