@@ -34,7 +34,7 @@ def test_the_page_is_self_contained_and_names_stay_text(awkward, tmp_path):
     html = awkward.to_html(tmp_path / "audit.html")
     page = Page(html)
     assert (tmp_path / "audit.html").read_text("utf-8") == html
-    assert page.tags.count("svg") == 4
+    assert page.tags.count("figure") == 4
     assert all(link.startswith("#") for link in page.links)
     assert not {"script", "i", "b", "link"} & set(page.tags)
     assert all(name.replace("\x1b", r"\x1b") in page.text for name in AWKWARD)
@@ -51,7 +51,7 @@ def test_the_findings_name_who_is_worst_off_before_and_after():
     before, after = position < np.repeat([50, 400], 1000), position < np.repeat([250, 220], 1000)
     result = wo.audit([False] * 2000, y_pred=after, baseline_pred=before, sensitive_features=groups)
     for text in " ".join(repr(result).split()), Page(result.to_html()).text:
-        assert "Verdict: better. The worst group's error rate is 25.0%, against 40.0%" in text
+        assert "Verdict: better. The highest error rate of any group is 25.0%, against 40" in text
         assert "under the baseline. The error rate for town: Bath (1,000 rows) is 40.0%" in text
         assert "under the model. The error rate for town: Ayr (1,000 rows) is 25.0%" in text
         assert "The overall error rate is 23.5%, against 22.5%" in text

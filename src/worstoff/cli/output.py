@@ -3,16 +3,18 @@
 import json
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
 import worstoff as wo
+from worstoff.cli.record import file_fingerprint
 from worstoff.errors import InputError
 from worstoff.files import check_writable, replacing
 from worstoff.io.parquet_files import files_of
-from worstoff.report.text import audit_text
+from worstoff.report.text import WIDTH, audit_text
 
 
 def are_one_file(first: Path, second: Path) -> bool:
@@ -57,10 +59,14 @@ def write_results(
 ) -> None:
     """Write the report and the model, both or neither, and then print the results."""
     with ExitStack() as files:
-        if report:
-            result.to_html(files.enter_context(replacing(report)))
+        page = report and files.enter_context(replacing(report))
         if out:
-            wo.save(model, files.enter_context(replacing(out)), notes=notes)
+            wo.save(model, saved := files.enter_context(replacing(out)), notes=notes)
+        if out and page:
+            fingerprint = replace(file_fingerprint("Model", saved), name=out.name)
+            result.record = result.record.plus(fingerprint)
+        if page:
+            result.to_html(page)
     for what, path in ("model", out), ("report", report):
         if path:
             say_written(what, path)
@@ -75,4 +81,4 @@ def say_written(what: str, path: Path) -> None:
 
 
 def show(content: Any) -> None:
-    Console(width=None if sys.stdout.isatty() else 120).print(content)
+    Console(width=None if sys.stdout.isatty() else WIDTH).print(content)

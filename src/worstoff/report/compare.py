@@ -3,14 +3,18 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from rich.console import Group
 from rich.text import Text
 
 from worstoff.audits.json_export import jsonable
 from worstoff.errors import printable
+from worstoff.report.intervals import Guide, IntervalChart, Series
+from worstoff.report.page import Answer, Chart, KeyFigure, Page, Section
+from worstoff.report.record import Record
 from worstoff.report.tables import Entry, TextTable
-from worstoff.report.text import drawn_findings, drawn_table
-from worstoff.report.wording import Finding, counted
+from worstoff.report.text import drawn_opening, drawn_table
+from worstoff.report.wording import Finding, counted, joined
 
 if TYPE_CHECKING:
     from worstoff.model_selection.method_results import BestChange, MethodComparison
@@ -24,24 +28,33 @@ _FIGURES = {
 }
 
 
+_METHODS = (
+    "Every method was trained and measured on the same splits, and nothing was chosen on the "
+    "held-out rows. The sufficiency gap is how much the meaning of a score depends on the group: "
+    "0.03 is three points of probability. It and the worst group's error are estimated after each "
+    "group has been shrunk towards the others, the more so the smaller it is.",
+    "A method is called better only if the 95% confidence interval of its change from plain "
+    "training leaves out zero. That interval allows for the splits sharing rows, and for the "
+    "method having been picked as the best. With few splits it is wide, so “no method is clearly "
+    "better” is not proof that none is.",
+)
+
+
 def comparison_summary(compared: "MethodComparison") -> Group:
-    findings = drawn_findings(_scope(compared), _findings(compared))
-    return Group(*findings, Text(), *drawn_table(_table(compared)))
+    opening = drawn_opening(_answer(compared), _findings(compared), _scope(compared))
+    return Group(*opening, Text(), *drawn_table(_table(compared)))
 
 
-def comparison_page(compared: "MethodComparison") -> str:
-    from worstoff.report.compare_plots import comparison_plots
+def comparison_page(compared: "MethodComparison", record: Record) -> str:
+    from worstoff.report.compare_plots import comparison_charts
     from worstoff.report.html import render_page
-    from worstoff.report.plots import as_svg
 
-    return render_page(
-        "compare.html",
-        scope=_scope(compared),
-        findings=_findings(compared),
-        table=_table(compared),
-        figures=comparison_plots(compared),
-        as_svg=as_svg,
-    )
+    sections = [Section("Findings", _findings(compared))]
+    sections += [
+        Section(each.title, [each]) for each in (_table(compared), *comparison_charts(compared))
+    ]
+    page = Page("Methods compared", _scope(compared), _answer(compared), sections, record, _METHODS)
+    return render_page(page)
 
 
 def comparison_facts(compared: "MethodComparison") -> dict[str, Any]:
@@ -62,7 +75,8 @@ def comparison_facts(compared: "MethodComparison") -> dict[str, Any]:
         "splits": compared.n_splits,
         "test_share": compared.test_share,
     }
-    return jsonable(facts | {"methods": methods, "leads": leads, "notes": compared.notes})
+    found = {"methods": methods, "leads": leads, "notes": compared.notes}
+    return jsonable(facts | found | {"record": compared.record.facts})
 
 
 def _scope(compared: "MethodComparison") -> str:
@@ -71,6 +85,40 @@ def _scope(compared: "MethodComparison") -> str:
         f"{counted(compared.n_rows, 'row')}, split {how} {compared.n_splits} times. Each method "
         f"is measured on the {compared.test_share:.0%} held out, and no setting is tuned on those."
     )
+
+
+def _answer(compared: "MethodComparison") -> Answer:
+    figures, gains = [], {}
+    for figure, sign in compared.SIGNS.items():
+        (title, form), plain = _FIGURES[figure], compared.best_plain(figure)
+        best, detail = plain, f"{plain.name}; no method is clearly better"
+        leads = filter(None, (compared.best_change(figure, each) for each in (False, True)))
+        if lead := next((e for e in leads if e.is_clear and sign * e.change.estimate < 0), None):
+            best = lead.leader
+            gains[title.lower()] = name = best.name + ", given each row's group" * best.uses_groups
+            detail = f"{name}, against {plain.values(figure).mean():{form}} for {plain.name}"
+        figures.append(KeyFigure(title, f"{best.values(figure).mean():{form}}", detail))
+    sentence = "No method is clearly better than plain training, on any of the four measures."
+    if gains:
+        beaten = joined([f"{title} (by {name})" for title, name in gains.items()])
+        rest = ", and on no other measure" * (len(gains) < len(figures))
+        sentence = f"Plain training is clearly beaten on {beaten}{rest}."
+    question = "Does any method do better than plain training?"
+    cautions = [*map(printable, compared.cautions)]
+    return Answer(question, sentence, figures, _chart(compared), cautions=cautions)
+
+
+def _chart(compared: "MethodComparison") -> Chart:
+    figure = "worst_group_error"
+    title, form = _FIGURES[figure]
+    methods = sorted(compared.methods, key=lambda each: each.values(figure).mean())
+    values = np.array([each.values(figure) for each in methods])
+    means, plain = values.mean(axis=1), compared.best_plain(figure)
+    series = Series(means, values.min(axis=1), values.max(axis=1), [f"{m:{form}}" for m in means])
+    guide = Guide(plain.values(figure).mean(), f"Plain training ({plain.name})")
+    names = [each.name + " (needs the group)" * each.uses_groups for each in methods]
+    caption = "The mean over the splits. A line runs from the lowest split to the highest."
+    return Chart(title, IntervalChart(title, names, series, None, [guide], True), caption)
 
 
 def _findings(compared: "MethodComparison") -> list[Finding]:
@@ -83,7 +131,8 @@ def _findings(compared: "MethodComparison") -> list[Finding]:
             if lead := compared.best_change(figure, uses_groups):
                 sentences.append(f"{whom}, {_verdict(lead, figure, sign, form)}")
         findings.append((title, " ".join(sentences)))
-    return findings + [("Note", printable(note)) for note in compared.notes]
+    notes = (note for note in compared.notes if note not in compared.cautions)
+    return findings + [("Note", printable(note)) for note in notes]
 
 
 def _verdict(lead: "BestChange", figure: str, sign: int, form: str) -> str:

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from worstoff.report import plots
+from worstoff.report.page import Chart
 from worstoff.report.plots import BASELINE_COLOUR, MODEL_COLOUR, in_percent, named_rows, styled
 from worstoff.report.wording import short_name
 
@@ -18,32 +20,31 @@ WITH_GROUPS_COLOUR = "#2a7f62"
 WORST_GROUPS = 9
 
 
-def comparison_plots(compared: "MethodComparison") -> Iterator[tuple[str, Figure, str]]:
-    """Each with its title and caption."""
+def comparison_charts(compared: "MethodComparison") -> Iterator[Chart]:
     caption = (
         "A box spans the middle half of the splits. Orange is plain training, and green needs each "
         "row's group to predict."
     )
-    yield "Accuracy and gap", _boxes(compared), caption
+    yield Chart("Accuracy and gap", partial(_boxes, compared), caption)
     if compared.worst_groups(1):
         caption = (
             "The groups with plain training's largest gaps, as a mean over the splits. They were "
             "picked for that, so other methods may look a little better here than they are."
         )
-        yield "The worst groups' gaps", _worst_gaps(compared), caption
+        yield Chart("The worst groups' gaps", partial(_worst_gaps, compared), caption)
     if any(each.curve for method in compared.methods for each in method.splits):
         caption = (
             "The outcome that goes with each score, and a standard deviation over the splits to "
             "each side. On the dashed line, calibration is perfect."
         )
-        yield "Calibration", _calibration(compared), caption
+        yield Chart("Calibration", partial(_calibration, compared), caption)
     if any(each.penalty for each in compared.results):
         caption = (
             "FAMS at each lambda, with the standard deviation of the gap over the splits. A larger "
             "lambda ties the groups more tightly to the shared model, and “auto” sets it by each "
             "group's size. These are the held-out rows: a lambda picked here needs a new test."
         )
-        yield "Accuracy against gap, over lambda", _over_lambda(compared), caption
+        yield Chart("Accuracy against gap, over lambda", partial(_over_lambda, compared), caption)
 
 
 def _from_zero(axes: Any) -> None:
@@ -97,8 +98,8 @@ def _worst_gaps(compared: "MethodComparison") -> Figure:
         rows = np.arange(len(keys)) + 0.6 * ((index + 0.5) / len(shown) - 0.5)
         gaps = [each.gaps_of(key).mean() for key in keys]
         axes.plot(gaps, rows, marker, color=_colour(each), markersize=5, label=each.name)
-    spacing = {"borderaxespad": 0, "columnspacing": 0.8, "handletextpad": 0}
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, **spacing)
+    spacing = {"columnspacing": 0.8, "handletextpad": 0}
+    figure.legend(loc="outside upper right", ncols=plots.legend_columns(5), **spacing)
     axes.set_xlabel("The group's own sufficiency gap")
     _from_zero(axes)
     return figure
@@ -152,5 +153,5 @@ def _over_lambda(compared: "MethodComparison") -> Figure:
     in_percent(axes.yaxis)
     axes.margins(0.1)
     _from_zero(axes)
-    figure.legend(loc="outside upper right", ncols=5)
+    figure.legend(loc="outside upper right", ncols=plots.legend_columns(5))
     return figure

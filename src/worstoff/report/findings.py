@@ -10,13 +10,12 @@ from worstoff.audits.results import Results
 from worstoff.data.sample import public_key
 from worstoff.errors import printable
 from worstoff.report.diagnosis import diagnosis
-from worstoff.report.limits import limit_findings
-from worstoff.report.model import Summary
 from worstoff.report.wording import (
     PART_NOUNS,
     Finding,
     capitalised,
     counted,
+    extreme,
     full_name,
     interval,
     number,
@@ -28,11 +27,13 @@ from worstoff.report.wording import (
 )
 
 
-def scope(measured: Measurements) -> str:
+def scope(results: Results) -> str:
     """What was audited."""
-    text = counted(measured.n_rows, "weighted row" if measured.weighted else "row")
-    if measured.n_clusters is not None:
-        text += f" from {counted(measured.n_clusters, 'cluster')}"
+    text = counted(results.n_rows, "weighted row" if results.weighted else "row")
+    if results.n_clusters is not None:
+        text += f" from {counted(results.n_clusters, 'cluster')}"
+    measured = results.outcomes
+    assert measured
     groups = measured.groups
     if groups.names:
         columns = " and ".join(map(printable, groups.names))
@@ -50,18 +51,45 @@ def scope(measured: Measurements) -> str:
     return f"{text} Ranges are {100 * measured.confidence:g}% confidence intervals."
 
 
-def findings(results: Results, model: Summary | None) -> list[Finding]:
-    """The most important first."""
-    measured = results.outcomes
-    assert measured
-    return [
-        *(("Caution", printable(each)) for each in results.cautions),
-        *limit_findings(results),
-        *(_changes(measured) if measured.baseline else _levels(measured)),
-        *diagnosis(measured),
-        *(model.findings if model else ()),
-        *(("Note", printable(each)) for each in results.notes),
-    ]
+def outcome_findings(measured: Measurements) -> list[Finding]:
+    """The most important first, after the verdict."""
+    return [*(_changes(measured) if measured.baseline else _levels(measured)), *diagnosis(measured)]
+
+
+def verdict(measured: Measurements) -> Finding:
+    """How the worst off fare against the baseline."""
+    focus, headline = measured.model[measured.focus], measured.headline
+    if headline is None:
+        return "No verdict", f"The {focus.metric.title} is undefined: {focus.reason}."
+    text = "The model and the baseline give the same outputs for every row."
+    if not measured.same_as_baseline:
+        subject = f"The {verdict_subject(measured)}"
+        comparison = measured.comparisons.get(measured.focus)
+        if not measured.risk and comparison and comparison.left_out:
+            compared = counted(
+                len(focus.ranking) - comparison.left_out, PART_NOUNS[focus.metric.by]
+            )
+            subject = f"Of the {compared} with enough rows to compare, the {extreme(focus.metric)}"
+        text = _moved(subject, headline, focus.metric)
+    return f"Verdict: {headline.verdict}", text
+
+
+def verdict_subject(measured: Measurements) -> str:
+    focus = measured.model[measured.focus]
+    if measured.risk:
+        return f"worst-case {focus.metric.title} under {measured.risk.uncertainty!r}"
+    if len(focus.keys) == 1:
+        return focus.metric.title
+    return extreme_of_parts(focus, measured)
+
+
+def extreme_of_parts(breakdown: Breakdown, measured: Measurements) -> str:
+    """Such as "highest error rate of any group"."""
+    metric = breakdown.metric
+    if metric.by != "group" and metric.is_rate and measured.positive_label is not None:
+        among = " in any group" * bool(measured.groups.names and metric.by == "cell")
+        return f"highest false-negative or false-positive rate{among}"
+    return f"{extreme(metric)} of any {PART_NOUNS[metric.by]}"
 
 
 def leading_breakdowns(measured: Measurements) -> list[Breakdown]:
@@ -80,7 +108,8 @@ def _worst_parts(measured: Measurements) -> list[Finding]:
         noun, text = PART_NOUNS[breakdown.metric.by], _worst(breakdown.worst, breakdown, measured)
         if not breakdown.worst.stands_out:
             text += f" No {noun} stands out: the differences may be chance."
-        found.append((f"Worst {noun}", text))
+        lead = extreme(breakdown.metric) + f" of any {noun}" * (noun != "group")
+        found.append((capitalised(lead), text))
     return found
 
 
@@ -103,32 +132,19 @@ def _levels(measured: Measurements) -> list[Finding]:
 def _changes(measured: Measurements) -> list[Finding]:
     focus, headline = measured.model[measured.focus], measured.headline
     if headline is None:
-        return [("No verdict", f"The {focus.metric.title} is undefined: {focus.reason}.")]
-    metric = focus.metric
+        return []
     if measured.same_as_baseline:
-        text = "The model and the baseline give the same outputs for every row."
-        return [(f"Verdict: {headline.verdict}", text), *_levels(measured), *_decisions(measured)]
-    noun = PART_NOUNS[metric.by]
-    subject = f"The worst {noun}'s {metric.title}"
-    if metric.by != "group" and metric.is_rate and measured.positive_label is not None:
-        among = " in any group" * bool(measured.groups.names and metric.by == "cell")
-        subject = f"The highest false-negative or false-positive rate{among}"
-    if measured.risk:
-        subject = f"The worst-case {metric.title} under {measured.risk.uncertainty!r}"
-    elif len(focus.keys) == 1:
-        subject = f"The {metric.title}"
-    comparison = measured.comparisons.get(measured.focus)
-    if not measured.risk and comparison and comparison.left_out:
-        compared = counted(len(focus.ranking) - comparison.left_out, noun)
-        subject = f"Of the {compared} with enough rows to compare, the worst one's {metric.title}"
-    found = [(f"Verdict: {headline.verdict}", _moved(subject, headline, metric))]
-
+        return _levels(measured) + _decisions(measured)
+    metric, comparison = focus.metric, measured.comparisons.get(measured.focus)
+    found = []
     if not measured.risk and comparison and len(focus.keys) > 1:
         if comparison.left_out:
             found.append(("Too small to judge", _left_out(measured, comparison)))
         for lead, worst in ("baseline", headline.baseline), ("model", headline.model):
             assert isinstance(worst, WorstGroup)
-            found.append((f"Worst off under the {lead}", _worst(worst, focus, measured)))
+            found.append(
+                (f"{capitalised(extreme(metric))} under the {lead}", _worst(worst, focus, measured))
+            )
 
     if measured.risk:
         found += _worst_parts(measured)
@@ -198,5 +214,6 @@ def _worst(worst: WorstGroup, breakdown: Breakdown, measured: Measurements) -> s
     aside = "" if pooled == observed else f" after adjusting for sampling noise ({observed} before)"
     return (
         f"{capitalised(subject)} ({counted(worst.rows, 'row')}) is {pooled}{aside}. The confidence "
-        f"interval for the worst value, wherever that truly lies, is {interval(worst, metric)}."
+        f"interval for the {'lowest' if metric.direction < 0 else 'highest'} value, wherever that "
+        f"truly lies, is {interval(worst, metric)}."
     )

@@ -1,14 +1,18 @@
-"""Each stated limit as a finding: its figure, its worst group and its confidence interval."""
+"""Each stated limit in words: its figure, its worst group and its confidence interval."""
 
 import math
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from worstoff.audits.limits import RULES, Limit
 from worstoff.audits.measurements import Measurements
 from worstoff.audits.results import Results
 from worstoff.errors import printable
+from worstoff.objectives.limits import parse_limit
+from worstoff.report.page import LimitMark
 from worstoff.report.wording import (
-    Finding,
+    beside,
     counted,
     full_name,
     number,
@@ -18,12 +22,16 @@ from worstoff.report.wording import (
 )
 
 
-def limit_findings(results: Results) -> list[Finding]:
-    """Those not met first."""
+def limit_marks(results: Results) -> list[LimitMark]:
+    """The broken ones first."""
     return [
-        ("Limit met" if each.passed else "Limit not met", " ".join(_told(results, each)))
+        LimitMark(printable(each.text), each.passed, " ".join(_told(results, each)))
         for each in sorted(results.limits, key=lambda each: each.passed)
     ]
+
+
+def bounds_on(limits: Iterable[Limit], *names: str) -> list[float]:
+    return [parse_limit(each.text)[2] for each in limits if each.name in names]
 
 
 def rates_apart(measured: Measurements, decision: Any) -> str:
@@ -41,7 +49,7 @@ def rates_apart(measured: Measurements, decision: Any) -> str:
 def _told(results: Results, limit: Limit) -> list[str]:
     measured = results.outcomes
     assert measured
-    told = [f"{printable(limit.text)}.", _figure(measured, limit)]
+    told = [_figure(measured, limit)]
     is_defined = not math.isnan(limit.estimate)
     if is_defined and limit.name == "demographic_parity_ratio":
         told.append(f"{rates_apart(measured, limit.decision)}.")
@@ -55,15 +63,16 @@ def _told(results: Results, limit: Limit) -> list[str]:
     elif is_defined and not limit.settled:
         told.append("The confidence interval spans the limit, so more rows could change this.")
     if results.limit_rule != "estimate":
-        told.append(f"Under the chosen rule it is not met if {RULES[results.limit_rule]}.")
+        told.append(f"Under the chosen rule it is broken if {RULES[results.limit_rule]}.")
     return told
 
 
 def _figure(measured: Measurements, limit: Limit) -> str:
     if math.isnan(limit.estimate):
         return f"The figure is undefined, because {limit.reason}."
-    judged, observed = f"{limit.estimate:.4g}", f"{limit.observed:.4g}"
-    ends = span(limit.low, limit.high, "{:.4g}".format)
+    written = partial(beside, bounds=bounds_on([limit], limit.name), digits=4, form="g")
+    judged, observed = written(limit.estimate), written(limit.observed)
+    ends = span(limit.low, limit.high, written)
     found = measured.complete.model.get(limit.name)
     whose = f", for {full_name(limit.group, found, measured)}" if found and found.names else ""
     if judged == observed:

@@ -1,12 +1,17 @@
 """What a report says about the fitted model itself. Each kind of model supplies its own part."""
 
+import hashlib
+import pickle
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from worstoff.errors import printable
+from worstoff.errors import WorstoffError, printable
 from worstoff.game.certificate import Certificate
+from worstoff.report.record import Fingerprint
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,6 +37,7 @@ class Summary:
     facts: dict[str, Any] = field(default_factory=dict)
     group_use: str = ""
     cutoff_note: str = ""
+    fingerprint: Fingerprint | None = None
 
     def plus(
         self,
@@ -64,12 +70,29 @@ class Summarized:
     def summary(self) -> Summary:
         return _bare_summary(self, self._title)
 
+    def _state_digest(self) -> str:
+        """A hash of what was learned, or nothing if this kind has no way to store that."""
+        return ""
+
 
 def summary_of(model: Any) -> Summary:
     """Of another library's model, only the type and the features are known."""
-    if isinstance(model, Summarized):
-        return model.summary()
-    return _bare_summary(model, f"A {type(model).__name__}")
+    is_ours = isinstance(model, Summarized)
+    summary = model.summary() if is_ours else _bare_summary(model, f"A {type(model).__name__}")
+    return replace(summary, fingerprint=_fingerprint(model))
+
+
+def _fingerprint(model: Any) -> Fingerprint | None:
+    with suppress(WorstoffError):
+        if isinstance(model, Summarized) and (digest := model._state_digest()):
+            return Fingerprint("Model", digest, "SHA-256 of its settings and of what it learned")
+    hashed = hashlib.sha256()
+    try:
+        pickle.dump(model, SimpleNamespace(write=hashed.update), protocol=5)
+    except Exception:  # Another library's object may refuse in any way, and is audited even so.
+        return None
+    method = "SHA-256 of its pickle, which may change once it is saved and loaded"
+    return Fingerprint("Model", hashed.hexdigest(), method)
 
 
 def _bare_summary(model: Any, title: str) -> Summary:

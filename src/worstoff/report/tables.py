@@ -19,6 +19,7 @@ from worstoff.report.wording import (
     counted,
     curve_numbers,
     curve_titles,
+    extreme,
     interval,
     number,
     part_name,
@@ -57,10 +58,15 @@ def breakdown_table(measured: Measurements, breakdown: Breakdown, most: int) -> 
     columns = {capitalised(metric.title): breakdown}
     if rival := measured.rival(metric.name):
         columns = {"Baseline": rival, "Model": breakdown}
-    title = f"{capitalised(metric.title)} by {metric.by.replace('cell', 'group and class')}"
+    return _by_part(breakdown_title(measured, breakdown), measured, breakdown, columns, most)
+
+
+def breakdown_title(measured: Measurements, breakdown: Breakdown) -> str:
+    metric = breakdown.metric
     if metric.by != "group" and metric.is_rate and measured.positive_label is not None:
-        title = "False-negative and false-positive rates" + " by group" * (metric.by == "cell")
-    return _by_part(title, measured, breakdown, columns, most)
+        return "False-negative and false-positive rates" + " by group" * (metric.by == "cell")
+    by = metric.by.replace("cell", "group and class")
+    return f"{capitalised(printable(metric.title))} by {by}"
 
 
 def group_tables(measured: Measurements, most: int) -> list[TextTable]:
@@ -146,7 +152,11 @@ def comparison_table(measured: Measurements) -> TextTable:
             rows.append(_change_row(f"{title}, overall", comparison.overall, metric))
         if len(breakdown.keys) > 1 and (metric.by != "cell" or measured.groups.names):
             noun = PART_NOUNS[metric.by]
-            rows.append(_change_row(f"{title}, worst {noun}", comparison.worst, metric))
+            rows.append(
+                _change_row(
+                    f"{capitalised(extreme(metric))} of any {noun}", comparison.worst, metric
+                )
+            )
     header = ["Measure", "Baseline", "Model", "Change", "Verdict"]
     footnote = "Changes in rates are in percentage points." if measured.classes else ""
     return TextTable("The model against the baseline", header, rows, footnote)
@@ -182,7 +192,8 @@ def _by_part(
         footnote += f" * {capitalised(WORSE)}."
     if len(lead.ranking) > most:
         total = counted(len(lead.ranking), PART_NOUNS[lead.metric.by])
-        footnote += f" The worst {most} of {total} are shown; the JSON output has them all."
+        footnote += f" Only {most} of {total} are shown, those with the {extreme(lead.metric)}."
+        footnote += " The JSON output has them all."
     first = ", ".join(map(printable, lead.names)) if lead.metric.by == "group" else "Measure"
     return TextTable(title, [first, "Rows", *columns], rows, footnote.strip())
 

@@ -9,24 +9,26 @@ from rich.table import Table
 from rich.text import Text
 
 from worstoff.audits.results import Results
-from worstoff.report.findings import findings, leading_breakdowns, scope
+from worstoff.report.answer import audit_answer, audit_findings
+from worstoff.report.findings import leading_breakdowns, scope
 from worstoff.report.model import Summary
+from worstoff.report.page import Answer
 from worstoff.report.tables import TextTable, breakdown_table, slice_table
 from worstoff.report.wording import Finding
 
 MOST_ROWS = 12
+WIDTH = 100
 
 
 def audit_text(results: Results, model: Summary | None) -> Group:
-    """The findings, and the tables that they rest on."""
-    measured = results.outcomes
-    assert measured
-    parts = drawn_findings(scope(measured), findings(results, model))
-    for breakdown in leading_breakdowns(measured):
-        parts += [Text(), *drawn_table(breakdown_table(measured, breakdown, MOST_ROWS))]
-    if measured.slices and measured.slices.confirmed:
-        parts += [Text(), *drawn_table(slice_table(measured))]
-    return Group(*parts)
+    """The answer, the findings, and the tables that they rest on."""
+    tables = []
+    if measured := results.outcomes:
+        tables += [breakdown_table(measured, b, MOST_ROWS) for b in leading_breakdowns(measured)]
+        if measured.slices and measured.slices.confirmed:
+            tables.append(slice_table(measured))
+    parts = drawn_opening(audit_answer(results), audit_findings(results, model), scope(results))
+    return Group(*parts, *(part for each in tables for part in (Text(), *drawn_table(each))))
 
 
 def render_table(table: TextTable) -> str:
@@ -35,13 +37,25 @@ def render_table(table: TextTable) -> str:
 
 def plain_text(content: Group) -> str:
     page = io.StringIO()
-    Console(file=page, width=100, color_system=None, force_jupyter=False).print(content)
+    Console(file=page, width=WIDTH, color_system=None, force_jupyter=False).print(content)
     return page.getvalue().rstrip()
 
 
+def drawn_opening(answer: Answer, found: list[Finding], scope: str) -> list[Any]:
+    """The answer, then cautions, limits and the other findings, and last what was looked at."""
+    cautions = (("Caution", each) for each in answer.cautions)
+    limits = (each.finding for each in answer.limits)
+    opening = [Text(answer.sentence, "bold"), *map(_drawn_finding, answer.also)]
+    told = map(_drawn_finding, [*cautions, *limits, *found])
+    return [*opening, Text(), *told, Text(scope, "dim")]
+
+
 def drawn_findings(opening: str, found: list[Finding]) -> list[Any]:
-    told = (Text.assemble((f"{lead}. ", "bold"), text) for lead, text in found)
-    return [Text(opening), Text(), *told]
+    return [Text(opening), Text(), *map(_drawn_finding, found)]
+
+
+def _drawn_finding(finding: Finding) -> Text:
+    return Text.assemble((f"{finding[0]}. ", "bold"), finding[1])
 
 
 def drawn_table(table: TextTable) -> list[Any]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from worstoff.audits.estimates import Estimate, WorstGroup
 from worstoff.audits.groups.breakdown import Breakdown
+from worstoff.audits.limits import ROUNDING
 from worstoff.audits.measurements import Measurements
 from worstoff.audits.metrics.definitions import Metric
 from worstoff.data.partition import Level
@@ -61,6 +62,21 @@ def part_name(key: tuple[Any, ...], breakdown: Breakdown, measured: Measurements
     return f"{rate} among {short_name(values)}" if group else rate
 
 
+def extreme(metric: Metric) -> str:
+    """Such as "highest error rate". To call its group the worst would say more than is known."""
+    return f"{'lowest' if metric.direction < 0 else 'highest'} {printable(metric.title)}"
+
+
+def beside(value: float, bounds: Iterable[float], digits: int = 2, form: str = "f") -> str:
+    """With more digits where rounding would put it on one of the `bounds`, or across one."""
+    apart = [each for each in bounds if abs(value - each) > ROUNDING * abs(each)]
+    while digits < 15 and any(
+        (float(f"{value:.{digits}{form}}") - each) * (value - each) <= 0 for each in apart
+    ):
+        digits += 1
+    return f"{value:.{digits}{form}}"
+
+
 def number(value: float, metric: Metric) -> str:
     if metric.is_rate:
         return f"{value:.1%}"
@@ -106,6 +122,11 @@ def signed_interval(difference: Estimate, metric: Metric) -> str:
 def counted(count: int, noun: str) -> str:
     plural = noun + ("es" if noun.endswith("s") else "s")
     return f"{count:,} {noun if count == 1 else plural}"
+
+
+def joined(words: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def capitalised(text: str) -> str:
