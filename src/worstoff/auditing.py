@@ -26,6 +26,7 @@ from worstoff.data.sample import public_key, read_sample
 from worstoff.errors import InputError, listed
 from worstoff.files import PathLike, replacing
 from worstoff.report.model import Summary, summary_of
+from worstoff.report.record import Fingerprint, Record
 from worstoff.sets.base import UncertaintySet
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Audit:
 
     def __init__(self, results: Results, model_summary: Summary | None = None) -> None:
         self.results, self.model_summary = results, model_summary
+        self.record = Record()
 
     @property
     def measurements(self) -> Measurements:
@@ -165,12 +167,14 @@ class Audit:
     def to_dict(self) -> dict[str, Any]:
         """Every figure, in types that `json.dumps` accepts. An undefined value is None."""
         model = {"model": jsonable(self.model_summary.facts)} if self.model_summary else {}
-        return as_dict(self.results) | model
+        record = jsonable(self._record(self.model_summary).facts)
+        return as_dict(self.results) | model | {"record": record}
 
     def to_html(
         self,
         path: PathLike | None = None,
         *,
+        title: str | None = None,
         model: Any = None,
         figures: Mapping[str, Any] | None = None,
     ) -> str:
@@ -179,10 +183,12 @@ class Audit:
         Pass the fitted `model` to add how it was trained and what it relies on; `audit_model` does
         so itself. `figures` are more matplotlib figures for that section, by caption.
         """
-        from worstoff.report.html import render_html
+        from worstoff.report.audit_page import audit_page
 
         summary = self.model_summary if model is None else summary_of(model)
-        page = render_html(self.results, summary, figures or {})
+        page = audit_page(
+            self.results, summary, figures or {}, self._record(summary).plus(title=title)
+        )
         if path is not None:
             with replacing(path) as temporary:
                 temporary.write_text(page, encoding="utf-8")
@@ -206,6 +212,11 @@ class Audit:
         from worstoff.report.text import audit_text, plain_text
 
         return plain_text(audit_text(self.results, self.model_summary))
+
+    def _record(self, summary: Summary | None) -> Record:
+        values = Fingerprint("Values audited", self.results.fingerprint, "Whatever file held them")
+        model = summary.fingerprint if summary else None
+        return self.record.plus(values, model, options=self.results.options)
 
     def _breakdown(self, metric: str | None) -> Breakdown:
         breakdowns = self.measurements.complete.model

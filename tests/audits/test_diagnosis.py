@@ -188,7 +188,7 @@ def test_limits(limit, rule, passed):
         [False] * 200, y_pred=said, sensitive_features=groups, limits=limit, limit_rule=rule
     )
     assert result.passed == passed
-    assert ("Limit met" if passed else "Limit not met") in repr(result)
+    assert ("Limit kept" if passed else "Limit broken") in repr(result)
 
 
 @pytest.mark.parametrize(

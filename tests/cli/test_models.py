@@ -123,8 +123,8 @@ def test_a_limit_sets_the_exit_code_and_the_report_is_still_written(run, capfd):
     run(f"{FIT} --out m")
     line = "audit new.parquet --target outcome --groups region --model m --report r.html --limit"
     assert main([*line.split(), "error<=0.9", "--limit", "auc>=0.99"]) == 3
-    assert "Limit not met. auc>=0.99" in capfd.readouterr().out
-    assert "Limit met" in Path("r.html").read_text("utf-8")
+    assert "Limit broken. auc>=0.99" in capfd.readouterr().out
+    assert "Limit kept" in Path("r.html").read_text("utf-8")
     run(f"{line} error<=0.9")
 
 

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from typer import Option
+from typer import Context, Option
 
 from worstoff.cli import options
 from worstoff.cli.options import column_option, file_option
@@ -22,6 +22,7 @@ _UNCHECKED = "The model file cannot tell whether it was trained on these rows. T
 
 def audit(
     *,
+    context: Context,
     data: options.Data,
     groups: options.Columns = options.GROUPS,
     given: options.RowOptions,
@@ -35,6 +36,7 @@ def audit(
     ),
     prediction: str | None = column_option("Or any model's predictions."),
     report: Path | None = options.REPORT,
+    title: options.Title = None,
     favorable: options.Favorable = None,
     cost_options: options.CostOptions,
     task: options.Task = "auto",
@@ -63,6 +65,7 @@ def audit(
     """Find who is worst off under a model, on rows that it was not trained on."""
     from worstoff.cli import output
     from worstoff.cli.loaded_model import LoadedModel
+    from worstoff.cli.record import with_command
     from worstoff.io.table import find_label
     from worstoff.model_selection.dataset import Dataset
     from worstoff.model_selection.model_audit import audit_new_rows
@@ -91,13 +94,13 @@ def audit(
 
     def rows_of(table: "Table") -> Dataset:
         found = table.groups(table.names(groups))
-        context = found, table.weights(given.weight), table.literal(given.split_by)
+        shared = found, table.weights(given.weight), table.literal(given.split_by)
         if loaded is None:
             sliced = table.new_features(table.names(features), [], "drop from --features")
             outputs = _outputs(table, target, classes, score, threshold, prediction, task)
-            return Dataset(sliced, table.labels(target), *context, outputs=outputs)
+            return Dataset(sliced, table.labels(target), *shared, outputs=outputs)
         outcome = table.labels(target, classes) if classes else table.numbers(target)
-        return Dataset(loaded.read(table), outcome, *context, None, loaded.groups(table))
+        return Dataset(loaded.read(table), outcome, *shared, None, loaded.groups(table))
 
     with cluster.tables() as open_table:
         table = open_table(data, dialect, [target], notes)
@@ -130,6 +133,7 @@ def audit(
             result = audit_new_rows(fitted, steps, rows, given.independent_rows, **asked)
             result.results.notes.extend([_UNCHECKED] if doubts is None else [])
             result.results.cautions[:0] = (doubts or []) + loaded.cautions
+    result.record = with_command(result.record, context)
     output.write_results(result, report, as_json)
     return 0 if result.passed else LIMIT_EXCEEDED
 

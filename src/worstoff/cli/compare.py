@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from typer import Option
+from typer import Context, Option
 
 import worstoff as wo
 from worstoff.cli import options
@@ -16,11 +17,13 @@ from worstoff.model_selection.methods import METHODS
 
 def compare(
     *,
+    context: Context,
     data: options.Data,
     groups: list[str] = options.columns_option(options.GROUPS.help, ...),
     given: options.RowOptions,
     methods: list[str] | None = options.columns_option(f"By default all: {', '.join(METHODS)}."),
     report: Path | None = options.REPORT,
+    title: options.Title = None,
     splits: int = Option(5, min=2, max=1000, help="The number of splits."),
     penalties: str = Option(
         "0.001,0.01,0.1,1",
@@ -35,6 +38,7 @@ def compare(
 ) -> None:
     """Train several methods on repeated splits, and measure each beside plain training."""
     from worstoff.cli import output
+    from worstoff.cli.record import with_command
     from worstoff.cli.roles import Roles
     from worstoff.io.table import Table
     from worstoff.report.compare import comparison_summary
@@ -61,6 +65,7 @@ def compare(
         verbose=not training.quiet,
         embedder=encoder_options.embedder(roles.texts, not training.quiet),
     )
+    result = replace(result, record=with_command(result.record, context))
     if report:
         result.to_html(report)
         output.say_written("report", report)

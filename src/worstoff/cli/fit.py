@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from typer import Option
+from typer import Context, Option
 
 from worstoff.cli import options
 from worstoff.cli.build_estimator import ModelOptions
@@ -20,11 +20,13 @@ if TYPE_CHECKING:
 
 def fit(
     *,
+    context: Context,
     data: options.Data,
     groups: options.Columns = options.GROUPS,
     given: options.RowOptions,
     out: Path | None = file_option("Write the model here."),
     report: Path | None = options.REPORT,
+    title: options.Title = None,
     as_json: options.Json = False,
     test: Path | None = file_option("Audit on this table, and train on all DATA."),
     training: options.TrainingOptions,
@@ -42,6 +44,7 @@ def fit(
     from sklearn.pipeline import make_pipeline
 
     from worstoff.cli import output
+    from worstoff.cli.record import with_command
     from worstoff.cli.roles import Roles
     from worstoff.data.features import read_features
     from worstoff.data.quantities import groups_as_given
@@ -53,6 +56,7 @@ def fit(
     from worstoff.model_selection.training import train
     from worstoff.model_selection.training_rows import check_test_rows, fingerprint
     from worstoff.postprocessing.base import unwrapped
+    from worstoff.report.model import summary_of
 
     output.check_outputs([out, report], [data, test], model.mixtures)
     seed, verbose, independent = training.seed, not training.quiet, given.independent_rows
@@ -108,8 +112,9 @@ def fit(
             result = audit_rows(robust, held_out, trained.baseline, **labels)
     result.results.notes.extend([*told, *trained.notes])
     result.results.cautions.extend(doubts)
-    result.model_summary = robust.summary().plus(plots=trained.plots)
+    result.model_summary = summary_of(robust).plus(plots=trained.plots)
     shipped = robust if embedder is None else make_pipeline(embedder, robust)
+    result.record = with_command(result.record, context)
     output.write_results(result, report, as_json, out, shipped, **notes)
 
 

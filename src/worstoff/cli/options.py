@@ -79,6 +79,7 @@ Protect = Annotated[
     Option(metavar="SET", help=f"Whom to protect: {', '.join(CHOICES)}. Join sets with & or |."),
 ]
 REPORT = file_option("Write the HTML report here.")
+Title = Annotated[str | None, Option(metavar="TEXT", help="The title of the report.")]
 Json = Annotated[bool, Option("--json", help="Print the results as JSON.")]
 
 

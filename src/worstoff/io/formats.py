@@ -5,7 +5,6 @@ import datetime
 import io
 import json
 import re
-import sys
 import tempfile
 import unicodedata
 import zipfile
@@ -20,6 +19,7 @@ import polars as pl
 
 from worstoff.data.columns import look
 from worstoff.errors import InputError, listed, option, phrased, shortened, suggestion, warn
+from worstoff.io.checksums import read_bytes
 
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 # A table has little prose to go by. Given every encoding, a lone "ü" can be taken for Chinese.
@@ -36,7 +36,7 @@ def unpacked(path: Path) -> tuple[bytes, str]:
     """The content and suffix of a file, of standard input for "-", or of the one file in a zip."""
     from xopen import xopen
 
-    content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    content = read_bytes(path)
     with reading_as(path, "a whole compressed file"):
         if path.suffix.lower() != ".zip":
             name = re.sub(r"\.(gz|bz2|xz|zst)$", "", path.name.lower())

@@ -75,7 +75,7 @@ def files_of(path: Path | None) -> list[Path]:
     """In order, with part 2 before part 10. Names that begin with . or _ are writers' own notes."""
     if path is None or not is_many(path):
         return [] if path is None else [path]
-    root = _root(path)
+    root = root_of(path)
     pattern = glob.escape(str(path)) if root == path else str(path)
     # Unlike pathlib's, this follows links to folders.
     matches = (glob.glob(each, recursive=True) for each in (pattern, f"{pattern}/**"))  # noqa: PTH207
@@ -93,7 +93,9 @@ def files_of(path: Path | None) -> list[Path]:
 def open_files(path: Path) -> list[ParquetFile]:
     """Only each file's footer is read."""
     files = files_of(path)
-    folders = (file.relative_to(_root(path)).parts[:-1] if is_many(path) else () for file in files)
+    folders = (
+        file.relative_to(root_of(path)).parts[:-1] if is_many(path) else () for file in files
+    )
     pairs = [dict(_named_by(each) for each in parts if "=" in each) for parts in folders]
     schema = _common_schema({file: _collected(file, _scan(file).head(0)) for file in files})
     names = (name for name in dict.fromkeys(chain(*pairs)) if name not in schema)
@@ -110,7 +112,7 @@ def open_files(path: Path) -> list[ParquetFile]:
     ]
 
 
-def _root(path: Path) -> Path:
+def root_of(path: Path) -> Path:
     """The folder above any wildcards."""
     fixed = takewhile(lambda part: not _WILDCARD.search(part), path.parts)
     return path if path.is_dir() else Path(*fixed)

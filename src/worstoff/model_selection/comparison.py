@@ -30,6 +30,7 @@ from worstoff.model_selection.methods import Method, choose_methods
 from worstoff.models.refitting import final_step, outputs_of
 from worstoff.postprocessing.wrapped import fit_copy
 from worstoff.progress import progress_bars
+from worstoff.report.record import Record
 
 if TYPE_CHECKING:
     from worstoff.model_selection.dataset import Dataset
@@ -140,8 +141,15 @@ def compare(
     if not any(each.is_plain for each in results):
         raise InputError(f"Plain training failed. {' '.join(told)}")
     share = float(np.mean([held.mean() for _, held in splits]))
-    told = [*problems, *cautions, *split_notes, *told]
-    return MethodComparison(results, rows.n_rows, share, told, rows.times is not None)
+    doubts = [*problems, *cautions]
+    told = [*doubts, *split_notes, *told]
+    options = {"methods": [*dict.fromkeys(name for name, _ in chosen)], "uncertainty": uncertainty}
+    options |= {"n_splits": n_splits, "test_size": test_size, "random_state": random_state}
+    options |= {"pos_label": pos_label, "split": split, "independent_rows": independent_rows}
+    record = Record(options=options)
+    return MethodComparison(
+        results, rows.n_rows, share, told, rows.times is not None, doubts, record
+    )
 
 
 @contextmanager

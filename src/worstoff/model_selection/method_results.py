@@ -1,6 +1,7 @@
 """Several methods on the same splits, and how surely they differ."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from worstoff.audits.sufficiency.curves import Band
 from worstoff.data.frames import result_frame
 from worstoff.files import PathLike, replacing
 from worstoff.report import compare as report
+from worstoff.report.record import Record
 from worstoff.report.text import plain_text
 
 
@@ -96,6 +98,9 @@ class MethodComparison:
     test_share: float
     notes: list[str]
     by_time: bool = False
+    cautions: Sequence[str] = ()
+    """Those of the `notes` that are reasons to doubt the figures."""
+    record: Record = field(default_factory=Record, compare=False)
 
     @property
     def methods(self) -> list[MethodResult]:
@@ -119,9 +124,9 @@ class MethodComparison:
         """Every figure, in types that `json.dumps` accepts."""
         return report.comparison_facts(self)
 
-    def to_html(self, path: PathLike | None = None) -> str:
+    def to_html(self, path: PathLike | None = None, *, title: str | None = None) -> str:
         """The report as one self-contained page, which is also written to `path` if given."""
-        page = report.comparison_page(self)
+        page = report.comparison_page(self, self.record.plus(title=title))
         if path is not None:
             with replacing(path) as temporary:
                 temporary.write_text(page, encoding="utf-8")

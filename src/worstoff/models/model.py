@@ -49,6 +49,11 @@ class Model(Summarized, Savable, BaseEstimator):
         """What `audit_model` should add about this kind of model, measured on these rows."""
         return []
 
+    def _state_digest(self) -> str:
+        from worstoff.storage.digest import state_digest
+
+        return state_digest(self)
+
     @property
     def _has_one_score(self) -> bool:
         """Whether its probabilities rank the rows as the score behind its decisions does."""
