@@ -167,7 +167,8 @@ class Audit:
     def to_dict(self) -> dict[str, Any]:
         """Every figure, in types that `json.dumps` accepts. An undefined value is None."""
         model = {"model": jsonable(self.model_summary.facts)} if self.model_summary else {}
-        record = jsonable(self._record(self.model_summary).facts)
+        # Equal results may come from models that differ, so only a report names the model.
+        record = jsonable(self._record(self.model_summary if self.record.command else None).facts)
         return as_dict(self.results) | model | {"record": record}
 
     def to_html(
