@@ -8,10 +8,9 @@ from worstoff.audits.limits import Limit
 from worstoff.audits.measurements import Measurements
 from worstoff.errors import printable
 from worstoff.report.intervals import Guide, IntervalChart, Series
-from worstoff.report.limits import bounds_on
 from worstoff.report.page import Chart
 from worstoff.report.tables import breakdown_title
-from worstoff.report.wording import PART_NOUNS, capitalised, counted, number, part_name
+from worstoff.report.wording import PART_NOUNS, bounds_on, capitalised, counted, number, part_name
 
 
 def metric_chart(

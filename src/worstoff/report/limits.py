@@ -9,10 +9,11 @@ from worstoff.audits.limits import RULES, Limit
 from worstoff.audits.measurements import Measurements
 from worstoff.audits.results import Results
 from worstoff.errors import printable
-from worstoff.objectives.limits import parse_limit
+from worstoff.report.impact.view import ImpactView
 from worstoff.report.page import LimitMark
 from worstoff.report.wording import (
     beside,
+    bounds_on,
     counted,
     full_name,
     number,
@@ -28,10 +29,6 @@ def limit_marks(results: Results) -> list[LimitMark]:
         LimitMark(printable(each.text), each.passed, " ".join(_told(results, each)))
         for each in sorted(results.limits, key=lambda each: each.passed)
     ]
-
-
-def bounds_on(limits: Iterable[Limit], *names: str) -> list[float]:
-    return [parse_limit(each.text)[2] for each in limits if each.name in names]
 
 
 def rates_apart(measured: Measurements, decision: Any) -> str:

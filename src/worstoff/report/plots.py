@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import PercentFormatter
 
-from worstoff.report.intervals import IntervalChart
+from worstoff.report.intervals import Guide, IntervalChart
 from worstoff.report.wording import value_name
 
 MOST_BARS = 20
@@ -99,14 +99,17 @@ def interval_plot(chart: IntervalChart) -> Figure:
         name = label if chart.baseline else None
         axes.plot(each.estimate, rows, marker, color=colour, markersize=5, label=name)
     for guide in chart.guides:
-        style = {"color": LIMIT_COLOUR} if guide.is_limit else {"color": "grey", "ls": "--"}
-        axes.axvline(guide.value, linewidth=1, label=guide.label, **style)
+        axes.axvline(guide.value, label=guide.label, **guide_style(guide))
     if chart.baseline or chart.guides:
         figure.legend(loc="outside upper right", ncols=legend_columns(4))
     if chart.is_rate:
         in_percent(axes.xaxis)
     axes.set(xlim=(left, right), xlabel=chart.axis)
     return figure
+
+
+def guide_style(guide: Guide) -> dict[str, Any]:
+    return {"color": LIMIT_COLOUR} if guide.is_limit else {"color": "grey", "ls": "--", "lw": 1}
 
 
 def calibration_panels(count: int, per_row: int, row_height: float, label: Any) -> Figure:

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from worstoff.audits.estimates import Estimate, WorstGroup
 from worstoff.audits.groups.breakdown import Breakdown
-from worstoff.audits.limits import ROUNDING
+from worstoff.audits.limits import ROUNDING, Limit
 from worstoff.audits.measurements import Measurements
 from worstoff.audits.metrics.definitions import Metric
 from worstoff.data.partition import Level
 from worstoff.errors import printable
+from worstoff.objectives.limits import parse_limit
 
 if TYPE_CHECKING:
     from worstoff.model_selection.tradeoff_curve import Candidate, Curve
@@ -65,6 +66,10 @@ def part_name(key: tuple[Any, ...], breakdown: Breakdown, measured: Measurements
 def extreme(metric: Metric) -> str:
     """Such as "highest error rate". To call its group the worst would say more than is known."""
     return f"{'lowest' if metric.direction < 0 else 'highest'} {printable(metric.title)}"
+
+
+def bounds_on(limits: Iterable[Limit], name: str) -> list[float]:
+    return [parse_limit(each.text)[2] for each in limits if each.name == name]
 
 
 def beside(value: float, bounds: Iterable[float], digits: int = 2, form: str = "f") -> str:

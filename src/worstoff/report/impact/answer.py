@@ -1,0 +1,116 @@
+"""The first screen of an impact audit: the lowest ratio, and how sure that is."""
+
+from worstoff.audits.estimates import WorstGroup
+from worstoff.audits.impact.tables import FOUR_FIFTHS
+from worstoff.audits.limits import ROUNDING
+from worstoff.report.impact.charts import figure_chart, lowest_members, titled_chart
+from worstoff.report.impact.view import RATIOS, ImpactView, Member, columns_of
+from worstoff.report.page import Answer, Chart, KeyFigure
+from worstoff.report.wording import Finding, capitalised, counted, extreme, span
+
+RATIO, ADJUSTED = RATIOS
+
+
+def impact_answer(view: ImpactView, most: int) -> Answer:
+    question = f"Do some groups get {view.favoured} less often than others?"
+    if (lowest := view.extreme(RATIO)) is None:
+        reason = view.impact.tables[0].worst[RATIO].reason
+        overall = view.impact.favorable_rate
+        rate, ends = f"{overall.estimate:.1%}", f"{overall.low:.1%} to {overall.high:.1%}"
+        figures = [KeyFigure(f"Overall {view.rate_title}", rate, ends)]
+        return Answer(question, f"There is no impact ratio, because {reason}.", figures)
+    member, worst = lowest
+    ours, theirs = (view.figure("favorable_rate", each) for each in (member, member.reference))
+    sentence = (
+        f"The lowest impact ratio is {stated(view, RATIO, member, worst)}, for "
+        f"{member.full_name}, of whom {ours} get {view.favoured}, against {theirs} for "
+        f"{member.reference.name}."
+    )
+    also = [_reading(view, member), *_change(view)]
+    return Answer(question, sentence, _figures(view), _chart(view, RATIO, member, most), also=also)
+
+
+def error_answer(view: ImpactView, name: str, most: int) -> Answer | None:
+    """Where groups are probabilities, and no decision was named as favourable."""
+    if name not in view.metrics or (found := view.extreme(name)) is None:
+        return None
+    (member, worst), subject = found, extreme(view.metrics[name])
+    sentence = (
+        f"The {subject} may be that of {member.full_name}, which is "
+        f"{stated(view, name, member, worst)}: the groups are known only as probabilities."
+    )
+    figures = [KeyFigure(capitalised(subject), view.figure(name, member), member.full_name)]
+    question = "Whom does the model serve least well?"
+    return Answer(question, sentence, figures, _chart(view, name, member, most))
+
+
+def stated(view: ImpactView, name: str, member: Member, worst: WorstGroup) -> str:
+    """The figure of the group that is worst off, with what must be said beside it."""
+    observed = view.figure(name, member)
+    if view.is_range:
+        return f"in the range {observed}"
+    judged = view.written(name, worst.estimate)
+    return judged if judged == observed else f"{judged} allowing for noise ({observed} as observed)"
+
+
+def _reading(view: ImpactView, member: Member) -> Finding:
+    """Against four fifths, and against chance. Neither test is a pass mark."""
+    worsts = [worst for _, worst in view.extremes(RATIO)]
+    estimate, low, high = (min(getattr(w, end) for w in worsts) for end in ("estimate", "low", "high"))
+    lead = "Above four fifths, which is a guide and not a pass mark"
+    if high < FOUR_FIFTHS:
+        lead = "Clearly below four fifths"
+    elif estimate < FOUR_FIFTHS - ROUNDING and not view.is_range:
+        lead = "Below four fifths, though not certainly"
+    elif low < FOUR_FIFTHS:
+        lead = "It could be below four fifths"
+    allowing = "the proxy's bias and for chance" if view.is_range else "chance in every group"
+    text = f"Allowing for {allowing}, the lowest ratio is {view.between(RATIO, low, high)}."
+    if not (flagged := view.flagged(RATIO)):
+        return lead, f"{text} No gap is statistically significant, which does not show that there is none."
+    text += f" The gap is statistically significant for {counted(len(flagged), 'group')}"
+    if not member.is_flagged(RATIO):  # A few people's luck must not hide a real gap.
+        text += f", though not for this one. The lowest is {flagged[0].full_name}, at {view.figure(RATIO, flagged[0])}"
+    return lead, f"{text}."
+
+
+def _change(view: ImpactView) -> list[Finding]:
+    if (change := view.impacts.change) is None or view.baseline is None:
+        return []
+    if change.difference.reason or (theirs := view.baseline.extreme(RATIO)) is None:
+        return []
+    difference = change.difference
+    ends = span(difference.low, difference.high, "{:+.3f}".format)
+    text = f"The baseline's lowest ratio is {stated(view.baseline, RATIO, *theirs)}, for {theirs[0].full_name}."
+    moved = ends if view.is_range else f"{difference.estimate:+.3f} ({ends})"
+    return [(f"Impact against the baseline: {change.verdict}", f"{text} The change is {moved}.")]
+
+
+def _figures(view: ImpactView) -> list[KeyFigure]:
+    """The lowest ratio of each table, and then what else there is room for."""
+
+    def key_figure(label: str, name: str, member: Member) -> KeyFigure:
+        detail = member.name + f"; {view.interval(name, member)}" * (not view.is_range)
+        return KeyFigure(label, view.figure(name, member), detail)
+
+    extremes = sorted(view.extremes(RATIO), key=lambda each: each[1].estimate)
+    figures = [key_figure(f"Lowest ratio by {columns_of(each.table)}", RATIO, each) for each, _ in extremes[:3]]
+    member = extremes[0][0]
+    if ADJUSTED in view.metrics and (adjusted := view.extreme(ADJUSTED)):
+        figures.append(key_figure("Lowest ratio after controls", ADJUSTED, adjusted[0]))
+    if "shortfall" in view.metrics:
+        figures.append(key_figure("Shortfall, in people", "shortfall", member))
+    overall = view.impact.favorable_rate.estimate
+    figures.append(KeyFigure(f"Overall {view.rate_title}", f"{overall:.1%}", f"get {view.favoured}"))
+    return figures[:4]
+
+
+def _chart(view: ImpactView, name: str, lowest: Member, most: int) -> Chart:
+    """Each column alone, and of the intersectional groups one that is lower still."""
+    tables = [each for each in view.impact.tables if len(each.names) == 1]
+    members = lowest_members(view, name, tables, most)
+    chart = titled_chart(view, name, members, " and by ".join(map(columns_of, tables)))
+    if len(lowest.table.names) == 1:
+        return chart
+    caption = f"{chart.caption} The last row is the lowest intersectional group."
+    return Chart(chart.title, figure_chart(view, name, [*members, lowest]), caption)
