@@ -196,12 +196,13 @@ class Audit:
         return page
 
     def plot(self, name: str | None = None) -> "Figure":
-        """A matplotlib figure: "calibration", "tail", or any metric; by default the focus."""
-        from worstoff.report.figures import plot, plot_names
+        """A matplotlib figure: "calibration", "tail", "cutoffs", or any metric.
 
-        name, measured = name or self.measurements.focus, self.measurements.complete
-        check_metric(name, plot_names(measured), f"This audit has no plot {name!r}.")
-        return plot(measured, name)
+        By default it is the focus, or with no outcomes "impact_ratio".
+        """
+        from worstoff.report.figures import audit_plot
+
+        return audit_plot(self.results, name)
 
     def _repr_html_(self) -> str:
         """In a frame, so that the page's styles and a notebook's leave each other alone."""

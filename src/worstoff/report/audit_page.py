@@ -16,10 +16,13 @@ from worstoff.report.charts import titled_chart
 from worstoff.report.figures import plot
 from worstoff.report.findings import leading_breakdowns, scope
 from worstoff.report.html import render_page
+from worstoff.report.impact.sections import impact_sections
+from worstoff.report.impact.view import ImpactView
 from worstoff.report.model import Summary
 from worstoff.report.page import Block, Chart, Page, Section
 from worstoff.report.plots import MOST_BARS
 from worstoff.report.record import Record
+from worstoff.report.wording import value_name
 
 MOST_ROWS = 25
 
@@ -29,6 +32,8 @@ def audit_page(
 ) -> str:
     answer, measured = audit_answer(results), results.outcomes
     sections = [Section("Findings", audit_findings(results, summary))]
+    view = ImpactView.of(results)
+    sections += impact_sections(view) if view else []
     sections += _outcome_sections(results, measured) if measured else []
     sections.append(Section("The model", [*_model_blocks(measured, summary, figures)]))
     # The chart of the first screen is not shown twice.
@@ -36,14 +41,22 @@ def audit_page(
         sections = [_without(first, each) for each in sections]
     sections = [each for each in sections if each.blocks]
     return render_page(
-        Page("Who is worst off", scope(results), answer, sections, record),
+        Page(_title(results), scope(results), answer, sections, record),
         "audit.html",
         results=results,
         measured=measured,
+        view=view,
         limit_rule=RULES[results.limit_rule],
         few_groups=FEW_GROUPS,
         fewest_compared_rows=FEWEST_ROWS,
     )
+
+
+def _title(results: Results) -> str:
+    if results.impacts and results.impacts.preset:
+        return "Bias audit under Local Law 144"
+    has_impact = results.impacts and results.impacts.model.has_favorable
+    return "Impact audit" if has_impact else "Who is worst off"
 
 
 def _without(first: Chart, section: Section) -> Section:
@@ -64,7 +77,14 @@ def _outcome_sections(results: Results, measured: Measurements) -> Iterator[Sect
         return Section(block.title, [block])
 
     if measured.parity:
-        yield alone(tables.parity_table(measured))
+        parity = tables.parity_table(measured, results.limits)
+        if measured.n_rows < results.n_rows:
+            parity = replace(parity, title="Parity among the rows with an outcome")
+        rates = titled_chart(measured, "selection_rate", MOST_BARS, ())
+        rates = replace(
+            rates, title=f"Share who get the decision {value_name(measured.positive_label)}"
+        )
+        yield Section(parity.title, [parity] if results.impacts else [rates, parity])
     yield from map(ranked, leading_breakdowns(measured))
     if measured.comparisons and not measured.same_as_baseline:
         yield alone(tables.comparison_table(measured))

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from worstoff.audits.impact.tables import FOUR_FIFTHS
 from worstoff.audits.measurements import Measurements
 from worstoff.errors import printable
 from worstoff.report.limits import rates_apart
 from worstoff.report.wording import (
     WORSE,
     Finding,
+    beside,
     capitalised,
     counted,
     number,
@@ -84,11 +86,12 @@ def _meaning(measured: Measurements) -> list[Finding]:
 
 def _parity(measured: Measurements) -> list[Finding]:
     difference = measured.parity.get("demographic_parity_difference")
-    if difference is None or not difference.low > 0:
+    # With a favourable label, the impact audit says this and more.
+    if difference is None or not difference.low > 0 or measured.favorable_label is not None:
         return []
     (decision, parity), *others = measured.parities.items()
     ratio = parity["demographic_parity_ratio"]
-    observed, judged = f"{ratio.observed:.2f}", f"{ratio.judged:.2f}"
+    observed, judged = (beside(each, [FOUR_FIFTHS]) for each in (ratio.observed, ratio.judged))
     aside = "" if observed == judged else f", or {judged} adjusted for sampling noise"
     ends = f"{ratio.low:.2f} to {ratio.high:.2f}"
     text = f"{rates_apart(measured, decision)}: a parity ratio of {observed}{aside} ({ends})."

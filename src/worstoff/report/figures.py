@@ -1,17 +1,35 @@
 """Every plot of an audit, by name."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from worstoff.audits.limits import Limit
 from worstoff.audits.measurements import Measurements
+from worstoff.audits.metrics.definitions import check_metric
+from worstoff.audits.results import Results
 from worstoff.audits.sufficiency.curves import Band
 from worstoff.report import plots
 from worstoff.report.charts import metric_chart
 from worstoff.report.findings import leading_breakdowns
+from worstoff.report.impact import plots as impact_plots
+from worstoff.report.impact.view import ImpactView
 from worstoff.report.plots import BASELINE_COLOUR, MODEL_COLOUR, shortened, styled
 from worstoff.report.wording import capitalised, counted, short_name
+
+
+def audit_plot(results: Results, name: str | None) -> Figure:
+    """By default the focus, or with no outcomes the impact ratios."""
+    view, measured = ImpactView.of(results), results.outcomes and results.outcomes.complete
+    of_impact = impact_plots.plot_names(view) if view else []
+    name = name or (measured.focus if measured else "impact_ratio")
+    names = [*of_impact, *(plot_names(measured) if measured else [])]
+    check_metric(name, dict.fromkeys(names), f"This audit has no plot {name!r}.")
+    if view and name in of_impact:
+        return impact_plots.plot(view, name)
+    return plot(results.measurements.complete, name, results.limits)
 
 
 def plot_names(measured: Measurements) -> list[str]:
@@ -23,9 +41,9 @@ def plot_names(measured: Measurements) -> list[str]:
 
 
 @styled
-def plot(measured: Measurements, name: str) -> Figure:
+def plot(measured: Measurements, name: str, limits: Sequence[Limit] = ()) -> Figure:
     if name in measured.model:
-        return plots.interval_plot(metric_chart(measured, name, plots.MOST_BARS))
+        return plots.interval_plot(metric_chart(measured, name, plots.MOST_BARS, limits))
     return {"calibration": _calibration_plot, "tail": _tail_plot}[name](measured)
 
 

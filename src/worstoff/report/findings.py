@@ -2,8 +2,11 @@
 
 import math
 
+import numpy as np
+
 from worstoff.audits.estimates import Change, Comparison, WorstGroup
 from worstoff.audits.groups.breakdown import Breakdown
+from worstoff.audits.impact.tables import NOT_LEGAL_ADVICE
 from worstoff.audits.measurements import Measurements
 from worstoff.audits.metrics.definitions import Metric
 from worstoff.audits.results import Results
@@ -18,6 +21,7 @@ from worstoff.report.wording import (
     extreme,
     full_name,
     interval,
+    joined,
     number,
     shares_of,
     signed,
@@ -32,23 +36,36 @@ def scope(results: Results) -> str:
     text = counted(results.n_rows, "weighted row" if results.weighted else "row")
     if results.n_clusters is not None:
         text += f" from {counted(results.n_clusters, 'cluster')}"
-    measured = results.outcomes
-    assert measured
-    groups = measured.groups
-    if groups.names:
-        columns = " and ".join(map(printable, groups.names))
+    measured, impact = results.outcomes, results.impacts and results.impacts.model
+    if impact and impact.has_probabilities:
+        count = np.count_nonzero(~impact.tables[0].unknown)
+        text += f", in {counted(int(count), 'group')} known as probabilities"
+    elif impact and impact.tables:
+        columns = [printable(each.names[0]) for each in impact.tables if len(each.names) == 1]
+        text += f", by {joined(columns)}" * (columns != ["group"])
+    elif measured and (groups := measured.groups).names:
+        by = " and ".join(map(printable, groups.names))
         if measured.overlapping:
-            columns = " or ".join(dict.fromkeys(printable(key[0].column) for key in groups.keys))
+            by = " or ".join(dict.fromkeys(printable(key[0].column) for key in groups.keys))
         kind = "intersectional group" if len(groups.names) > 1 else "group"
-        text += f", in {counted(len(groups.keys), kind)}" + f" by {columns}" * (columns != "group")
+        text += f", in {counted(len(groups.keys), kind)}" + f" by {by}" * (by != "group")
     text += "."
-    if measured.positive_label is not None:
+    if measured and measured.n_rows < results.n_rows:
+        text += f" Errors are of the {measured.n_rows:,} with an outcome."
+    if measured and measured.positive_label is not None:
         text += f" The positive label is {value_name(measured.positive_label)}."
-    if measured.favorable_label is not None:
-        text += f" The favourable decision is {value_name(measured.favorable_label)}."
-    if measured.baseline and measured.baseline_name:
-        text += f" The baseline is {printable(measured.baseline_name)}."
-    return f"{text} Ranges are {100 * measured.confidence:g}% confidence intervals."
+    if impact and impact.favorable_label is not None:
+        text += f" The favourable decision is {value_name(impact.favorable_label)}."
+    has_baseline = (measured and measured.baseline) or (
+        results.impacts and results.impacts.baseline
+    )
+    if has_baseline and results.baseline_name:
+        text += f" The baseline is {printable(results.baseline_name)}."
+    level = f"{100 * results.confidence:g}% confidence intervals"
+    text += f" Ranges are {level}" + ", widened for the proxy's bias" * bool(
+        impact and impact.has_probabilities
+    )
+    return f"{text}. {NOT_LEGAL_ADVICE}" if impact else f"{text}."
 
 
 def outcome_findings(measured: Measurements) -> list[Finding]:

@@ -1,7 +1,7 @@
 """Each stated limit in words: its figure, its worst group and its confidence interval."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -44,19 +44,28 @@ def rates_apart(measured: Measurements, decision: Any) -> str:
 
 
 def _told(results: Results, limit: Limit) -> list[str]:
-    measured = results.outcomes
-    assert measured
-    told = [_figure(measured, limit)]
-    is_defined = not math.isnan(limit.estimate)
-    if is_defined and limit.name == "demographic_parity_ratio":
-        told.append(f"{rates_apart(measured, limit.decision)}.")
-    if limit.decision is not None and measured.favorable_label is None:
+    view, measured = ImpactView.of(results), results.outcomes
+    is_range = bool(view and view.is_range and limit.name in view.metrics)
+    if not (is_defined := not math.isnan(limit.estimate)):
+        told = [f"The figure is undefined, because {limit.reason}."]
+    elif view and limit.name in view.metrics:
+        told = [_impact_figure(view, limit)]
+    else:
+        found = measured and measured.complete.model.get(limit.name)
+        whose = measured and found and found.names and full_name(limit.group, found, measured)
+        written = partial(beside, bounds=bounds_on([limit], limit.name), digits=4, form="g")
+        told = [_figure(limit, written, f", for {whose}" if whose else "")]
+    if limit.decision is not None and measured and not results.impacts:
+        if is_defined and limit.name == "demographic_parity_ratio":
+            told.append(f"{rates_apart(measured, limit.decision)}.")
         told.append(
             f"No favourable label was named, so the limit must hold for both decisions. The "
             f"ratio shown is the lower one, for the decision {value_name(limit.decision)}."
         )
     if is_defined and limit.undefined_in:
         told.append(f"It leaves out {counted(limit.undefined_in, 'group')} where it is undefined.")
+    elif is_defined and not limit.settled and is_range:
+        told.append("The range spans the limit, so the true figure could lie on either side.")
     elif is_defined and not limit.settled:
         told.append("The confidence interval spans the limit, so more rows could change this.")
     if results.limit_rule != "estimate":
@@ -64,14 +73,22 @@ def _told(results: Results, limit: Limit) -> list[str]:
     return told
 
 
-def _figure(measured: Measurements, limit: Limit) -> str:
-    if math.isnan(limit.estimate):
-        return f"The figure is undefined, because {limit.reason}."
-    written = partial(beside, bounds=bounds_on([limit], limit.name), digits=4, form="g")
+def _impact_figure(view: ImpactView, limit: Limit) -> str:
+    written, group = partial(view.written, limit.name), limit.group
+    whose = f", for {short_name(group if type(group) is tuple else (group,))}"
+    if view.scoring and limit.name in view.impact.tables[0].worst:
+        own = [worst.estimate for _, worst in view.extremes(limit.name)]
+        whose += ", by scoring rate" * (limit.estimate not in own)
+    if not view.is_range:
+        return _figure(limit, written, whose)
+    end = "its worse end, " * (limit.estimate in (limit.low, limit.high))
+    ends = span(limit.low, limit.high, written)
+    return f"The range is {ends}. The figure is {end}{written(limit.estimate)}{whose}."
+
+
+def _figure(limit: Limit, written: Callable[[float], str], whose: str) -> str:
     judged, observed = written(limit.estimate), written(limit.observed)
     ends = span(limit.low, limit.high, written)
-    found = measured.complete.model.get(limit.name)
-    whose = f", for {full_name(limit.group, found, measured)}" if found and found.names else ""
     if judged == observed:
         return f"The figure is {judged} ({ends}){whose}."
     if limit.name.endswith(("_gap", "calibration_error")):

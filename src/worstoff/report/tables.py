@@ -1,5 +1,6 @@
 """The tables of an audit, as text that any renderer can lay out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,8 @@ import numpy as np
 from worstoff.audits.attack_curve import AttackCurve
 from worstoff.audits.estimates import Change, Estimate
 from worstoff.audits.groups.breakdown import Breakdown
+from worstoff.audits.impact.tables import FOUR_FIFTHS
+from worstoff.audits.limits import Limit
 from worstoff.audits.measurements import Measurements
 from worstoff.audits.metrics.definitions import Metric
 from worstoff.audits.metrics.parity import Disparity
@@ -15,6 +18,8 @@ from worstoff.errors import printable
 from worstoff.report.wording import (
     PART_NOUNS,
     WORSE,
+    beside,
+    bounds_on,
     capitalised,
     counted,
     curve_numbers,
@@ -89,13 +94,14 @@ def group_tables(measured: Measurements, most: int) -> list[TextTable]:
     return tables
 
 
-def parity_table(measured: Measurements) -> TextTable:
+def parity_table(measured: Measurements, limits: Sequence[Limit]) -> TextTable:
     def entry(name: str, found: Disparity) -> Entry:
         if found.reason:
             return Entry("undefined", found.reason)
-        scale, form = (1, ".2f") if name.endswith("ratio") else (100, ".1f")
+        scale, digits = (1, 2) if name.endswith("ratio") else (100, 1)
+        bounds = [scale * each for each in bounds_on(limits, name)] + [FOUR_FIFTHS] * (scale == 1)
         figures = found.observed, found.estimate, found.low, found.high
-        observed, pooled, low, high = (f"{scale * each:{form}}" for each in figures)
+        observed, pooled, low, high = (beside(scale * each, bounds, digits) for each in figures)
         aside = "" if pooled == observed else f"{pooled} adjusted for noise; "
         return Entry(observed, f"{aside}{low} to {high}")
 

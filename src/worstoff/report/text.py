@@ -11,6 +11,8 @@ from rich.text import Text
 from worstoff.audits.results import Results
 from worstoff.report.answer import audit_answer, audit_findings
 from worstoff.report.findings import leading_breakdowns, scope
+from worstoff.report.impact.tables import terminal_tables
+from worstoff.report.impact.view import ImpactView
 from worstoff.report.model import Summary
 from worstoff.report.page import Answer
 from worstoff.report.tables import TextTable, breakdown_table, slice_table
@@ -23,6 +25,8 @@ WIDTH = 100
 def audit_text(results: Results, model: Summary | None) -> Group:
     """The answer, the findings, and the tables that they rest on."""
     tables = []
+    if view := ImpactView.of(results):
+        tables += terminal_tables(view, MOST_ROWS)
     if measured := results.outcomes:
         tables += [breakdown_table(measured, b, MOST_ROWS) for b in leading_breakdowns(measured)]
         if measured.slices and measured.slices.confirmed:
@@ -59,7 +63,8 @@ def _drawn_finding(finding: Finding) -> Text:
 
 
 def drawn_table(table: TextTable) -> list[Any]:
-    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    is_tight = len(table.header) > 6
+    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=is_tight)
     for position, heading in enumerate(table.header):
         drawn.add_column(Text(heading), justify="right" if position else "left", overflow="fold")
     for row in table.rows:

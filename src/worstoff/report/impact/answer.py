@@ -1,7 +1,7 @@
 """The first screen of an impact audit: the lowest ratio, and how sure that is."""
 
 from worstoff.audits.estimates import WorstGroup
-from worstoff.audits.impact.tables import FOUR_FIFTHS
+from worstoff.audits.impact.tables import FOUR_FIFTHS, Impact
 from worstoff.audits.limits import ROUNDING
 from worstoff.report.impact.charts import figure_chart, lowest_members, titled_chart
 from worstoff.report.impact.view import RATIOS, ImpactView, Member, columns_of
@@ -14,11 +14,7 @@ RATIO, ADJUSTED = RATIOS
 def impact_answer(view: ImpactView, most: int) -> Answer:
     question = f"Do some groups get {view.favoured} less often than others?"
     if (lowest := view.extreme(RATIO)) is None:
-        reason = view.impact.tables[0].worst[RATIO].reason
-        overall = view.impact.favorable_rate
-        rate, ends = f"{overall.estimate:.1%}", f"{overall.low:.1%} to {overall.high:.1%}"
-        figures = [KeyFigure(f"Overall {view.rate_title}", rate, ends)]
-        return Answer(question, f"There is no impact ratio, because {reason}.", figures)
+        return overall_answer(view.impact, str(view.impact.tables[0].worst[RATIO].reason))
     member, worst = lowest
     ours, theirs = (view.figure("favorable_rate", each) for each in (member, member.reference))
     sentence = (
@@ -26,8 +22,26 @@ def impact_answer(view: ImpactView, most: int) -> Answer:
         f"{member.full_name}, of whom {ours} get {view.favoured}, against {theirs} for "
         f"{member.reference.name}."
     )
+    if view.is_range:
+        sentence = (
+            f"The impact ratio that could be lowest is {view.figure(RATIO, member)}, for "
+            f"{member.name} against {member.reference.name}: only a range can be given, because "
+            f"the groups are known as probabilities."
+        )
     also = [_reading(view, member), *_change(view)]
+    if (scoring := view.scoring) and (found := scoring.extreme(RATIO)):
+        text = f"The lowest ratio is {stated(scoring, RATIO, *found)}, for {found[0].full_name}."
+        also.append(("By scoring rate", text))
     return Answer(question, sentence, _figures(view), _chart(view, RATIO, member, most), also=also)
+
+
+def overall_answer(impact: Impact, reason: str = "no groups were given") -> Answer:
+    rate = impact.favorable_rate
+    figure = KeyFigure(
+        "Share favoured", f"{rate.estimate:.1%}", f"{rate.low:.1%} to {rate.high:.1%}"
+    )
+    question = "Are some groups favoured less often than others?"
+    return Answer(question, f"There is no impact ratio, because {reason}.", [figure])
 
 
 def error_answer(view: ImpactView, name: str, most: int) -> Answer | None:
@@ -55,8 +69,9 @@ def stated(view: ImpactView, name: str, member: Member, worst: WorstGroup) -> st
 
 def _reading(view: ImpactView, member: Member) -> Finding:
     """Against four fifths, and against chance. Neither test is a pass mark."""
-    worsts = [worst for _, worst in view.extremes(RATIO)]
-    estimate, low, high = (min(getattr(w, end) for w in worsts) for end in ("estimate", "low", "high"))
+    lowest = view.impact.lowest
+    assert lowest
+    estimate, low, high = lowest.estimate, lowest.low, lowest.high
     lead = "Above four fifths, which is a guide and not a pass mark"
     if high < FOUR_FIFTHS:
         lead = "Clearly below four fifths"
@@ -67,7 +82,10 @@ def _reading(view: ImpactView, member: Member) -> Finding:
     allowing = "the proxy's bias and for chance" if view.is_range else "chance in every group"
     text = f"Allowing for {allowing}, the lowest ratio is {view.between(RATIO, low, high)}."
     if not (flagged := view.flagged(RATIO)):
-        return lead, f"{text} No gap is statistically significant, which does not show that there is none."
+        return (
+            lead,
+            f"{text} No gap is statistically significant, which does not show that there is none.",
+        )
     text += f" The gap is statistically significant for {counted(len(flagged), 'group')}"
     if not member.is_flagged(RATIO):  # A few people's luck must not hide a real gap.
         text += f", though not for this one. The lowest is {flagged[0].full_name}, at {view.figure(RATIO, flagged[0])}"
@@ -90,18 +108,33 @@ def _figures(view: ImpactView) -> list[KeyFigure]:
     """The lowest ratio of each table, and then what else there is room for."""
 
     def key_figure(label: str, name: str, member: Member) -> KeyFigure:
-        detail = member.name + f"; {view.interval(name, member)}" * (not view.is_range)
+        detail = f"{member.name}; {view.interval(name, member)}"
         return KeyFigure(label, view.figure(name, member), detail)
 
+    if view.is_range:  # No one group can be called the lowest.
+        members = (
+            each
+            for each in lowest_members(view, RATIO, view.impact.tables, 4)
+            if not each.is_reference
+        )
+        return [
+            KeyFigure("Range of the impact ratio", view.figure(RATIO, each), each.name)
+            for each in members
+        ]
     extremes = sorted(view.extremes(RATIO), key=lambda each: each[1].estimate)
-    figures = [key_figure(f"Lowest ratio by {columns_of(each.table)}", RATIO, each) for each, _ in extremes[:3]]
+    figures = [
+        key_figure(f"Lowest ratio by {columns_of(each.table)}", RATIO, each)
+        for each, _ in extremes[:3]
+    ]
     member = extremes[0][0]
     if ADJUSTED in view.metrics and (adjusted := view.extreme(ADJUSTED)):
         figures.append(key_figure("Lowest ratio after controls", ADJUSTED, adjusted[0]))
     if "shortfall" in view.metrics:
         figures.append(key_figure("Shortfall, in people", "shortfall", member))
     overall = view.impact.favorable_rate.estimate
-    figures.append(KeyFigure(f"Overall {view.rate_title}", f"{overall:.1%}", f"get {view.favoured}"))
+    figures.append(
+        KeyFigure(f"Overall {view.rate_title}", f"{overall:.1%}", f"get {view.favoured}")
+    )
     return figures[:4]
 
 

@@ -13,7 +13,9 @@ from worstoff.report.wording import bounds_on, capitalised, counted
 MOST_RATIO = 2.0
 
 
-def lowest_members(view: ImpactView, name: str, tables: list[ImpactTable], most: int) -> list[Member]:
+def lowest_members(
+    view: ImpactView, name: str, tables: list[ImpactTable], most: int
+) -> list[Member]:
     """Table by table, those with the worst figures. A metric with no worse way goes by the ratio."""
     found = []
     for place, table in enumerate(tables):
@@ -56,7 +58,9 @@ def guides(view: ImpactView, name: str) -> list[Guide]:
     if not bounds and name in RATIOS:
         return [Guide(FOUR_FIFTHS, "Four fifths: a guide, not a pass mark")]
     is_rate = view.metrics[name].is_rate
-    return [Guide(at, f"Limit: {100 * at:g}%" if is_rate else f"Limit: {at:g}", True) for at in bounds]
+    return [
+        Guide(at, f"Limit: {100 * at:g}%" if is_rate else f"Limit: {at:g}", True) for at in bounds
+    ]
 
 
 def titled_chart(view: ImpactView, name: str, members: list[Member], by: str) -> Chart:

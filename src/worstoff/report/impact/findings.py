@@ -16,9 +16,6 @@ def impact_findings(view: ImpactView) -> Iterator[Finding]:
         yield "Groups are probabilities", _proxy(view)
     if RATIO in view.metrics:
         yield from _lowest(view)
-        if (scoring := view.scoring) and (lowest := scoring.extreme(RATIO)):
-            figure = stated(scoring, RATIO, *lowest)
-            yield "By scoring rate", f"The lowest impact ratio is {figure}, for {lowest[0].full_name}."
     if ADJUSTED in view.metrics:
         yield "With controls", _controls(view)
     for name in view.error_names[:1]:
@@ -34,7 +31,9 @@ def impact_findings(view: ImpactView) -> Iterator[Finding]:
 def _lowest(view: ImpactView) -> Iterator[Finding]:
     flagged = view.flagged(RATIO)
     for member, worst in view.extremes(RATIO):
-        people = f"{'about ' * view.is_range}{member.people} of {member.table.rows.sum():,.0f} people"
+        people = (
+            f"{'about ' * view.is_range}{member.people} of {member.table.rows.sum():,.0f} people"
+        )
         text = (
             f"The lowest impact ratio is {stated(view, RATIO, member, worst)}, for {member.name} "
             f"({people}) against {member.reference.name}."

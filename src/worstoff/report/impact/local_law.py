@@ -18,9 +18,7 @@ def summary_of_results(views: list[ImpactView]) -> Iterator[Block]:
             yield "Median score", f"{text} The scoring rate is the share who get {view.favoured}."
         yield from (_table(view, each) for each in view.impact.tables)
     tables = views[0].impact.tables
-    unknown = [
-        f"{each.rows[each.unknown].sum():,.0f} by {columns_of(each)}" for each in tables
-    ]
+    unknown = [f"{each.rows[each.unknown].sum():,.0f} by {columns_of(each)}" for each in tables]
     text = "Applicants who were assessed, but are in no ratio because their category is unknown"
     yield "Unknown categories", f"{text}: {'; '.join(unknown)}."
     small = [Member(each, at) for each in tables for at in each.too_small.nonzero()[0].tolist()]
@@ -30,7 +28,9 @@ def summary_of_results(views: list[ImpactView]) -> Iterator[Block]:
     named = "; ".join(f"{each.name} ({each.people})" for each in small)
     text = "These are left out of the impact ratios. Their applicants and rates are in the tables"
     yield "Categories under 2%", f"{text}: {named}."
-    yield Blank("The independent auditor's justification for leaving them out, which the rule requires:")
+    yield Blank(
+        "The independent auditor's justification for leaving them out, which the rule requires:"
+    )
 
 
 def _table(view: ImpactView, table: ImpactTable) -> TextTable:

@@ -1,6 +1,7 @@
 """The tables of an impact audit."""
 
 import math
+from dataclasses import replace
 
 from worstoff.audits.impact.tables import ImpactTable
 from worstoff.report.impact.view import RATIOS, ImpactView, Member, columns_of, listed_members
@@ -19,7 +20,9 @@ def impact_table(
 
     def column(name: str) -> list[Entry]:
         entries = [entry(view, name, each) for each in members]
-        return [Entry(each.text) for each in entries] if is_brief and name not in RATIOS else entries
+        return (
+            [Entry(each.text) for each in entries] if is_brief and name not in RATIOS else entries
+        )
 
     def counts(values: list[float]) -> list[Entry]:
         return [Entry(f"{values[each.at]:,.0f}") for each in members]
@@ -39,6 +42,21 @@ def impact_table(
         notes.append("* Significantly below 1, corrected for multiple comparisons.")
     title = f"{'Impact' if view.impact.median is None else 'Scoring'} by {columns_of(table)}"
     return by_member(title, table, members, columns, notes)
+
+
+def terminal_tables(view: ImpactView, most: int) -> list[TextTable]:
+    shown, found = None if view.impacts.preset else most, []
+    for own in view.with_scoring if "impact_ratio" in view.metrics else []:
+        found += [impact_table(own, each, shown, is_brief=True) for each in own.impact.tables]
+    if found:
+        found[-1] = replace(found[-1], footnote=f"{found[-1].footnote} {key_to_columns(view)}")
+    if found and view.baseline:
+        found += (
+            baseline_table(view, view.baseline, at, shown) for at in range(len(view.impact.tables))
+        )
+    return found + [
+        one for each in view.impact.tables for one in error_tables(view, each, shown)[:1]
+    ]
 
 
 def key_to_columns(view: ImpactView) -> str:
@@ -88,13 +106,17 @@ def estimator_table(view: ImpactView, table: ImpactTable, most: int | None) -> T
     for name, heading in _ESTIMATORS.items():
         if name in figures.details:
             values = (figures.details[name][each.at] for each in members)
-            written = (math.isfinite(each) and view.written("impact_ratio", each) for each in values)
+            written = (
+                math.isfinite(each) and view.written("impact_ratio", each) for each in values
+            )
             columns[heading] = [Entry(each) if each else _NONE for each in written]
     note = (
         "Weighting by the probabilities tends to understate a gap, and regression to overstate "
         "it. Quote the range, and neither figure alone."
     )
-    return by_member("What the range of each impact ratio rests on", table, members, columns, [note])
+    return by_member(
+        "What the range of each impact ratio rests on", table, members, columns, [note]
+    )
 
 
 def error_tables(view: ImpactView, table: ImpactTable, most: int | None) -> list[TextTable]:
@@ -121,7 +143,9 @@ def cutoff_table(view: ImpactView) -> TextTable:
         for at, curve in curves:
             value, low, high = (each[row, at] for each in (curve.estimate, curve.low, curve.high))
             ends = view.between("impact_ratio", low, high)
-            entries.append(_NONE if math.isnan(value) else Entry(view.written(RATIOS[0], value), ends))
+            entries.append(
+                _NONE if math.isnan(value) else Entry(view.written(RATIOS[0], value), ends)
+            )
         rows.append(entries)
     header = ["Cut-off", "Share favoured", *(each.full_name for each in lowest)]
     side = "from the cut-off up" if view.impact.higher_is_favorable else "below the cut-off"
