@@ -28,12 +28,15 @@ def audit_answer(results: Results) -> Answer:
     view, measured = ImpactView.of(results), results.outcomes
     answer, limits = None, sorted(results.limits, key=lambda each: each.passed)
     if view and view.impact.has_favorable:
-        answer = impact_answer(view, MOST_CHARTED)
+        answer = impact_answer(view, MOST_CHARTED - 3 * bool(view.baseline))
     elif view and measured:
         limited = [each.name for each in limits if each.name in view.metrics]
         answer = error_answer(view, [*limited, measured.focus][0], MOST_CHARTED)
     if answer and measured and measured.baseline:
-        answer = replace(answer, also=[verdict(measured), *answer.also])
+        lead, text = verdict(measured)
+        answer = replace(
+            answer, also=[*answer.also, (f"Errors against the baseline. {lead}", text)]
+        )
     if answer is None:
         answer = (
             outcome_answer(measured, limits, MOST_CHARTED)

@@ -24,7 +24,7 @@ from worstoff.report.plots import MOST_BARS
 from worstoff.report.record import Record
 from worstoff.report.wording import value_name
 
-MOST_ROWS = 25
+MOST_ROWS, MOST_CHARTED = 25, 12
 
 
 def audit_page(
@@ -70,7 +70,7 @@ def _without(first: Chart, section: Section) -> Section:
 def _outcome_sections(results: Results, measured: Measurements) -> Iterator[Section]:
     def ranked(breakdown: Breakdown) -> Section:
         table = tables.breakdown_table(measured, breakdown, MOST_BARS)
-        chart = titled_chart(measured, breakdown.metric.name, MOST_BARS, results.limits)
+        chart = titled_chart(measured, breakdown.metric.name, MOST_CHARTED, results.limits)
         return Section(table.title, [chart, table])
 
     def alone(block: Chart | tables.TextTable) -> Section:

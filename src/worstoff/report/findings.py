@@ -205,7 +205,8 @@ def _left_out(measured: Measurements, comparison: Comparison) -> str:
         )
     elif metric.direction * (ours.worst.estimate - comparison.worst.model.estimate) > 0:
         text += (
-            f" With every {noun} counted, this is the worst. {_worst(ours.worst, ours, measured)}"
+            f" With every {noun} counted, this is the {extreme(metric)}. "
+            f"{_worst(ours.worst, ours, measured)}"
         )
     return text
 

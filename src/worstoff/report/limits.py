@@ -82,8 +82,8 @@ def _impact_figure(view: ImpactView, limit: Limit) -> str:
     if not view.is_range:
         return _figure(limit, written, whose)
     end = "its worse end, " * (limit.estimate in (limit.low, limit.high))
-    ends = span(limit.low, limit.high, written)
-    return f"The range is {ends}. The figure is {end}{written(limit.estimate)}{whose}."
+    ends, judged = span(limit.low, limit.high, written), written(limit.estimate)
+    return f"Over all groups the range is {ends}. The figure is {end}{judged}{whose}."
 
 
 def _figure(limit: Limit, written: Callable[[float], str], whose: str) -> str:

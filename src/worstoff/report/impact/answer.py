@@ -79,8 +79,8 @@ def _reading(view: ImpactView, member: Member) -> Finding:
         lead = "Below four fifths, though not certainly"
     elif low < FOUR_FIFTHS:
         lead = "It could be below four fifths"
-    allowing = "the proxy's bias and for chance" if view.is_range else "chance in every group"
-    text = f"Allowing for {allowing}, the lowest ratio is {view.between(RATIO, low, high)}."
+    allowing = "the proxy's bias and for chance" if view.is_range else "chance"
+    text = f"Allowing for {allowing}, the lowest ratio of all is {view.between(RATIO, low, high)}."
     if not (flagged := view.flagged(RATIO)):
         return (
             lead,
@@ -88,7 +88,8 @@ def _reading(view: ImpactView, member: Member) -> Finding:
         )
     text += f" The gap is statistically significant for {counted(len(flagged), 'group')}"
     if not member.is_flagged(RATIO):  # A few people's luck must not hide a real gap.
-        text += f", though not for this one. The lowest is {flagged[0].full_name}, at {view.figure(RATIO, flagged[0])}"
+        other, ratio = flagged[0].full_name, view.figure(RATIO, flagged[0])
+        text += f", though not for this one: the lowest is {ratio}, for {other}"
     return lead, f"{text}."
 
 
@@ -99,7 +100,8 @@ def _change(view: ImpactView) -> list[Finding]:
         return []
     difference = change.difference
     ends = span(difference.low, difference.high, "{:+.3f}".format)
-    text = f"The baseline's lowest ratio is {stated(view.baseline, RATIO, *theirs)}, for {theirs[0].full_name}."
+    ratio = stated(view.baseline, RATIO, *theirs)
+    text = f"The baseline's lowest ratio is {ratio}, for {theirs[0].full_name}."
     moved = ends if view.is_range else f"{difference.estimate:+.3f} ({ends})"
     return [(f"Impact against the baseline: {change.verdict}", f"{text} The change is {moved}.")]
 
@@ -121,21 +123,15 @@ def _figures(view: ImpactView) -> list[KeyFigure]:
             KeyFigure("Range of the impact ratio", view.figure(RATIO, each), each.name)
             for each in members
         ]
-    extremes = sorted(view.extremes(RATIO), key=lambda each: each[1].estimate)
-    figures = [
-        key_figure(f"Lowest ratio by {columns_of(each.table)}", RATIO, each)
-        for each, _ in extremes[:3]
-    ]
-    member = extremes[0][0]
+    more = []
     if ADJUSTED in view.metrics and (adjusted := view.extreme(ADJUSTED)):
-        figures.append(key_figure("Lowest ratio after controls", ADJUSTED, adjusted[0]))
-    if "shortfall" in view.metrics:
-        figures.append(key_figure("Shortfall, in people", "shortfall", member))
-    overall = view.impact.favorable_rate.estimate
-    figures.append(
-        KeyFigure(f"Overall {view.rate_title}", f"{overall:.1%}", f"get {view.favoured}")
-    )
-    return figures[:4]
+        more.append(key_figure("Lowest ratio after controls", ADJUSTED, adjusted[0]))
+    (lacking,) = lowest_members(view, "shortfall", view.impact.tables, 1)
+    more.append(key_figure("Largest shortfall, in people", "shortfall", lacking))
+    extremes = sorted(view.extremes(RATIO), key=lambda each: each[1].estimate)[: 4 - len(more)]
+    lowest = [key_figure(f"Lowest ratio by {columns_of(m.table)}", RATIO, m) for m, _ in extremes]
+    overall = f"{view.impact.favorable_rate.estimate:.1%}"
+    return [*lowest, *more, KeyFigure("Of all the people", overall, f"get {view.favoured}")][:4]
 
 
 def _chart(view: ImpactView, name: str, lowest: Member, most: int) -> Chart:

@@ -16,7 +16,7 @@ MOST_RATIO = 2.0
 def lowest_members(
     view: ImpactView, name: str, tables: list[ImpactTable], most: int
 ) -> list[Member]:
-    """Table by table, those with the worst figures. A metric with no worse way goes by the ratio."""
+    """Table by table, those with the worst figures. With no worse way, the ratio decides."""
     found = []
     for place, table in enumerate(tables):
         figures = table.figures[name]

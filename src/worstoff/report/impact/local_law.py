@@ -1,4 +1,4 @@
-"""The summary of results that the rules for New York City's Local Law 144 ask for (6 RCNY 5-301)."""
+"""The summary of results that New York City's Local Law 144 asks for (6 RCNY 5-301)."""
 
 from collections.abc import Iterator
 

@@ -51,8 +51,8 @@ def _table_blocks(view: ImpactView, index: int, most: int | None) -> Iterator[Bl
 def _cutoff_blocks(view: ImpactView) -> Iterator[Block]:
     yield (
         "These are the impact ratios had the decision been only a cut-off on the score, for the "
-        "groups that are lowest now. A band is a confidence interval. Unless a reference was named, "
-        "it is whichever group has the highest rate at that cut-off."
+        "groups that are lowest now. A band is a confidence interval. Unless a reference was "
+        "named, it is whichever group has the highest rate at that cut-off."
     )
     for member, _ in view.extremes(RATIO):
         yield Chart("", partial(cutoff_plot, view, [member.table]))

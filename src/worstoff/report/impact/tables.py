@@ -3,26 +3,25 @@
 import math
 from dataclasses import replace
 
-from worstoff.audits.impact.tables import ImpactTable
+from worstoff.audits.impact.tables import UNKNOWN, ImpactTable
+from worstoff.errors import printable
 from worstoff.report.impact.view import RATIOS, ImpactView, Member, columns_of, listed_members
 from worstoff.report.tables import MOST_COLUMNS, Entry, TextTable
-from worstoff.report.wording import beside, capitalised, counted
+from worstoff.report.wording import beside, capitalised, joined
 
-_NONE = Entry("–")
+_NONE = Entry("\N{EN DASH}")
 _ESTIMATORS = {"weighted": "Weighted", "regression": "By regression", "known": "From known rows"}
 
 
 def impact_table(
     view: ImpactView, table: ImpactTable, most: int | None, is_brief: bool = False
 ) -> TextTable:
-    """Every figure of each group. A brief one has the intervals of the ratios alone."""
+    """Every figure of each group. A brief one has only the impact ratio's interval."""
     members = listed_members(table, most)
 
     def column(name: str) -> list[Entry]:
         entries = [entry(view, name, each) for each in members]
-        return (
-            [Entry(each.text) for each in entries] if is_brief and name not in RATIOS else entries
-        )
+        return [Entry(each.text) for each in entries] if is_brief else entries
 
     def counts(values: list[float]) -> list[Entry]:
         return [Entry(f"{values[each.at]:,.0f}") for each in members]
@@ -31,8 +30,11 @@ def impact_table(
     if not view.is_range:
         columns["Favoured"] = counts(table.favorable_rows.tolist())
     columns["Rate"] = column("favorable_rate")
-    for name, heading in zip(RATIOS, ["Impact ratio", "Adjusted ratio"], strict=True):
-        columns |= {heading: column(name)} if name in table.figures else {}
+    columns["Ratio" if is_brief else "Impact ratio"] = column(RATIOS[0])
+    if is_brief and not view.is_range:
+        columns["Interval"] = [Entry(entry(view, RATIOS[0], each).detail) for each in members]
+    if RATIOS[1] in table.figures:
+        columns["Adjusted" if is_brief else "Adjusted ratio"] = column(RATIOS[1])
     if not view.is_range:
         columns["Exact p" if view.impact.is_test_exact else "p-value"] = [*map(_p_value, members)]
     for name, heading in ("shortfall", "Shortfall"), ("standardized_mean_difference", "SMD"):
@@ -65,6 +67,11 @@ def key_to_columns(view: ImpactView) -> str:
         f"The rate is the share of a group who get {view.favoured}, and the impact ratio is that "
         f"rate over the reference group's."
     )
+    if view.impact.controls:
+        text += (
+            f" The adjusted ratio allows for {joined([*map(printable, view.impact.controls)])}, "
+            f"and controls can themselves carry discrimination."
+        )
     if "shortfall" in view.metrics:
         text += " The shortfall is how many more people would get it at the reference's rate."
     if not view.is_range:
@@ -179,7 +186,7 @@ def by_member(
 
 def _standing(member: Member) -> str:
     if member.table.unknown[member.at]:
-        return "unknown"
+        return "" if None in member.table.keys[member.at] else "unknown"
     return "under 2%" if member.table.too_small[member.at] else "reference" * member.is_reference
 
 
@@ -193,19 +200,20 @@ def _p_value(member: Member) -> Entry:
 def _reference_note(table: ImpactTable) -> str:
     if table.reference is None:
         return ""
-    why = "as named" if table.is_reference_named else "for its high rate"
-    return f"The reference is {Member(table, table.reference).name}, chosen {why}."
+    why = "as named" if table.is_reference_named else "chosen for its high rate"
+    return f"The reference is {Member(table, table.reference).name}, {why}."
 
 
 def _reasons(table: ImpactTable, members: list[Member]) -> list[str]:
     reasons = (table.figures["impact_ratio"].reasons[each.at] for each in members)
-    return [f"A group has no ratio where {each}." for each in dict.fromkeys(reasons) if each]
+    found = (each.replace(UNKNOWN, "it is unknown") for each in dict.fromkeys(reasons) if each)
+    return [f"A group has no ratio if {each}." for each in found]
 
 
 def _rest(table: ImpactTable, members: list[Member]) -> str:
     if not (count := len(table.keys) - len(members)):
         return ""
     return (
-        f"The order allows for noise. {counted(count, 'more group')} of {len(table.keys):,} are "
-        f"not shown; the JSON output has them all."
+        f"Of {len(table.keys):,} groups, {count:,} are not shown: the JSON output has them all. "
+        f"The order allows for noise in small groups."
     )

@@ -104,7 +104,7 @@ class ImpactView:
         """What follows "get", as in "62% get ..."."""
         if self.impact.median is not None:
             return f"a score {'above' if self.impact.higher_is_favorable else 'below'} the median"
-        return f"the decision {value_name(self.impact.favorable_label)}"
+        return f"the decision “{value_name(self.impact.favorable_label)}”"
 
     @property
     def rate_title(self) -> str:
@@ -117,13 +117,14 @@ class ImpactView:
 
     def written(self, name: str, value: float) -> str:
         """Rounding never takes a figure across a limit, nor a ratio across four fifths."""
-        bounds = bounds_on(self.limits, name)
-        if name in RATIOS:
-            return beside(value, [FOUR_FIFTHS, *bounds])
+        value, bounds = float(value), bounds_on(self.limits, name)
+        if name in RATIOS:  # These are floors, so it does no harm to round down onto one.
+            floors = (FOUR_FIFTHS, *bounds)
+            return beside(value, [at for at in floors if not value > at == round(value, 2)])
         if self.metrics[name].is_rate:
             return beside(100 * value, [100 * each for each in bounds], 1) + "%"
         if name == "shortfall":
-            return f"{round(value):,}" if abs(value) >= 10 else beside(value + 0.0, bounds, 1)
+            return f"{value:.1f}" if 0.05 <= abs(value) < 10 else f"{round(value):,}"
         if name in IMPACT_METRICS:
             return "+" * (value > 0) + beside(value, bounds)
         return number(value, self.metrics[name])
