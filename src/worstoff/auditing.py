@@ -29,6 +29,7 @@ from worstoff.data.sample import read_sample
 from worstoff.errors import InputError, listed
 from worstoff.files import PathLike, replacing
 from worstoff.report.model import Summary, summary_of
+from worstoff.report.record import Fingerprint, Record
 from worstoff.sets.base import UncertaintySet
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Audit:
 
     def __init__(self, results: Results, model_summary: Summary | None = None) -> None:
         self.results, self.model_summary = results, model_summary
+        self.record = Record()
 
     @property
     def measurements(self) -> Measurements:
@@ -177,12 +179,15 @@ class Audit:
     def to_dict(self) -> dict[str, Any]:
         """Every figure, in types that `json.dumps` accepts. An undefined value is None."""
         model = {"model": jsonable(self.model_summary.facts)} if self.model_summary else {}
-        return as_dict(self.results) | model
+        # Equal results may come from models that differ, so only a report names the model.
+        record = jsonable(self._record(self.model_summary if self.record.command else None).facts)
+        return as_dict(self.results) | model | {"record": record}
 
     def to_html(
         self,
         path: PathLike | None = None,
         *,
+        title: str | None = None,
         model: Any = None,
         figures: Mapping[str, Any] | None = None,
     ) -> str:
@@ -191,22 +196,25 @@ class Audit:
         Pass the fitted `model` to add how it was trained and what it relies on; `audit_model` does
         so itself. `figures` are more matplotlib figures for that section, by caption.
         """
-        from worstoff.report.html import render_html
+        from worstoff.report.audit_page import audit_page
 
         summary = self.model_summary if model is None else summary_of(model)
-        page = render_html(self.results, summary, figures or {})
+        page = audit_page(
+            self.results, summary, figures or {}, self._record(summary).plus(title=title)
+        )
         if path is not None:
             with replacing(path) as temporary:
                 temporary.write_text(page, encoding="utf-8")
         return page
 
     def plot(self, name: str | None = None) -> "Figure":
-        """A matplotlib figure: "calibration", "tail", or any metric; by default the focus."""
-        from worstoff.report.figures import plot, plot_names
+        """A matplotlib figure: "calibration", "tail", "cutoffs", or any metric.
 
-        name, measured = name or self.measurements.focus, self.measurements.complete
-        check_metric(name, plot_names(measured), f"This audit has no plot {name!r}.")
-        return plot(measured, name)
+        By default it is the focus, or with no outcomes "impact_ratio".
+        """
+        from worstoff.report.figures import audit_plot
+
+        return audit_plot(self.results, name)
 
     def _repr_html_(self) -> str:
         """In a frame, so that the page's styles and a notebook's leave each other alone."""
@@ -218,6 +226,11 @@ class Audit:
         from worstoff.report.text import audit_text, plain_text
 
         return plain_text(audit_text(self.results, self.model_summary))
+
+    def _record(self, summary: Summary | None) -> Record:
+        values = Fingerprint("Values audited", self.results.fingerprint, "Whatever file held them")
+        model = summary.fingerprint if summary else None
+        return self.record.plus(values, model, options=self.results.options)
 
     def _breakdown(self, metric: str | None) -> Breakdown:
         breakdowns = self.measurements.complete.model

@@ -2,23 +2,26 @@
 
 import math
 
+import numpy as np
+
 from worstoff.audits.estimates import Change, Comparison, WorstGroup
 from worstoff.audits.groups.breakdown import Breakdown
+from worstoff.audits.impact.tables import NOT_LEGAL_ADVICE
 from worstoff.audits.measurements import Measurements
 from worstoff.audits.metrics.definitions import Metric
 from worstoff.audits.results import Results
 from worstoff.data.sample import public_key
 from worstoff.errors import printable
 from worstoff.report.diagnosis import diagnosis
-from worstoff.report.limits import limit_findings
-from worstoff.report.model import Summary
 from worstoff.report.wording import (
     PART_NOUNS,
     Finding,
     capitalised,
     counted,
+    extreme,
     full_name,
     interval,
+    joined,
     number,
     shares_of,
     signed,
@@ -28,40 +31,82 @@ from worstoff.report.wording import (
 )
 
 
-def scope(measured: Measurements) -> str:
+def scope(results: Results) -> str:
     """What was audited."""
-    text = counted(measured.n_rows, "weighted row" if measured.weighted else "row")
-    if measured.n_clusters is not None:
-        text += f" from {counted(measured.n_clusters, 'cluster')}"
-    groups = measured.groups
-    if groups.names:
-        columns = " and ".join(map(printable, groups.names))
+    text = counted(results.n_rows, "weighted row" if results.weighted else "row")
+    if results.n_clusters is not None:
+        text += f" from {counted(results.n_clusters, 'cluster')}"
+    measured, impact = results.outcomes, results.impacts and results.impacts.model
+    if impact and impact.has_probabilities:
+        count = np.count_nonzero(~impact.tables[0].unknown)
+        text += f", in {counted(int(count), 'group')} known as probabilities"
+    elif impact and impact.tables:
+        columns = [printable(each.names[0]) for each in impact.tables if len(each.names) == 1]
+        text += f", by {joined(columns)}" * (columns != ["group"])
+    elif measured and (groups := measured.groups).names:
+        by = " and ".join(map(printable, groups.names))
         if measured.overlapping:
-            columns = " or ".join(dict.fromkeys(printable(key[0].column) for key in groups.keys))
+            by = " or ".join(dict.fromkeys(printable(key[0].column) for key in groups.keys))
         kind = "intersectional group" if len(groups.names) > 1 else "group"
-        text += f", in {counted(len(groups.keys), kind)}" + f" by {columns}" * (columns != "group")
+        text += f", in {counted(len(groups.keys), kind)}" + f" by {by}" * (by != "group")
     text += "."
-    if measured.positive_label is not None:
+    if measured and measured.n_rows < results.n_rows:
+        text += f" Errors are of the {measured.n_rows:,} with an outcome."
+    if measured and measured.positive_label is not None:
         text += f" The positive label is {value_name(measured.positive_label)}."
-    if measured.favorable_label is not None:
-        text += f" The favourable decision is {value_name(measured.favorable_label)}."
-    if measured.baseline and measured.baseline_name:
-        text += f" The baseline is {printable(measured.baseline_name)}."
-    return f"{text} Ranges are {100 * measured.confidence:g}% confidence intervals."
+    if impact and impact.favorable_label is not None:
+        text += f" The favourable decision is {value_name(impact.favorable_label)}."
+    has_baseline = (measured and measured.baseline) or (
+        results.impacts and results.impacts.baseline
+    )
+    if has_baseline and results.baseline_name:
+        text += f" The baseline is {printable(results.baseline_name)}."
+    level = f"{100 * results.confidence:g}% confidence intervals"
+    text += f" Ranges are {level}" + ", widened for the proxy's bias" * bool(
+        impact and impact.has_probabilities
+    )
+    return f"{text}. {NOT_LEGAL_ADVICE}" if impact else f"{text}."
 
 
-def findings(results: Results, model: Summary | None) -> list[Finding]:
-    """The most important first."""
-    measured = results.outcomes
-    assert measured
-    return [
-        *(("Caution", printable(each)) for each in results.cautions),
-        *limit_findings(results),
-        *(_changes(measured) if measured.baseline else _levels(measured)),
-        *diagnosis(measured),
-        *(model.findings if model else ()),
-        *(("Note", printable(each)) for each in results.notes),
-    ]
+def outcome_findings(measured: Measurements) -> list[Finding]:
+    """The most important first, after the verdict."""
+    return [*(_changes(measured) if measured.baseline else _levels(measured)), *diagnosis(measured)]
+
+
+def verdict(measured: Measurements) -> Finding:
+    """How the worst off fare against the baseline."""
+    focus, headline = measured.model[measured.focus], measured.headline
+    if headline is None:
+        return "No verdict", f"The {focus.metric.title} is undefined: {focus.reason}."
+    text = "The model and the baseline give the same outputs for every row."
+    if not measured.same_as_baseline:
+        subject = f"The {verdict_subject(measured)}"
+        comparison = measured.comparisons.get(measured.focus)
+        if not measured.risk and comparison and comparison.left_out:
+            compared = counted(
+                len(focus.ranking) - comparison.left_out, PART_NOUNS[focus.metric.by]
+            )
+            subject = f"Of the {compared} with enough rows to compare, the {extreme(focus.metric)}"
+        text = _moved(subject, headline, focus.metric)
+    return f"Verdict: {headline.verdict}", text
+
+
+def verdict_subject(measured: Measurements) -> str:
+    focus = measured.model[measured.focus]
+    if measured.risk:
+        return f"worst-case {focus.metric.title} under {measured.risk.uncertainty!r}"
+    if len(focus.keys) == 1:
+        return focus.metric.title
+    return extreme_of_parts(focus, measured)
+
+
+def extreme_of_parts(breakdown: Breakdown, measured: Measurements) -> str:
+    """Such as "highest error rate of any group"."""
+    metric = breakdown.metric
+    if metric.by != "group" and metric.is_rate and measured.positive_label is not None:
+        among = " in any group" * bool(measured.groups.names and metric.by == "cell")
+        return f"highest false-negative or false-positive rate{among}"
+    return f"{extreme(metric)} of any {PART_NOUNS[metric.by]}"
 
 
 def leading_breakdowns(measured: Measurements) -> list[Breakdown]:
@@ -80,7 +125,8 @@ def _worst_parts(measured: Measurements) -> list[Finding]:
         noun, text = PART_NOUNS[breakdown.metric.by], _worst(breakdown.worst, breakdown, measured)
         if not breakdown.worst.stands_out:
             text += f" No {noun} stands out: the differences may be chance."
-        found.append((f"Worst {noun}", text))
+        lead = extreme(breakdown.metric) + f" of any {noun}" * (noun != "group")
+        found.append((capitalised(lead), text))
     return found
 
 
@@ -103,32 +149,19 @@ def _levels(measured: Measurements) -> list[Finding]:
 def _changes(measured: Measurements) -> list[Finding]:
     focus, headline = measured.model[measured.focus], measured.headline
     if headline is None:
-        return [("No verdict", f"The {focus.metric.title} is undefined: {focus.reason}.")]
-    metric = focus.metric
+        return []
     if measured.same_as_baseline:
-        text = "The model and the baseline give the same outputs for every row."
-        return [(f"Verdict: {headline.verdict}", text), *_levels(measured), *_decisions(measured)]
-    noun = PART_NOUNS[metric.by]
-    subject = f"The worst {noun}'s {metric.title}"
-    if metric.by != "group" and metric.is_rate and measured.positive_label is not None:
-        among = " in any group" * bool(measured.groups.names and metric.by == "cell")
-        subject = f"The highest false-negative or false-positive rate{among}"
-    if measured.risk:
-        subject = f"The worst-case {metric.title} under {measured.risk.uncertainty!r}"
-    elif len(focus.keys) == 1:
-        subject = f"The {metric.title}"
-    comparison = measured.comparisons.get(measured.focus)
-    if not measured.risk and comparison and comparison.left_out:
-        compared = counted(len(focus.ranking) - comparison.left_out, noun)
-        subject = f"Of the {compared} with enough rows to compare, the worst one's {metric.title}"
-    found = [(f"Verdict: {headline.verdict}", _moved(subject, headline, metric))]
-
+        return _levels(measured) + _decisions(measured)
+    metric, comparison = focus.metric, measured.comparisons.get(measured.focus)
+    found = []
     if not measured.risk and comparison and len(focus.keys) > 1:
         if comparison.left_out:
             found.append(("Too small to judge", _left_out(measured, comparison)))
         for lead, worst in ("baseline", headline.baseline), ("model", headline.model):
             assert isinstance(worst, WorstGroup)
-            found.append((f"Worst off under the {lead}", _worst(worst, focus, measured)))
+            found.append(
+                (f"{capitalised(extreme(metric))} under the {lead}", _worst(worst, focus, measured))
+            )
 
     if measured.risk:
         found += _worst_parts(measured)
@@ -172,7 +205,8 @@ def _left_out(measured: Measurements, comparison: Comparison) -> str:
         )
     elif metric.direction * (ours.worst.estimate - comparison.worst.model.estimate) > 0:
         text += (
-            f" With every {noun} counted, this is the worst. {_worst(ours.worst, ours, measured)}"
+            f" With every {noun} counted, this is the {extreme(metric)}. "
+            f"{_worst(ours.worst, ours, measured)}"
         )
     return text
 
@@ -198,5 +232,6 @@ def _worst(worst: WorstGroup, breakdown: Breakdown, measured: Measurements) -> s
     aside = "" if pooled == observed else f" after adjusting for sampling noise ({observed} before)"
     return (
         f"{capitalised(subject)} ({counted(worst.rows, 'row')}) is {pooled}{aside}. The confidence "
-        f"interval for the worst value, wherever that truly lies, is {interval(worst, metric)}."
+        f"interval for the {'lowest' if metric.direction < 0 else 'highest'} value, wherever that "
+        f"truly lies, is {interval(worst, metric)}."
     )

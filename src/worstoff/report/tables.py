@@ -1,5 +1,6 @@
 """The tables of an audit, as text that any renderer can lay out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,8 @@ import numpy as np
 from worstoff.audits.attack_curve import AttackCurve
 from worstoff.audits.estimates import Change, Estimate
 from worstoff.audits.groups.breakdown import Breakdown
+from worstoff.audits.impact.tables import FOUR_FIFTHS
+from worstoff.audits.limits import Limit
 from worstoff.audits.measurements import Measurements
 from worstoff.audits.metrics.definitions import Metric
 from worstoff.audits.metrics.parity import Disparity
@@ -15,10 +18,13 @@ from worstoff.errors import printable
 from worstoff.report.wording import (
     PART_NOUNS,
     WORSE,
+    beside,
+    bounds_on,
     capitalised,
     counted,
     curve_numbers,
     curve_titles,
+    extreme,
     interval,
     number,
     part_name,
@@ -57,10 +63,15 @@ def breakdown_table(measured: Measurements, breakdown: Breakdown, most: int) -> 
     columns = {capitalised(metric.title): breakdown}
     if rival := measured.rival(metric.name):
         columns = {"Baseline": rival, "Model": breakdown}
-    title = f"{capitalised(metric.title)} by {metric.by.replace('cell', 'group and class')}"
+    return _by_part(breakdown_title(measured, breakdown), measured, breakdown, columns, most)
+
+
+def breakdown_title(measured: Measurements, breakdown: Breakdown) -> str:
+    metric = breakdown.metric
     if metric.by != "group" and metric.is_rate and measured.positive_label is not None:
-        title = "False-negative and false-positive rates" + " by group" * (metric.by == "cell")
-    return _by_part(title, measured, breakdown, columns, most)
+        return "False-negative and false-positive rates" + " by group" * (metric.by == "cell")
+    by = metric.by.replace("cell", "group and class")
+    return f"{capitalised(printable(metric.title))} by {by}"
 
 
 def group_tables(measured: Measurements, most: int) -> list[TextTable]:
@@ -83,13 +94,14 @@ def group_tables(measured: Measurements, most: int) -> list[TextTable]:
     return tables
 
 
-def parity_table(measured: Measurements) -> TextTable:
+def parity_table(measured: Measurements, limits: Sequence[Limit]) -> TextTable:
     def entry(name: str, found: Disparity) -> Entry:
         if found.reason:
             return Entry("undefined", found.reason)
-        scale, form = (1, ".2f") if name.endswith("ratio") else (100, ".1f")
+        scale, digits = (1, 2) if name.endswith("ratio") else (100, 1)
+        bounds = [scale * each for each in bounds_on(limits, name)] + [FOUR_FIFTHS] * (scale == 1)
         figures = found.observed, found.estimate, found.low, found.high
-        observed, pooled, low, high = (f"{scale * each:{form}}" for each in figures)
+        observed, pooled, low, high = (beside(scale * each, bounds, digits) for each in figures)
         aside = "" if pooled == observed else f"{pooled} adjusted for noise; "
         return Entry(observed, f"{aside}{low} to {high}")
 
@@ -146,7 +158,11 @@ def comparison_table(measured: Measurements) -> TextTable:
             rows.append(_change_row(f"{title}, overall", comparison.overall, metric))
         if len(breakdown.keys) > 1 and (metric.by != "cell" or measured.groups.names):
             noun = PART_NOUNS[metric.by]
-            rows.append(_change_row(f"{title}, worst {noun}", comparison.worst, metric))
+            rows.append(
+                _change_row(
+                    f"{capitalised(extreme(metric))} of any {noun}", comparison.worst, metric
+                )
+            )
     header = ["Measure", "Baseline", "Model", "Change", "Verdict"]
     footnote = "Changes in rates are in percentage points." if measured.classes else ""
     return TextTable("The model against the baseline", header, rows, footnote)
@@ -182,7 +198,8 @@ def _by_part(
         footnote += f" * {capitalised(WORSE)}."
     if len(lead.ranking) > most:
         total = counted(len(lead.ranking), PART_NOUNS[lead.metric.by])
-        footnote += f" The worst {most} of {total} are shown; the JSON output has them all."
+        footnote += f" Only {most} of {total} are shown, those with the {extreme(lead.metric)}."
+        footnote += " The JSON output has them all."
     first = ", ".join(map(printable, lead.names)) if lead.metric.by == "group" else "Measure"
     return TextTable(title, [first, "Rows", *columns], rows, footnote.strip())
 
