@@ -40,7 +40,8 @@ def check_model_outputs(
         # A probability is by definition the positive label's, but no pass or verdict rests on that.
         elif outputs.improbable_shards or has_limits or grouped.baseline:
             raise BackwardScoreError(
-                f"{finding} Which label do higher scores point to? Name it in score_label."
+                f"{finding} Which label do higher scores point to? Name it in "
+                f"{phrased('score_label', '--score-label')}."
             )
         else:
             cautions.append(f"{finding} If they are the other label's, every figure is wrong.")
@@ -80,7 +81,11 @@ def check_scales(model: OutputSummary, baseline: OutputSummary, cutoff: Cutoff) 
     is_shared = model.thresholded_shards and baseline.thresholded_shards
     is_ours = model.cuts_another_scale
     if is_ours != baseline.cuts_another_scale and (is_shared or cutoff.threshold is None):
-        whose, argument = ("model", "y_pred") if is_ours else ("baseline", "baseline_pred")
+        whose, argument = (
+            ("model", phrased("y_pred", "--prediction"))
+            if is_ours
+            else ("baseline", phrased("baseline_pred", "--baseline-prediction"))
+        )
         raise InputError(
             f"Only the {whose}'s scores are not probabilities, so they need a threshold of their "
             f"own. Pass its decisions as {argument}."

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from typer import Context, Option
 
 from worstoff.cli import options
-from worstoff.cli.options import column_option, file_option
+from worstoff.cli.decisions import ImpactOptions, OutputOptions, read_reference
+from worstoff.cli.options import file_option
 from worstoff.errors import BackwardScoreError, InputError
 from worstoff.io.dialect import Dialect
 
@@ -22,19 +23,12 @@ def audit(
     context: Context,
     data: options.Data,
     groups: options.Columns = options.GROUPS,
-    given: options.RowOptions,
+    given: options.AuditedRowOptions,
     model: Path | None = file_option("Audit this model's own decisions."),
-    score: str | None = column_option("Or any model's score for the positive label."),
-    threshold: float | None = Option(
-        None, help="Scores from this up are predicted positive; 0.5 by default."
-    ),
-    score_label: str | None = Option(
-        None, metavar="LABEL", help="The label that higher scores point to, if not the positive."
-    ),
-    prediction: str | None = column_option("Or any model's predictions."),
+    outputs: OutputOptions,
     report: Path | None = options.REPORT,
     title: options.Title = None,
-    favorable: options.Favorable = None,
+    impact: ImpactOptions,
     cost_options: options.CostOptions,
     task: options.Task = "auto",
     features: list[str] | None = options.columns_option(
@@ -59,21 +53,17 @@ def audit(
     cluster: options.ClusterOptions,
     dialect: Dialect,
 ) -> int:
-    """Find who is worst off under a model, on rows that it was not trained on."""
+    """Find who gets the favourable decision, and who is worst off under a model."""
     from worstoff.cli import output
     from worstoff.cli.loaded_model import LoadedModel
     from worstoff.cli.record import with_command
-    from worstoff.io.table import find_label
+    from worstoff.data.decisions import hinting_at_impact
     from worstoff.model_selection.dataset import Dataset
     from worstoff.model_selection.model_audit import audit_new_rows
 
-    target, positive = given.target, given.positive
-    if (model is None) == (score is None and prediction is None):
+    target = given.target
+    if (model is None) == (outputs.score is None and outputs.prediction is None):
         raise InputError("Say what to audit: either --model, or --score and/or --prediction.")
-    if threshold is not None and (score is None or prediction is not None):
-        raise InputError("--threshold turns --score into decisions, so it needs --score alone.")
-    if score_label is not None and score is None:
-        raise InputError("--score-label says which way --score runs, so it needs --score.")
     if features and model is not None:
         raise InputError(
             "With --model, slices are found in its own features. Leave --features out."
@@ -89,46 +79,69 @@ def audit(
     if loaded and task not in ("auto", "classification" if classes else "regression"):
         raise InputError(f"--task {task} is not what the model was trained for.")
 
+    favorable = impact.favorable or notes.get("favorable_label")
+    is_impact = favorable is not None or impact.preset is not None
+    if target is None and not is_impact:
+        raise InputError("Pass the outcomes in --target, or to audit impact alone, --favorable.")
+
     def rows_of(table: "Table") -> Dataset:
         found = table.groups(table.names(groups))
         shared = found, table.weights(given.weight), table.literal(given.split_by)
+        if is_impact:
+            outcome = table.outcomes(target, classes if loaded else None)
+        elif loaded and not classes:
+            outcome = table.numbers(target)
+        else:
+            outcome = table.labels(target, classes if loaded else None)
+        if not impact.preset:
+            outputs.check_scores(
+                table, target, classes, "regression" if loaded and not classes else task
+            )
+        audited = [target, *outputs.pairs["y"], *outputs.pairs["baseline"]]
+        columns = outputs.read(table, words) | impact.read_controls(table, audited)
+        shares = table.probabilities(table.names(impact.group_probabilities))
         if loaded is None:
             sliced = table.new_features(table.names(features), [], "drop from --features")
-            outputs = _outputs(table, target, classes, score, threshold, prediction, task)
-            return Dataset(sliced, table.labels(target), *shared, outputs=outputs)
-        outcome = table.labels(target, classes) if classes else table.numbers(target)
-        return Dataset(loaded.read(table), outcome, *shared, None, loaded.groups(table))
+            return Dataset(sliced, outcome, *shared, outputs=columns, group_probabilities=shares)
+        own = loaded.read(table), outcome, *shared, None, loaded.groups(table)
+        return Dataset(*own, outputs=columns, group_probabilities=shares)
 
+    named = target or outputs.prediction or outputs.score
+    expected = [named] if named else loaded.columns if loaded else []
     with cluster.tables() as open_table:
-        table = open_table(data, dialect, [target], notes)
-        classes = classes if loaded else table.classes(target)
+        table = open_table(data, dialect, expected, notes)
+        if target and not loaded:
+            with hinting_at_impact():
+                classes = table.classes(target, may_be_missing=is_impact)
+        words = _words_of_decisions(table, outputs, impact, classes, task)
+        asked |= _labels(given, outputs, impact, classes, words or classes, notes)
+        asked |= {
+            "costs": cost_options.by_label(classes, asked["pos_label"]),
+            "preset": impact.preset,
+        }
+        asked |= {"reference_group": read_reference(table, impact.reference, groups)}
+        asked |= {"threshold": outputs.threshold, "baseline_name": outputs.baseline_name}
         rows = table.rows(rows_of)
         table.close()
-        label = find_label(positive, classes) if positive else notes.get("positive_label")
-        asked |= {"pos_label": label, "costs": cost_options.by_label(classes, label)}
-        asked["favorable_label"] = (
-            notes.get("favorable_label")
-            if favorable is None
-            else find_label(favorable, classes, "--favorable")
-        )
-        if loaded is None:
-            asked["score_label"] = find_label(score_label, classes, "--score-label")
-            asked |= {} if threshold is None else {"threshold": threshold}
-            try:
+        try:
+            if loaded is None:
                 result = rows.audit(
                     lambda some: {"X": some.features if features else None, **(some.outputs or {})},
                     task=task,
                     **asked,
                 )
-            except BackwardScoreError:
-                raise _which_way(score, classes, label) from None
-            if score_label is None and result.measurements.runs_backward:
-                raise _which_way(score, classes, label)
-        else:
-            steps = [loaded.embedder] if loaded.embedder else []
-            asked["allow_training_rows"] = allow_training_rows
-            result = audit_new_rows(fitted, steps, rows, given.independent_rows, **asked)
-            result.results.cautions.extend(loaded.cautions)
+            else:
+                steps = [loaded.embedder] if loaded.embedder else []
+                asked["allow_training_rows"] = allow_training_rows
+                result = audit_new_rows(fitted, steps, rows, given.independent_rows, **asked)
+                result.results.cautions.extend(loaded.cautions)
+        except BackwardScoreError:
+            if loaded or outputs.baseline_score or len(classes) != 2:
+                raise
+            raise _which_way(outputs.score, classes, asked["pos_label"]) from None
+        measured = result.results.outcomes
+        if measured and measured.runs_backward and not (loaded or outputs.score_label):
+            raise _which_way(outputs.score, measured.classes or [], measured.positive_label)
     result.record = with_command(result.record, context)
     output.write_results(result, report, as_json)
     return 0 if result.passed else LIMIT_EXCEEDED
@@ -143,35 +156,56 @@ def _which_way(score: str | None, classes: list[Any], positive: Any) -> InputErr
     )
 
 
-def _outputs(
-    table: "Table",
-    target: str,
-    classes: list[Any],
-    score: str | None,
-    threshold: float | None,
-    prediction: str | None,
-    task: str,
-) -> dict[str, Any]:
-    from worstoff.data.labels import is_regression_task
+def _words_of_decisions(
+    table: "Table", outputs: OutputOptions, impact: ImpactOptions, classes: list[Any], task: str
+) -> list[Any] | None:
+    """The outcomes' two labels, unless the decisions have others. None leaves them as they are."""
+    from worstoff.io.table import matching
 
-    outputs: dict[str, Any] = {}
-    if prediction is not None:
-        has_two_classes = len(classes) == 2 and task != "regression"
-        outputs["y_pred"] = table.labels(prediction, classes if has_two_classes else None)
-    if score is None:
-        return outputs
-    scores = outputs["y_score"] = table.numbers(score)
-    if is_regression_task(task, classes):
-        if threshold is not None:
-            raise InputError(f"--threshold needs two classes, but {target!r} is a quantity.")
-    elif len(classes) > 2:
-        raise InputError(
-            f"--score needs two classes, but {target!r} has {len(classes)}. Use --prediction, "
-            f"or --task regression."
-        )
-    elif threshold is None and prediction is None and not scores.is_between(0, 1).all():
-        raise InputError(
-            f"{score!r} runs from {min(scores):g} to {max(scores):g}, so it is not a "
-            f"probability. Set --threshold to the least score that counts as positive."
-        )
-    return outputs
+    if task == "regression" or len(classes) > 2:
+        return None
+    is_outcome = impact.favorable is None or matching(impact.favorable, classes, None) is not None
+    if len(classes) == 2 and is_outcome and impact.favorable_outcome is None:
+        return classes
+    if outputs.prediction is None or impact.favorable is None:
+        return None
+    others = [outputs.baseline_prediction] if outputs.baseline_prediction else []
+    words = table.classes(outputs.prediction)
+    # One of two models may have made only one kind of decision.
+    return words + [
+        each
+        for name in others
+        if len(words) == 1
+        for each in table.classes(name)
+        if matching(each, words, None) is None
+    ]
+
+
+def _labels(
+    given: options.RowOptions,
+    outputs: OutputOptions,
+    impact: ImpactOptions,
+    classes: list[Any],
+    decisions: list[Any],
+    notes: dict[str, Any],
+) -> dict[str, Any]:
+    """As the table spells them. With neither outcomes nor decisions, any name will do."""
+    from worstoff.io.table import find_label, matching
+
+    def label(text: str | None, among: list[Any], flag: str) -> Any:
+        if text is not None and len(among) < 2:
+            return matching(text, [*among, 0, 1], default=text)
+        return find_label(text, among, flag)
+
+    known = classes or decisions
+    found = {
+        "pos_label": label(given.positive, known, "--positive"),
+        "favorable_label": label(impact.favorable, decisions, "--favorable"),
+        "favorable_outcome": label(impact.favorable_outcome, classes, "--favorable-outcome"),
+        "score_label": label(outputs.score_label, known, "--score-label"),
+    }
+    noted = {
+        "pos_label": notes.get("positive_label"),
+        "favorable_label": notes.get("favorable_label"),
+    }
+    return {name: noted.get(name) if each is None else each for name, each in found.items()}

@@ -99,6 +99,11 @@ class RowOptions:
 
 
 @dataclass(frozen=True)
+class AuditedRowOptions(RowOptions):
+    target: str = column_option("What truly happened. With --favorable it may be blank or absent.")
+
+
+@dataclass(frozen=True)
 class TrainingOptions:
     test_size: float = Option(0.25, help="The share of rows to hold out.")
     split_time: str | None = column_option("Hold out the latest rows by this.")

@@ -1,11 +1,20 @@
 """The labels of an impact audit, which has decisions for every row and outcomes for any or none."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from worstoff.data.columns import as_column, count_rows, factorize, plain_value, sort_levels
+from worstoff.data.columns import (
+    RowsError,
+    as_column,
+    count_rows,
+    factorize,
+    plain_value,
+    sort_levels,
+)
 from worstoff.data.labels import classes_of, is_quantity, read_labels, with_classes
 from worstoff.data.outcomes import (
     NO_OUTCOME,
@@ -43,9 +52,10 @@ class NamedLabels:
     def read(self, y_true: Any, y_score: Any, y_pred: Any) -> tuple[Truth, Any]:
         """With the decisions, which need not be read again."""
         if not self.is_impact:
-            return read_truth(
-                y_true, y_score, y_pred, self.task, self.classes, self.positive
-            ), y_pred
+            with hinting_at_impact():
+                return read_truth(
+                    y_true, y_score, y_pred, self.task, self.classes, self.positive
+                ), y_pred
         outcomes = None if y_true is None else read_some_outcomes(y_true)
         decisions = None if y_pred is None else read_labels(y_pred, "y_pred")
         distinct = [[] if each is None else classes_of(each) for each in (outcomes, decisions)]
@@ -130,6 +140,18 @@ def unnamed_favorable(decisions: list[Any]) -> InputError:
         f"An impact audit needs to know which decision is good for the person. Name it in "
         f"{phrased('favorable_label', '--favorable')}{choices}."
     )
+
+
+@contextmanager
+def hinting_at_impact() -> Iterator[None]:
+    """Around the reading of outcomes that must all be there."""
+    try:
+        yield
+    except RowsError as error:
+        if "y_pred" not in error.problem and "infinite" not in error.problem:
+            flag = phrased("favorable_label", "--favorable")
+            error.args = (f"{error} Or, if some outcomes are not known, name {flag}.",)
+        raise
 
 
 def read_some_outcomes(y_true: Any) -> Partition:

@@ -153,7 +153,23 @@ class Table:
 
     def labels(self, name: str, classes: Sequence[Any] | None = None) -> pl.Series:
         """A target or a prediction. If `classes` are given, it must hold only those."""
+        return self._labels(self.values(name), classes)
+
+    def outcomes(self, name: str | None, classes: Sequence[Any] | None = None) -> pl.Series:
+        """As `labels`, but null where the outcome is not known: in every row, with no `name`."""
+        if name is None:
+            return pl.Series("outcome", dtype=pl.String).extend_constant(None, len(self.frame))
         column = self.values(name)
+        is_known = column.is_not_nan() if column.dtype.is_float() else column.is_not_null()
+        if column.dtype in TEXT_TYPES:
+            text = quoted(column).cast(pl.String).str.strip_chars()
+            is_known = ~text.str.to_lowercase().is_in(["", *_NO_LABEL])
+        if not (is_known := is_known.fill_null(False)).any():
+            return self.outcomes(None).alias(column.name)
+        places = pl.select(pl.when(is_known).then(is_known.cum_sum() - 1)).to_series()
+        return self._labels(column.filter(is_known), classes).gather(places)
+
+    def _labels(self, column: pl.Series, classes: Sequence[Any] | None) -> pl.Series:
         argument = self._describe(column.name)
         if classes is not None:
             labels = read_labels(column, argument)
@@ -165,9 +181,10 @@ class Table:
         read_labels(column, argument)
         return column
 
-    def classes(self, name: str) -> list[Any]:
+    def classes(self, name: str, may_be_missing: bool = False) -> list[Any]:
         """The distinct labels, or for a quantity at least enough to tell that it is one."""
-        return classes_of(read_labels(self.labels(name)))
+        labels = self.outcomes(name).drop_nulls() if may_be_missing else self.labels(name)
+        return classes_of(read_labels(labels))
 
     def new_features(
         self, names: list[str], categories: list[str], flags: str | None = None

@@ -45,7 +45,7 @@ class Dataset:
     clusters: pl.Series | None
     environments: pl.Series | None = None
     own_groups: Any = None
-    outputs: dict[str, pl.Series] | None = None
+    outputs: dict[str, Any] | None = None
     times: pl.Series | None = None
     inputs: Any = None
     texts: Sequence[str] = ()

@@ -78,7 +78,7 @@ def audit_rows(model: Any, rows: Dataset, baseline: Any = None, **given: Any) ->
     if hasattr(model, "classes_"):
         options["labels"] = whole.classes_
         # Its scores point to the right label, however poor they are. Given ones may not.
-        if len(whole.classes_) == 2 and "baseline_score" not in given:
+        if len(whole.classes_) == 2 and "baseline_score" not in given | (rows.sample.outputs or {}):
             options["score_label"] = given.get("pos_label", whole.classes_.tolist()[1])
     options |= given | {"costs": costs}
 
@@ -87,6 +87,7 @@ def audit_rows(model: Any, rows: Dataset, baseline: Any = None, **given: Any) ->
         found = {
             "y_pred": ours[0],
             "y_score": _logits(whole, some.X) if ours[1] is None else ours[1],
+            **(some.outputs or {}),
         }
         if baseline is not None:
             theirs = ours if baseline is whole else outputs_of(rival, some.X, None)
@@ -98,8 +99,11 @@ def audit_rows(model: Any, rows: Dataset, baseline: Any = None, **given: Any) ->
         return found | {"X": readable if readable.width else None}
 
     results = rows.audit(outputs, **options).results
-    if len(options.get("labels", ())) == 2 and not (outer._has_one_score and inner._has_one_score):
+    has_one_score = outer._has_one_score and inner._has_one_score
+    if len(options.get("labels", ())) == 2 and results.outcomes and not has_one_score:
         results = _with_auc_of_deciding_score(results, whole, rows, options)
+    if results.outcomes is None or results.coverage != "all":  # The notes below need them all.
+        return wo.Audit(results, summary_of(whole))
     notes = results.notes
     for step in steps:
         rows = rows.transformed(step)
@@ -131,14 +135,14 @@ def _with_auc_of_deciding_score(
     def outputs(some: Dataset) -> dict[str, Any]:
         inner = unwrapped(model)
         scores = (inner if hasattr(inner, "decision_function") else model).decision_function(some.X)
-        return {"y_score": probabilities(scores), "y_pred": model.classes_[decisions(scores)]}
+        found = {"y_score": probabilities(scores), "y_pred": model.classes_[decisions(scores)]}
+        return found | (some.outputs or {})
 
     found = rows.audit(outputs, **options)
     pairs = zip(results.limits, found.limits, strict=True)
     limits = [other if own.name in ("auc", "overall_auc") else own for own, other in pairs]
-    assert results.outcomes
-    metrics = results.outcomes.model | {"auc": found.measurements.model["auc"]}
-    return replace(results, outcomes=replace(results.outcomes, model=metrics), limits=limits)
+    metrics = results.measurements.model | {"auc": found.measurements.model["auc"]}
+    return replace(results, outcomes=replace(results.measurements, model=metrics), limits=limits)
 
 
 def _at_the_usual_threshold(baseline: Any, rows: Dataset, options: dict[str, Any]) -> str:

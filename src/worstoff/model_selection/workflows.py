@@ -7,6 +7,7 @@ import numpy as np
 
 from worstoff.arrays import Ints
 from worstoff.data.columns import column_names
+from worstoff.data.decisions import unnamed_favorable
 from worstoff.errors import InputError, listed
 from worstoff.models.group_aware import GroupAwareClassifier
 from worstoff.models.refitting import outputs_of, split_pipeline
@@ -42,7 +43,8 @@ def audit_model(
     model : fitted estimator
         Of any library, or a `Pipeline` or search that ends in one.
     X, y
-        Held-out rows. Weak slices are looked for in X.
+        Held-out rows. Weak slices are looked for in X. With a `favorable_label`, y may be None or
+        partly missing.
     sensitive_features, group_probabilities, sample_weight, clusters, pos_label : optional
         As for `audit`.
     model_groups : column or table, optional
@@ -65,6 +67,10 @@ def audit_model(
             f"audit_model measures the model's own outputs, so it takes no {listed(fixed)}. Use "
             f"audit, or for a threshold wrap the model in scikit-learn's FixedThresholdClassifier."
         )
+    if y is None:
+        if options.get("favorable_label") is None and options.get("preset") is None:
+            raise unnamed_favorable(classes)
+        y = np.full(X.shape[0] if hasattr(X, "shape") else len(X), np.nan)
     rows = read_dataset(
         X, y, sensitive_features, sample_weight, clusters, None, group_probabilities
     )

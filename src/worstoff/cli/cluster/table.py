@@ -55,12 +55,14 @@ class ClusterTable(Table):
         sample = Contents(pl.concat(compute(*draws)), is_text=False)
         super().__init__(path, dialect, expected, notes, sample)
 
-    def classes(self, name: str) -> list[Any]:
+    def classes(self, name: str, may_be_missing: bool = False) -> list[Any]:
         def distinct(table: Table) -> pl.Series:
-            return cells.quoted(table.labels(name)).unique()[:ENOUGH_LABELS]
+            labels = table.outcomes(name).drop_nulls() if may_be_missing else table.labels(name)
+            return cells.quoted(labels).unique()[:ENOUGH_LABELS]
 
         _, pieces = self._everywhere(distinct)
-        return classes_of(read_labels(pl.concat(compute(*pieces))))
+        found = [each for each in compute(*pieces) if len(each)]
+        return classes_of(read_labels(pl.concat(found))) if found else []
 
     def rows(self, read: Callable[[Table], Any]) -> Any:
         return ClusterDataset(*self._everywhere(read), self.n_rows)
