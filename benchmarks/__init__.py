@@ -35,6 +35,7 @@ MODULES = [
     "shift",
     "auditing",
     "validity",
+    "impact",
     "calibration",
     "networks",
     "fams",

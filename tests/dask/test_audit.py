@@ -13,6 +13,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import worstoff as wo
 from worstoff.audits import first_pass
+from worstoff.audits.impact import overview
 from worstoff.audits.sufficiency import permutation_test
 from worstoff.dask import audit
 from worstoff.errors import InputError, WorstoffWarning
@@ -177,3 +178,34 @@ def test_a_rough_auc_flags_nobody_where_it_could_tip_a_flag(rng):
     assert exact.measurements.model["auc"].flagged.sum() > 50
     assert not found.measurements.model["auc"].flagged.any()
     assert "too rough" in " ".join(found.to_dict()["notes"])
+
+
+@pytest.mark.parametrize("more", [{}, {"sample_weight": "weight", "clusters": "person"}])
+def test_impact_with_controls_and_no_outcomes_is_that_of_one_machine(more, table):
+    table = table.sort_values("town", ignore_index=True)
+    columns = {"y_score": "score", "y_pred": "y", "sensitive_features": ["town", "sex"]}
+    columns |= {"controls": ["age", "job"], "baseline_score": "old", **more}
+    options = {"favorable_label": "yes", "reference_group": "Ayr", "limits": "impact_ratio>=0.8"}
+    assert_same(*both(table, columns, y_true=None, **options))
+
+
+def test_outcomes_that_whole_partitions_lack(table):
+    table = table.assign(y=table.y.where((table.index >= 700) & (table.score >= 0.5)))
+    found, expected = both(table, BINARY, favorable_label="yes")
+    assert_same(found, expected)
+    assert found.to_dict()["rows_with_outcomes"] == table.y.count()
+
+
+def test_groups_as_probabilities_are_those_of_one_machine(table):
+    known = table.kind.map(dict(enumerate("abc"))).where(table.index < 700)
+    columns = BINARY | {"sensitive_features": "known", "group_probabilities": list("abc")}
+    assert_same(*both(table.assign(known=known), columns, favorable_label="no"))
+
+
+@pytest.mark.parametrize("score", ["score", "old"])
+def test_the_median_is_exact_though_few_rows_are_drawn(score, table, monkeypatch):
+    monkeypatch.setattr(overview, "MOST_DRAWN_ROWS", 100)
+    columns = {"y_score": score, "sensitive_features": ["town", "sex"]}
+    found, expected = both(table, columns, y_true=None, preset="nyc-ll144")
+    assert_same(found, expected)
+    assert found.impact.median == table[score].median()

@@ -174,6 +174,10 @@ def _positions(levels: list[Any], values: list[Any]) -> Ints:
 
 def _codes_in_any_order(column: Column) -> tuple[Ints, list[Any]]:
     if dependencies.is_pandas_series(column):
+        if column.dtype.name == "category":  # Its own codes spare the hashing.
+            values = [None, *column.cat.categories.tolist()]
+            codes, used = renumber(column.cat.codes.to_numpy(np.intp) + 1, len(values))
+            return codes, [values[at] for at in used.tolist()]
         codes, found = column.factorize()
         return codes, found.tolist() + [None] * bool((codes < 0).any())  # Missing is code -1.
     if dependencies.is_polars_series(column):

@@ -189,7 +189,7 @@ def _cut(
         scores = scores[:, label] - scores[:, 1 - label]
         if cutoff.threshold is None:
             threshold, decided_by = 0.0, "highest score"
-    predicted = np.where(scores >= threshold, label, 1 - label)
+    predicted = (scores >= threshold if label else scores < threshold).view(np.int8)
     return scores if label == positive else 1 - scores, predicted, decided_by
 
 

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from worstoff.arrays import Flags, Floats
+from worstoff.arrays import Flags
 from worstoff.audits.shards import Shard
 from worstoff.data.columns import plain_value, sort_levels
 from worstoff.data.partition import Partition, is_unknown
 from worstoff.errors import InputError, listed, phrased, suggestion
-from worstoff.stats.means import Moments, Units
 
 
 @dataclass(frozen=True)
@@ -97,14 +96,3 @@ def absent_reference(value: Any, choices: list[Any]) -> InputError:
 def rows_in(parts: Partition, shard: Shard) -> Partition:
     """The shard's rows, divided as the intersectional groups are by `parts`."""
     return parts.take(shard.sample.groups_or_whole.codes)
-
-
-def moments_in(
-    tables: list[Partition], shard: Shard, *columns: Floats
-) -> tuple[tuple[Moments, ...], ...]:
-    """For each table, those of each column. Without clusters, the rows are summed only once."""
-    if shard.sample.clusters is not None:
-        by_table = (Units(rows_in(each, shard), shard.sample) for each in tables)
-        return tuple(tuple(map(units.moments, columns)) for units in by_table)
-    finest = [*map(Units(shard.sample.groups_or_whole, shard.sample).moments, columns)]
-    return tuple(tuple(each.pooled_by(parts) for each in finest) for parts in tables)

@@ -90,11 +90,14 @@ class Estimator(NamedTuple):
 
 
 class ProxyMeans(NamedTuple):
-    """`reliability` is the share of each membership's variance that the probabilities explain."""
+    """`reliability` is the share of each membership's variance that the probabilities explain.
+
+    If any groups are known, `known` has the weighted mean corrected by those rows, and their own.
+    """
 
     weighted: Estimator
     regression: Estimator
-    known: Estimator | None
+    known: list[Estimator]
     mass: Floats
     reliability: Floats
 
@@ -126,11 +129,14 @@ def proxy_means(measure: Measure) -> Steps[ProxyMeans]:
     def normal(alpha: float) -> tuple[Floats, Floats]:
         return slopes + ndtri(alpha) * deviations, slopes - ndtri(alpha) * deviations
 
+    weighted = averaged(means[0], 0, covariances[0])
     regression = Estimator(slopes, covariances[1], normal, limits)
-    known = None if corrected is None else averaged(corrected, 1, covariances[2])
-    return ProxyMeans(
-        averaged(means[0], 0, covariances[0]), regression, known, masses[0], reliability
+    known = (
+        []
+        if corrected is None
+        else [averaged(corrected, 1, covariances[2]), averaged(means[1], 1, covariances[3])]
     )
+    return ProxyMeans(weighted, regression, known, masses[0], reliability)
 
 
 def _sums(measure: Measure, shard: Shard) -> tuple[Any, ...]:
@@ -174,7 +180,7 @@ def _covariances(
         inverse @ (masses[0] * (values - slopes @ memberships(shard))),
     ]
     if len(masses) > 1:
-        influences.append(np.einsum("eg,egr->gr", shares, errors))
+        influences += [np.einsum("eg,egr->gr", shares, errors), errors[1]]
     if (clusters := shard.sample.clusters) is not None:
         influences, masses = (
             [np.array([*map(clusters.sums, each)]) for each in both]
@@ -195,31 +201,31 @@ def proxy_range(
     """The range of a figure, and each estimate of it. `direction` is the worse way."""
     weighted, regression = figure(found.weighted), figure(found.regression)
     details = {"weighted": weighted.estimate, "regression": regression.estimate}
-    ends = np.sort(
-        [
-            weighted.estimate,
-            np.where(np.isfinite(regression.estimate), regression.estimate, weighted.estimate),
-        ],
-        axis=0,
-    )
-    unclipped = found.regression._replace(limits=(found.regression.limits[0], np.inf))
-    opposing = OPPOSING * np.maximum(
-        direction * (weighted.estimate - figure(unclipped).estimate), 0
-    )
-    low = np.minimum(weighted.low - opposing * (direction < 0), regression.low)
-    high = np.maximum(weighted.high + opposing * (direction > 0), regression.high)
+    other = np.where(np.isfinite(regression.estimate), regression.estimate, weighted.estimate)
+    # A regression that overshoots every possible rate is the surest sign of opposing effects.
+    unclipped = figure(found.regression._replace(limits=(found.regression.limits[0], np.inf)))
+    opposing = OPPOSING * np.maximum(direction * (weighted.estimate - unclipped.estimate), 0)
+    low = np.minimum(weighted.low - (opposing if direction < 0 else 0), regression.low)
+    high = np.maximum(weighted.high + (opposing if direction > 0 else 0), regression.high)
     low, high = np.fmax(low, limits[0]), np.fmin(high, limits[1])
-    estimate = ends.mean(axis=0)
-    if found.known is not None:
-        known = figure(found.known)
-        details["known"], has_known = known.estimate, np.isfinite(known.estimate)
-        # The known rows measure the bias, so they overrule a range that they refute.
-        refutes = (known.low > high) | (known.high < low)
-        is_measured = has_known & (refutes | (known.high - known.low <= 1.001 * (high - low)))
-        # Moving them into the range first keeps a chance overlap from passing for a narrow one.
-        centre = np.where(is_measured, known.estimate, np.clip(known.estimate, low, high))
-        below, above = centre - known.margins[0], centre + known.margins[1]
-        low = np.where(is_measured, known.low, np.where(has_known, np.fmax(low, below), low))
-        high = np.where(is_measured, known.high, np.where(has_known, np.fmin(high, above), high))
-        estimate = np.where(is_measured, known.estimate, estimate)
-    return Bounded(np.clip(estimate, low, high), low, high), details
+    whole = Bounded(np.clip((weighted.estimate + other) / 2, low, high), low, high)
+    if not found.known:
+        return whole, details
+    # One holds if the decision sways who states their group, and the other if the group does.
+    corrected, own = map(figure, found.known)
+    known = Bounded(
+        corrected.estimate, np.minimum(corrected.low, own.low), np.maximum(corrected.high, own.high)
+    )
+    return _narrowed(whole, known), details | {"known": known.estimate}
+
+
+def _narrowed(whole: Bounded, known: Bounded) -> Bounded:
+    """The known rows' interval takes the range's place if it is narrower, or refutes the range."""
+    refutes = (known.low > whole.high) | (known.high < whole.low)
+    is_narrower = known.high - known.low <= whole.high - whole.low
+    # Otherwise it trims the range. Moved inside first, it cannot leave a sliver by chance.
+    centre, (below, above) = np.clip(known.estimate, whole.low, whole.high), known.margins
+    low, high = np.fmax(whole.low, centre - below), np.fmin(whole.high, centre + above)
+    trimmed = np.clip(whole.estimate, low, high), low, high
+    found = np.where(refutes | is_narrower, known, trimmed)
+    return Bounded(*np.where(np.isfinite(known.estimate), found, whole))

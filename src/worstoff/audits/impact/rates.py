@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from worstoff.arrays import Floats, Ints
-from worstoff.audits.impact.divisions import moments_in, rows_in
+from worstoff.audits.impact.divisions import rows_in
 from worstoff.audits.impact.overview import Overview, Rule
 from worstoff.audits.shards import Shard, Steps
 from worstoff.data.partition import Partition
-from worstoff.stats.means import Means
+from worstoff.stats.means import Means, Units
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,19 @@ def measure_rates(
     tables = [*tables, Partition.whole(len(tables[0].codes) if tables else 1)]
     seen = overview.models[rule.model]
     centre = 0.0 if seen.score_span is None else seen.mean_score
-    counts, moments = yield partial(_sum_up, rule, tables, overview.is_plain, centre)
+    # Without clusters, each table's sums follow from those of the intersectional groups.
+    is_pooled = overview.n_clusters is None
+    summed = (
+        [Partition.unnamed(np.arange(len(tables[0].codes)), len(tables[0].codes))]
+        if is_pooled
+        else tables
+    )
+    counts, moments = yield partial(_sum_up, rule, summed, overview.is_plain, centre)
     found, heavy = [], overview.unseen_mass(rule)
     for at, parts in enumerate(tables):
         others, hits = (parts.sums(each).astype(np.intp) for each in counts.reshape(-1, 2).T)
-        rows, own = others + hits, list(moments[at] if moments else [])
+        rows = others + hits
+        own = [each.pooled_by(parts) for each in moments[0]] if is_pooled else list(moments[at])
         if overview.is_plain:  # Exact fractions, so that rounding breaks no tie and no limit.
             mass, share = rows / overview.n_rows, hits / rows
             rate = Means(share, share * (1 - share) / rows, rows.astype(np.float64), (0.0, 1.0))
@@ -61,7 +69,10 @@ def _sum_up(
     if (scores := rule.scores(shard)) is not None:
         columns += [scores, np.square(scores - centre)]
     counts = np.bincount(2 * groups.codes + favored, minlength=2 * len(groups))
-    return counts, moments_in(tables, shard, *columns) if columns else None
+    if not columns:
+        return counts, ((),)
+    by_table = (Units(rows_in(each, shard), shard.sample) for each in tables)
+    return counts, tuple(tuple(map(units.moments, columns)) for units in by_table)
 
 
 def opposition(
