@@ -98,7 +98,7 @@ def compared(bench, case, splits):
                     "Worst pair's error" if by_label else "Worst group's log loss": learner,
                     "Proxy": f"{name} ({is_right.mean():.0%} right)",
                     "Plain": mean(own["Plain"]),
-                    **{each: mean(own[each] - own["Plain"], "+.3f") for each in methods},
+                    **{each: mean(own[each] - own["Plain"]) for each in methods},
                     "Fit time over true groups'": Figure(own["time"].median()),
                 }
 

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 import worstoff as wo
 from worstoff.data.labels import read_labels
 from worstoff.data.sample import read_sample
-from worstoff.errors import InputError
+from worstoff.errors import InputError, WorstoffWarning
 from worstoff.models.validation_risk import CellMeans, validation_risk_for
 
 NAMES = np.array(["white", "black", "asian"])
@@ -231,6 +231,14 @@ def test_what_needs_each_rows_group_refuses_by_name(name, model):
     X, y, _, proxy = people(50)
     with pytest.raises(InputError, match=f"{name}.? cannot take group_probabilities"):
         clone(model).fit(X, y > 0, group_probabilities=proxy)
+
+
+@pytest.mark.parametrize("row", [[0.7, 0.3], [np.nan, np.nan]])
+def test_probabilities_that_tell_no_rows_apart_are_plain_training_and_say_so(row):
+    X, y, _, _ = people(50)
+    with pytest.warns(WorstoffWarning, match="same in every row"):
+        model = wo.RobustLinearRegressor().fit(X, y, group_probabilities=[row] * 50)
+    np.testing.assert_allclose(model.coef_, model.baseline_.coef_, atol=1e-4)
 
 
 def test_compare_and_misaligned_rows_are_refused():

@@ -16,6 +16,7 @@ from worstoff.errors import each_warning_once
 from worstoff.model_selection.dataset import Dataset
 from worstoff.model_selection.new_rows import check_rows_are_new
 from worstoff.model_selection.repeats import keep_repeats_together
+from worstoff.model_selection.weighted_risk import weighted_risk_notes
 from worstoff.models.model import Model
 from worstoff.models.refitting import outputs_of, split_pipeline
 from worstoff.objectives.losses import decisions, probabilities
@@ -101,6 +102,8 @@ def audit_rows(model: Any, rows: Dataset, baseline: Any = None, **given: Any) ->
     if len(options.get("labels", ())) == 2 and not (outer._has_one_score and inner._has_one_score):
         results = _with_auc_of_deciding_score(results, whole, rows, options)
     notes = results.notes
+    if objective and rival is not None and rows.sample.group_probabilities is not None:
+        notes.extend(weighted_risk_notes(objective, whole, rival, rows))
     for step in steps:
         rows = rows.transformed(step)
     if is_tuned:
@@ -188,7 +191,8 @@ def _focus(model: Any, rows: Dataset, has_costs: bool) -> dict[str, Any]:
     metric = "cost" if has_costs else objective.metric
     if isinstance(uncertainty, wo.Classes):
         return {"focus": f"class_{metric}"}
-    if isinstance(uncertainty, wo.Groups) or (rows.groups is None and uncertainty.needs_groups):
+    lacks_groups = rows.groups is None or rows.group_probabilities is not None
+    if isinstance(uncertainty, wo.Groups) or (lacks_groups and uncertainty.needs_groups):
         focus = f"cell_{metric}" if uncertainty.depends_on_label else metric
         return {"focus": focus, "overlapping": getattr(uncertainty, "overlapping", False)}
     if isinstance(uncertainty, wo.Empirical) or (

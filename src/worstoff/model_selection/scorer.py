@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from worstoff.arrays import Floats
 from worstoff.audits.metrics.definitions import metrics_for
 from worstoff.data.columns import check_aligned, is_frame, select_columns
 from worstoff.data.labels import label_array
@@ -39,11 +40,8 @@ class RobustScorer:
             if not is_frame(X):
                 raise InputError("group_columns needs X to be a data frame.")
             sensitive_features = select_columns(X, self.group_columns)
-        if (
-            sensitive_features is None
-            and group_probabilities is None
-            and self.uncertainty.needs_groups
-        ):
+        lacks_groups = sensitive_features is None and group_probabilities is None
+        if lacks_groups and self.uncertainty.needs_groups:
             raise InputError(
                 f"The scorer got no groups for {self.uncertainty!r}. Turn on "
                 f"sklearn.set_config(enable_metadata_routing=True) and pass sensitive_features or "
@@ -57,19 +55,7 @@ class RobustScorer:
             choices = ("log_loss", "error") if has_classes else ("squared_error",)
             needs_errors = not hasattr(estimator, "predict_proba")
             loss = choose_loss(loss, choices, self.uncertainty, needs_errors)
-        predicted, scores, _ = outputs_of(estimator, X, sensitive_features)
-        # The rows may hold a class that the training fold lacked.
-        classes: Any = getattr(estimator, "classes_", None)
-        has_scores = has_classes and scores is not None
-        if has_scores and len(unseen := np.setdiff1d(label_array(y), classes)):
-            classes, scores = [*classes, *unseen], np.pad(scores, ((0, 0), (0, len(unseen))))
-        task = "classification" if has_classes else "regression"
-        truth = read_truth(y, scores, predicted, task, None if scores is None else classes, None)
-        outcomes = read_outcomes(truth, scores, predicted, Cutoff(), "y", slice(None))
-        metrics = metrics_for(truth, None)
-        if loss not in metrics or metrics[loss].obstacle(outcomes):
-            raise InputError(f"A {type(estimator).__name__} cannot be scored by {loss!r}.")
-        losses = metrics[loss].losses(outcomes)
+        losses = row_losses(estimator, X, y, loss, sensitive_features)
         return -worst_case(losses, self.uncertainty, y=y if has_classes else None, **context).risk
 
     def get_metadata_routing(self) -> Any:
@@ -84,6 +70,24 @@ class RobustScorer:
 
     def __repr__(self) -> str:
         return f"robust_scorer({self.uncertainty!r}, loss={self.loss!r})"
+
+
+def row_losses(estimator: Any, X: Any, y: Any, loss: str, sensitive_features: Any) -> Floats:
+    """The estimator gets the groups only if it predicts with them."""
+    has_classes = is_classifier(estimator)
+    predicted, scores, _ = outputs_of(estimator, X, sensitive_features)
+    # The rows may hold a class that the training fold lacked.
+    classes: Any = getattr(estimator, "classes_", None)
+    has_scores = has_classes and scores is not None
+    if has_scores and len(unseen := np.setdiff1d(label_array(y), classes)):
+        classes, scores = [*classes, *unseen], np.pad(scores, ((0, 0), (0, len(unseen))))
+    task = "classification" if has_classes else "regression"
+    truth = read_truth(y, scores, predicted, task, None if scores is None else classes, None)
+    outcomes = read_outcomes(truth, scores, predicted, Cutoff(), "y", slice(None))
+    metrics = metrics_for(truth, None)
+    if loss not in metrics or metrics[loss].obstacle(outcomes):
+        raise InputError(f"A {type(estimator).__name__} cannot be scored by {loss!r}.")
+    return metrics[loss].losses(outcomes)
 
 
 def robust_scorer(

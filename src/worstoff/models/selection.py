@@ -5,10 +5,12 @@ from typing import Literal
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.models.validation_risk import ValidationRisk
+from worstoff.sets.groups import splits_rows
 from worstoff.stats.jackknife import jackknife_error
 
 TUNED = "the plain model at its best threshold"
 BASELINE = "It is the baseline of a robust model."
+NARROWED = "Groups are weighted by their probabilities, so the true worst loss is likely higher."
 
 
 @dataclass(frozen=True)
@@ -59,4 +61,6 @@ def select(
         f"{'a' if wins else 'no clear'} gain (standard error {error:.2g})."
     )
     reason += "" if is_held_out else " Training rows flatter both, so compare them on new rows."
+    if splits_rows(validation.uncertainty, validation.sample):
+        reason += f" {NARROWED}"
     return Selection("robust" if wins else "plain", reason, plain, robust, error)

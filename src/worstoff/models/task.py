@@ -27,12 +27,13 @@ from worstoff.data.partition import Partition
 from worstoff.data.repeats import with_repeats
 from worstoff.data.sample import Sample, read_sample, refuse_probabilities
 from worstoff.data.times import read_times
-from worstoff.errors import InputError
+from worstoff.errors import InputError, warn
 from worstoff.objectives.losses import Targets
 from worstoff.objectives.objective import Objective, choose_loss
 from worstoff.progress import progress_bars
 from worstoff.sets import ChiSquareBall, Empirical, Groups, UncertaintySet
 from worstoff.sets.base import check_set
+from worstoff.sets.groups import splits_rows
 
 LARGEST_TARGET = 1e18  # Its square must fit a float32.
 FIT_REQUESTS = {"sensitive_features": True, "group_probabilities": True, "clusters": True}
@@ -196,6 +197,8 @@ def _objective(model: Any, sample: Sample, costs: Floats | None, needs_errors: b
     if isinstance(uncertainty, str) and uncertainty == "auto":
         uncertainty = Groups() if sample.has_groups else _mild_ball(sample)
     uncertainty = clone(check_set(uncertainty))
+    if splits_rows(uncertainty, sample) and not np.ptp(sample.probable_groups()[0], axis=0).any():
+        warn("The group probabilities are the same in every row, so no group can be protected.")
     usual = ("log_loss", "error") if is_classifier(model) else ("squared_error",)
     asked, choices = getattr(model, "loss", "auto"), getattr(model, "_losses", usual)
     return Objective(choose_loss(asked, choices, uncertainty, needs_errors), costs, uncertainty)
