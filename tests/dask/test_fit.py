@@ -309,3 +309,8 @@ def test_a_linear_model_counts_the_people_in_a_category(client):
     ours = fit(wo.dask.fit, linear(), spread, clusters=spread["person"])
     assert any("few" in name for name in fit(wo.dask.fit, linear(), spread).coef_names_)
     assert not any("few" in name for name in ours.coef_names_)
+
+
+def test_group_probabilities_are_refused():
+    with pytest.raises(ValueError, match="on a cluster cannot take group_probabilities"):
+        wo.dask.fit(wo.RobustLinearClassifier(), None, None, group_probabilities=da.ones((2, 2)))

@@ -312,3 +312,9 @@ def test_dask_tells_apart_two_fits_of_one_network():
     network = wo.torch.RobustNetClassifier(hidden_layers=[2], max_epochs=1, device="cpu")
     first = tokenize(network.fit(X, X[:, 0] > 0))
     assert tokenize(network.fit(X, X[:, 1] > 0)) != first
+
+
+@pytest.mark.parametrize("kind", [RobustNetClassifier, wo.torch.FAMSClassifier])
+def test_group_probabilities_are_refused(kind):
+    with pytest.raises(ValueError, match=f"{kind.__name__} cannot take group_probabilities"):
+        kind().fit([[0], [1]], [0, 1], group_probabilities=np.eye(2))
