@@ -46,7 +46,7 @@ def test_an_audit_states_the_weighted_risk_beside_the_baselines(table, rng):
     X, y, proxy, weights = X[700:], y[700:].to_numpy(), proxy[700:], rng.integers(3, size=785)
     found = wo.audit_model(model, X, y, group_probabilities=proxy, sample_weight=weights)
     [note] = [each for each in found.results.notes if "trained for the worst-case cost" in each]
-    stated = map(float, re.search(r"is ([\d.]+), against ([\d.]+)", note).groups())
+    stated = map(float, re.search(r"at ([\d.]+), against ([\d.]+)", note).groups())
 
     pairs = np.hstack([proxy * (weights * (y == label))[:, None] for label in model.classes_])
     for each, risk in zip((model, model.baseline_), stated, strict=True):

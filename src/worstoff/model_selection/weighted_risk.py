@@ -42,6 +42,6 @@ def weighted_risk_notes(
     name = name if objective.costs is None else "cost"
     return [
         f"The model was trained for the worst-case {name} under {uncertainty!r}. On these rows "
-        f"that is {found.robust_risk:.4g}, against {found.plain_risk:.4g} for the baseline (the "
-        f"difference has a standard error of {found.standard_error:.2g}). {NARROWED}"
+        f"it is estimated at {found.robust_risk:.4g}, against {found.plain_risk:.4g} for the "
+        f"baseline (the difference has a standard error of {found.standard_error:.2g}). {NARROWED}"
     ]
