@@ -1,14 +1,12 @@
 """A hash of the values that were audited, whatever their order, container or shards."""
 
 import hashlib
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from worstoff.audits.shards import Shard, Steps
-from worstoff.data.hashing import GOLDEN_STEP, Hashes, scrambled
-from worstoff.data.partition import Partition
+from worstoff.data.hashing import GOLDEN_STEP, scrambled
 
 
 def fingerprint(outline: Shard) -> Steps[str]:
@@ -16,17 +14,14 @@ def fingerprint(outline: Shard) -> Steps[str]:
     not against forgery."""
     groups, labels = outline.sample.groups, outline.sample.labels
     given, controls = outline.sample.group_probabilities, outline.controls
-    total = yield partial(_sum_of_hashes, None if groups is None else _key_hashes(groups))
-    names = labels and labels.keys, given and given.names, controls and controls.schema.names
+    total = yield _sum_of_hashes
+    # Groups and labels are in sorted order, so their codes stand for them.
+    keys = [each and each.keys for each in (groups, labels)]
+    names = keys, given and given.names, controls and controls.schema.names
     return hashlib.sha256(repr((total % 2**64, names)).encode()).hexdigest()[:16]
 
 
-def _key_hashes(groups: Partition) -> Hashes:
-    digests = (hashlib.blake2b(repr(key).encode(), digest_size=8).digest() for key in groups.keys)
-    return np.frombuffer(b"".join(digests), "<u8")
-
-
-def _sum_of_hashes(by_group: Hashes | None, shard: Shard) -> int:
+def _sum_of_hashes(shard: Shard) -> int:
     sample, given = shard.sample, shard.sample.group_probabilities
     columns: list[Any] = [sample.mass.astype(np.float32)]  # A cluster's sums round otherwise.
     for each in shard.models:
@@ -36,11 +31,7 @@ def _sum_of_hashes(by_group: Hashes | None, shard: Shard) -> int:
         given and given.known,
         shard.controls and shard.controls.matrix,
     ]
-    bits = (
-        np.zeros(len(shard), np.uint64)
-        if by_group is None
-        else by_group[sample.groups_or_whole.codes]
-    )
+    bits = sample.groups_or_whole.codes.astype(np.uint64)
     for table in (each for each in columns if each is not None):
         for column in table.reshape(len(shard), -1).T:
             bits *= np.uint64(GOLDEN_STEP)

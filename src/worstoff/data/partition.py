@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from worstoff.arrays import Flags, Floats, Ints, renumber
 from worstoff.communicator import ALONE, Communicator, cached
-from worstoff.data.columns import factorize, group_columns, look, shared_levels, whole_if_possible
+from worstoff.data.columns import factorize, group_columns, shared_levels, whole_if_possible
 from worstoff.errors import InputError
 
 UNKNOWN_WORDS = frozenset(
@@ -21,9 +21,9 @@ UNKNOWN_WORDS = frozenset(
 
 def is_unknown(value: Any) -> bool:
     """Whether a group's value is missing, or says in so many words that it is not known."""
-    return value is None or (
-        isinstance(value, str) and look(value).replace("_", " ") in UNKNOWN_WORDS
-    )
+    if isinstance(value, str):
+        return value.strip().lower().replace("_", " ") in UNKNOWN_WORDS
+    return value is None
 
 
 class Level(NamedTuple):

@@ -69,21 +69,23 @@ def ratio(top: Bounded, bottom: Bounded, correlation: Any = 0.0) -> Bounded:
 
 def fisher_exact(hits: Floats, rows: Floats, other_hits: Any, other_rows: Any) -> Floats:
     """Two-sided p-values, as `scipy.stats.fisher_exact` gives, which takes one table at a time."""
-    counts = np.column_stack(np.broadcast_arrays(hits, rows, other_hits, other_rows))
-    tables, back = np.unique(counts.astype(np.float64), axis=0, return_inverse=True)
-    return _two_sided(*tables.T)[back.ravel()]
+    counts = np.array(np.broadcast_arrays(hits, rows, other_hits, other_rows), np.float64)
+    # Many small groups have the same counts, so each table is worked out only once.
+    order = np.lexsort(counts)
+    is_new = np.append(True, np.diff(counts[:, order]).any(axis=0))[: len(order)]
+    found = np.empty(len(order))
+    found[order] = _two_sided(*counts[:, order[is_new]])[is_new.cumsum() - 1]
+    return found
 
 
 def _two_sided(hits: Floats, rows: Floats, other_hits: Floats, other_rows: Floats) -> Floats:
     """The probability of every count that is no likelier than the one seen."""
     all_hits, total = hits + other_hits, rows + other_rows
 
-    def log_probability(count: Floats, at: Any = slice(None)) -> Floats:
+    def log_probability(count: Floats) -> Floats:
         """It is minus infinity for a count that the margins rule out."""
-        own, others, both, whole = rows[at], other_rows[at], all_hits[at], total[at]
-        return (
-            _log_choose(own, count) + _log_choose(others, both - count) - _log_choose(whole, both)
-        )
+        ways = _log_choose(rows, count) + _log_choose(other_rows, all_hits - count)
+        return ways - _log_choose(total, all_hits)
 
     mode = np.floor((rows + 1) * (all_hits + 1) / (total + 2))
     seen, side = log_probability(hits) + 1e-7, np.where(hits < mode, -1, 1)
@@ -93,17 +95,35 @@ def _two_sided(hits: Floats, rows: Floats, other_hits: Floats, other_rows: Float
         is_likelier = (log_probability(middle) > seen) | (middle == near)
         near, far = np.where(is_likelier, middle, near), np.where(is_likelier, far, middle)
 
-    # A tail is spent within a few standard deviations, so tables are summed by their length.
-    share = all_hits / np.maximum(total, 1)
-    deviation = np.sqrt(np.minimum(rows, other_rows) * share * (1 - share))
-    lengths = 2 ** np.ceil(np.log2(TAIL_DEVIATIONS * deviation + 16))
-    found = np.zeros(len(hits))
-    for length in np.unique(lengths):
-        steps, alike = np.arange(length)[:, None], np.flatnonzero(lengths == length)
-        for at in np.array_split(alike, 1 + int(len(alike) * length) // MOST_TERMS):
-            tails = hits[at] + side[at] * steps, far[at] - side[at] * steps
-            found[at] = sum(np.exp(log_probability(each, at)).sum(axis=0) for each in tails)
+    # A tail upwards is the other group's tail downwards.
+    tails = [(hits, side), (far, -side)]
+    found = sum(
+        np.exp(log_probability(start))
+        * _lower_tail(
+            *np.where(way < 0, [start, rows, other_rows], [all_hits - start, other_rows, rows]),
+            all_hits,
+        )
+        for start, way in tails
+    )
     return np.where(log_probability(mode) > seen, np.minimum(found, 1), 1.0)
+
+
+def _lower_tail(start: Floats, rows: Floats, other_rows: Floats, all_hits: Floats) -> Floats:
+    """The probability of `start` hits or fewer, over that of `start` itself."""
+    # A tail is spent within a few standard deviations, so tables are summed by its length.
+    share = all_hits / np.maximum(rows + other_rows, 1)
+    deviation = np.sqrt(np.minimum(rows, other_rows) * share * (1 - share))
+    lengths, found = 2 ** np.ceil(np.log2(TAIL_DEVIATIONS * deviation + 16)), np.ones(len(start))
+    for length in np.unique(lengths):
+        alike = np.flatnonzero(lengths == length)
+        for at in np.array_split(alike, 1 + int(len(alike) * length) // MOST_TERMS):
+            count = start[at] - np.arange(length)[:, None]
+            others = all_hits[at] - count
+            steps = np.maximum(count, 0) * np.maximum(other_rows[at] - others, 0)
+            found[at] += np.cumprod(steps / ((rows[at] - count + 1) * (others + 1)), axis=0).sum(
+                axis=0
+            )
+    return found
 
 
 def _log_choose(total: Floats, some: Floats) -> Floats:

@@ -63,10 +63,11 @@ class Breakdown:
         if self.metric.is_pooled:
             return judged_if_pooled(self.estimate, self.high)
         judged, among = self.estimate.copy(), self.ranking
-        by_column: dict[Any, list[int]] = {}
-        for part in among.tolist():  # Groups that overlap are judged as if each column were alone.
-            first = next(iter(self.keys[part]), None)
-            by_column.setdefault(isinstance(first, Level) and first.column, []).append(part)
+        by_column: dict[Any, Any] = {None: among} if len(among) else {}
+        if self.keys and isinstance(next(iter(self.keys[0]), None), Level):
+            by_column = {}  # Groups that overlap are judged as if each column were alone.
+            for part in among.tolist():
+                by_column.setdefault(self.keys[part][0].column, []).append(part)
         for parts in by_column.values():
             groups = {self.keys[part][:-1] for part in parts} if self.metric.by == "cell" else ()
             figures = [each[parts] for each in (self.estimate, self.shrunk, self.low, self.high)]

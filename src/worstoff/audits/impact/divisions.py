@@ -31,8 +31,9 @@ class Division:
 
 def divisions_of(groups: Partition, reference: Any, is_crossed: bool) -> list[Division]:
     wanted = _read_reference(reference, groups)
-    tables = [_column(groups, at) for at in range(len(groups.names))]
-    if is_crossed and len(tables) > 1:
+    several = len(groups.names) > 1
+    tables = [_column(groups, at) for at in range(len(groups.names)) if several]
+    if is_crossed or not several:
         tables.append(Partition(np.arange(len(groups)), groups.keys, groups.names))
     return [_division(each, wanted) for each in tables]
 
@@ -45,7 +46,9 @@ def _column(groups: Partition, at: int) -> Partition:
 
 
 def _division(parts: Partition, wanted: dict[str, Any]) -> Division:
-    unknown = np.array([any(map(is_unknown, key)) for key in parts.keys])
+    unknown = np.any(
+        [[*map(is_unknown, column)] for column in zip(*parts.keys, strict=True)], axis=0
+    )
     named = [(at, wanted[name]) for at, name in enumerate(parts.names) if name in wanted]
     if not named:
         return Division(parts, unknown, None)

@@ -60,6 +60,11 @@ class ComparedGroups:
         return break_down(IMPACT_METRICS["favorable_rate"], means, self.division.parts, self.alpha)
 
     @cached_property
+    def rate(self) -> Bounded:
+        """Of every group, whether or not it takes part."""
+        return Bounded.of(self.rates.rate, self.alpha)
+
+    @cached_property
     def judged(self) -> Floats:
         """Among very many groups the extremes are luck, so small ones' rates are shrunk."""
         return self.breakdown.estimate if self.is_literal else self.breakdown.judged
@@ -89,14 +94,16 @@ class ComparedGroups:
         return k * (len(self.among) - k) + k * (k - 1) / 2
 
     def against_reference(
-        self, contrast: Callable[..., Bounded], means: Means, correlation: Any, alpha: float
+        self, contrast: Callable[..., Bounded], correlation: Any, means: Means | None = None
     ) -> Bounded:
-        """The reference may be the luckiest of several, so its lower bound allows for them all."""
-        reference = means.take(np.array([self.reference]))
-        theirs = Bounded.of(reference, alpha)
-        if len(self.candidates) > 2:
-            theirs = theirs._replace(low=reference.bounds(alpha / (len(self.candidates) - 1))[0])
-        return contrast(Bounded.of(means, alpha), theirs, correlation)
+        """Of the rates, unless other `means` are given.
+
+        The reference may be the luckiest of several, so its lower bound allows for them all.
+        """
+        own = self.rate if means is None else Bounded.of(means, self.alpha)
+        reference, n_others = np.array([self.reference]), max(len(self.candidates) - 1, 1)
+        low, _ = (means or self.rates.rate).take(reference).bounds(self.alpha / n_others)
+        return contrast(own, own.take(reference)._replace(low=low), correlation)
 
     def figures(self, name: str, found: Bounded | str, own: float, **more: Any) -> GroupFigures:
         """`found` may be a reason why there are none. `own` is the reference's, against itself."""
@@ -131,7 +138,7 @@ class ComparedGroups:
 
 def rate_figures(groups: ComparedGroups) -> tuple[GroupFigures, WorstGroup]:
     """Every group has a rate, but a limit is only on those that take part."""
-    found = Bounded.of(groups.rates.rate, groups.alpha)
+    found = groups.rate
     reasons = np.full(len(found.estimate), None, object)
     figures = GroupFigures(IMPACT_METRICS["favorable_rate"], *found, reasons, judged=groups.judged)
     return figures, groups.breakdown.worst
@@ -154,14 +161,14 @@ def impact_ratios(
         hits, rows = _effective_counts(rate, 1 - np.min(correlation))
     p_values[others] = fisher_exact(hits[others], rows[others], hits[reference], rows[reference])
     flagged[:] = (p_values <= 2 * alpha / n_comparisons) & (rate.mean < rate.mean[reference])
-    found = groups.against_reference(ratio, rate, correlation, alpha)
+    found = groups.against_reference(ratio, correlation)
     judged = groups.judged / groups.judged[reference]
     figures = groups.figures("impact_ratio", found, 1, details=details, judged=judged)
 
     joint = Bounded.of(rate, alpha / groups.n_comparisons)
     joint_high = ratio(joint, joint.take(reference), correlation).high
     # Another candidate may truly have the highest rate.
-    own = Bounded.of(rate, alpha)
+    own = groups.rate
     rival = groups.candidates[np.argmax(own.high[groups.candidates])]
     lows = ratio(own, own.take(rival), np.min(correlation)).low[groups.among[groups.among != rival]]
     return figures, groups.lowest(figures, joint_high, lows.min())
@@ -181,7 +188,7 @@ def shortfalls(groups: ComparedGroups, correlation: Any, n_rows: int) -> GroupFi
     """In people. Weights are scaled to a mean of 1."""
     if groups.reference is None:
         return groups.figures("shortfall", NO_PAIR, 0)
-    gap = groups.against_reference(difference, groups.rates.rate, correlation, groups.alpha)
+    gap = groups.against_reference(difference, correlation)
     lacking = Bounded(0 - gap.estimate, -gap.high, -gap.low)
     return groups.figures("shortfall", lacking.times(groups.rates.mass * n_rows), 0)
 
@@ -199,7 +206,7 @@ def mean_differences(groups: ComparedGroups, correlation: Any) -> GroupFigures:
     both = rates.rows + rates.rows[reference]
     pooled = share * spread + (1 - share) * spread[reference]
     noise = share**2 * rates.squares.variance + (1 - share) ** 2 * rates.squares.variance[reference]
-    gap = groups.against_reference(difference, rates.score, correlation, groups.alpha)
+    gap = groups.against_reference(difference, correlation, rates.score)
     with np.errstate(divide="ignore", invalid="ignore"):
         found = gap.times(np.where(pooled > 0, np.sqrt((both - 2) / both / pooled), np.nan))
         margin = ndtri(groups.alpha) * found.estimate * np.sqrt(noise) / (2 * pooled)

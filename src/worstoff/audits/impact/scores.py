@@ -65,7 +65,7 @@ def cutoff_curve(
         rate = replace(own.rate, mean=share, variance=share * (1 - share) / own.rate.size)
         there = replace(groups, rates=replace(own, rate=rate))
         if there.reference is not None and share[there.reference] > 0:
-            ratios = there.against_reference(ratio, rate, np.min(correlation), groups.alpha)
+            ratios = there.against_reference(ratio, np.min(correlation))
             figures = there.figures("impact_ratio", ratios, 1)
             found[:, at] = figures.estimate, figures.low, figures.high
     return CutoffCurve(cutoffs, favored.sum(axis=1), rates, *found)
