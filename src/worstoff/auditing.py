@@ -228,7 +228,8 @@ class Audit:
         return plain_text(audit_text(self.results, self.model_summary))
 
     def _record(self, summary: Summary | None) -> Record:
-        values = Fingerprint("Values audited", self.results.fingerprint, "Whatever file held them")
+        method = "A hash of the values, whatever their order or file format"
+        values = Fingerprint("Values audited", self.results.fingerprint, method)
         model = summary.fingerprint if summary else None
         return self.record.plus(values, model, options=self.results.options)
 

@@ -30,10 +30,12 @@ def audit_answer(results: Results) -> Answer:
     if view and view.impact.has_favorable:
         answer = impact_answer(view, MOST_CHARTED - 3 * bool(view.baseline))
     elif view and measured:
-        limited = [each.name for each in limits if each.name in view.metrics]
-        answer = error_answer(view, [*limited, measured.focus][0], MOST_CHARTED)
+        asked = [*(each.name for each in limits), measured.focus, *view.metrics]
+        name = next((each for each in asked if each in view.metrics), measured.focus)
+        answer = error_answer(view, name, MOST_CHARTED)
     if answer and measured and measured.baseline:
         lead, text = verdict(measured)
+        text += " That is over all rows, and not for any group." * bool(view and view.is_range)
         answer = replace(
             answer, also=[*answer.also, (f"Errors against the baseline. {lead}", text)]
         )

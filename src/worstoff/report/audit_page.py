@@ -18,6 +18,7 @@ from worstoff.report.findings import leading_breakdowns, scope
 from worstoff.report.html import render_page
 from worstoff.report.impact.sections import impact_sections
 from worstoff.report.impact.view import ImpactView
+from worstoff.report.intervals import IntervalChart
 from worstoff.report.model import Summary
 from worstoff.report.page import Block, Chart, Page, Section
 from worstoff.report.plots import MOST_BARS
@@ -61,9 +62,11 @@ def _title(results: Results) -> str:
 
 def _without(first: Chart, section: Section) -> Section:
     def is_repeat(block: Block) -> bool:
-        return isinstance(block, Chart) and (block.title, block.caption) == shown
+        return isinstance(block, Chart) and rows(block) == rows(first)
 
-    shown = first.title, first.caption
+    def rows(chart: Chart) -> tuple[str, Any]:
+        return chart.title, isinstance(chart.drawing, IntervalChart) and chart.drawing.names
+
     return replace(section, blocks=[each for each in section.blocks if not is_repeat(each)])
 
 

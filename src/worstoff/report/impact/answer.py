@@ -19,8 +19,8 @@ def impact_answer(view: ImpactView, most: int) -> Answer:
     ours, theirs = (view.figure("favorable_rate", each) for each in (member, member.reference))
     sentence = (
         f"The lowest impact ratio is {stated(view, RATIO, member, worst)}, for "
-        f"{member.full_name}, of whom {ours} get {view.favoured}, against {theirs} for "
-        f"{member.reference.name}."
+        f"{member.full_name} ({_people(member)}), of whom {ours} get {view.favoured}, against "
+        f"{theirs} for {member.reference.name}."
     )
     if view.is_range:
         sentence = (
@@ -32,6 +32,9 @@ def impact_answer(view: ImpactView, most: int) -> Answer:
     if (scoring := view.scoring) and (found := scoring.extreme(RATIO)):
         text = f"The lowest ratio is {stated(scoring, RATIO, *found)}, for {found[0].full_name}."
         also.append(("By scoring rate", text))
+    if count := sum(int(each.too_small.sum()) for each in view.impact.tables):
+        text = f"The ratios leave out {count:,} of them. The summary of results has their rates."
+        also.append(("Categories under 2%", text))
     return Answer(question, sentence, _figures(view), _chart(view, RATIO, member, most), also=also)
 
 
@@ -67,6 +70,10 @@ def stated(view: ImpactView, name: str, member: Member, worst: WorstGroup) -> st
     return judged if judged == observed else f"{judged} allowing for noise ({observed} as observed)"
 
 
+def _people(member: Member) -> str:
+    return f"{member.people} {'person' if member.people == '1' else 'people'}"
+
+
 def _reading(view: ImpactView, member: Member) -> Finding:
     """Against four fifths, and against chance. Neither test is a pass mark."""
     lowest = view.impact.lowest
@@ -87,7 +94,10 @@ def _reading(view: ImpactView, member: Member) -> Finding:
             f"{text} No gap is statistically significant, which does not show that there is none.",
         )
     text += f" The gap is statistically significant for {counted(len(flagged), 'group')}"
-    if not member.is_flagged(RATIO):  # A few people's luck must not hide a real gap.
+    if view.is_range:
+        surest = min(flagged, key=lambda each: each.table.figures[RATIO].high[each.at])
+        text += f", and surest for {surest.name}, at {view.figure(RATIO, surest)}"
+    elif not member.is_flagged(RATIO):  # A few people's luck must not hide a real gap.
         other, ratio = flagged[0].full_name, view.figure(RATIO, flagged[0])
         text += f", though not for this one: the lowest is {ratio}, for {other}"
     return lead, f"{text}."
@@ -111,7 +121,10 @@ def _figures(view: ImpactView) -> list[KeyFigure]:
 
     def key_figure(label: str, name: str, member: Member) -> KeyFigure:
         detail = f"{member.name}; {view.interval(name, member)}"
-        return KeyFigure(label, view.figure(name, member), detail)
+        judged = view.written(name, member.table.figures[name].for_limits[member.at])
+        if judged != view.figure(name, member):
+            detail = f"{member.name}, allowing for noise; {view.figure(name, member)} as observed"
+        return KeyFigure(label, judged, detail)
 
     if view.is_range:  # No one group can be called the lowest.
         members = (
@@ -120,7 +133,7 @@ def _figures(view: ImpactView) -> list[KeyFigure]:
             if not each.is_reference
         )
         return [
-            KeyFigure("Range of the impact ratio", view.figure(RATIO, each), each.name)
+            KeyFigure(each.name, view.figure(RATIO, each), "the range of the impact ratio")
             for each in members
         ]
     more = []

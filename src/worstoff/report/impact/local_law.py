@@ -14,7 +14,7 @@ def summary_of_results(views: list[ImpactView]) -> Iterator[Block]:
     """`views` are of the selections, of the scores, or of both."""
     for view in views:
         if view.impact.median is not None:
-            text = f"The median score of all applicants is {view.impact.median:.10g}."
+            text = f"The median score of all applicants is {view.impact.median:.7g}."
             yield "Median score", f"{text} The scoring rate is the share who get {view.favoured}."
         yield from (_table(view, each) for each in view.impact.tables)
     tables = views[0].impact.tables

@@ -38,10 +38,10 @@ def _charts(view: ImpactView, name: str, table: ImpactTable) -> Iterator[Chart]:
 
 def _table_blocks(view: ImpactView, index: int, most: int | None) -> Iterator[Block]:
     table = view.impact.tables[index]
-    if index == 0:
-        yield tables.key_to_columns(view)
     yield from _charts(view, RATIO, table)
     yield tables.impact_table(view, table, most)
+    if index == 0:
+        yield tables.key_to_columns(view)
     if view.is_range:
         yield tables.estimator_table(view, table, most)
     if view.baseline:

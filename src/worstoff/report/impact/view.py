@@ -126,7 +126,8 @@ class ImpactView:
         if name == "shortfall":
             return f"{value:.1f}" if 0.05 <= abs(value) < 10 else f"{round(value):,}"
         if name in IMPACT_METRICS:
-            return "+" * (value > 0) + beside(value, bounds)
+            sizes = [*bounds, *(-each for each in bounds)]
+            return "0.00" if abs(value) < 0.005 else "+" * (value > 0) + beside(value, sizes)
         return number(value, self.metrics[name])
 
     def between(self, name: str, low: float, high: float) -> str:
