@@ -112,3 +112,33 @@ def test_a_notebook_gets_the_page_in_a_sandboxed_frame(awkward):
     cell = awkward._repr_html_()
     assert Page(cell).tags == ["iframe"]
     assert awkward.to_html() in unescape(cell)
+
+
+def test_the_first_screen_answers_the_limit_and_holds_the_cautions():
+    y, groups = np.tile([0, 1], 1000), np.repeat(["a", "b"], 1000)
+    said = np.where((groups == "b") & (np.arange(2000) % 10 == 1), 0, y)
+    result = wo.audit(
+        y, y_pred=said, sensitive_features=groups, limits=["error<=0.5", "recall>=0.9"]
+    )
+    result.results.cautions.append("Take care.")
+    screen, _, rest = result.to_html().partition("<nav>")
+    text = " ".join(Page(screen).text.split())
+    assert "The lowest recall of any group is 80." in text
+    assert text.index("Take care.") < text.index("Limit broken. recall") < text.index("Limit kept")
+    assert Page(screen).tags.count("figure") == 1
+    links = list(Page(rest.partition("</nav>")[0]).links)
+    assert len(links) > 3
+    assert all(f'id="{each[1:]}"' in rest for each in links)
+
+
+def test_a_limit_on_parity_is_answered_first():
+    groups, said = (
+        np.repeat(["a", "b"], 1000),
+        np.tile(np.arange(1000), 2) < np.repeat([500, 398], 1000),
+    )
+    limit = "demographic_parity_ratio>=0.8"
+    text = " ".join(
+        repr(wo.audit(said, y_pred=said, sensitive_features=groups, limits=limit)).split()
+    )
+    assert text.startswith("The rate of the decision True ranges from 39.8% for b to 50.0% for a")
+    assert "ratio of 0.796." in text

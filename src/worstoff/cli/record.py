@@ -32,8 +32,7 @@ def file_fingerprint(subject: str, path: Path) -> Fingerprint:
         return Fingerprint(f"{subject} file", file_checksum(path), "SHA-256", shown(path).name)
     files = files_of(path)
     method = (
-        f"SHA-256 of the checksums of {counted(len(files), 'file')}. In the folder: find -L . "
-        f"-name '*.parquet' -type f | LC_ALL=C sort | xargs -d '\\n' sha256sum | sha256sum"
+        f"SHA-256 of what sha256sum prints for {counted(len(files), 'file')}, sorted, as ./NAME"
     )
     digest = folder_checksum(root_of(path), files)
     return Fingerprint(f"{subject} files", digest, method, _name(path))

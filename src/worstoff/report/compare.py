@@ -50,9 +50,8 @@ def comparison_page(compared: "MethodComparison", record: Record) -> str:
     from worstoff.report.html import render_page
 
     sections = [Section("Findings", _findings(compared))]
-    sections += [
-        Section(each.title, [each]) for each in (_table(compared), *comparison_charts(compared))
-    ]
+    blocks: list[TextTable | Chart] = [_table(compared), *comparison_charts(compared)]
+    sections += [Section(each.title, [each]) for each in blocks]
     page = Page("Methods compared", _scope(compared), _answer(compared), sections, record, _METHODS)
     return render_page(page)
 

@@ -71,6 +71,6 @@ def titled_chart(view: ImpactView, name: str, members: list[Member], by: str) ->
     total = sum(np.count_nonzero(~np.isnan(t.figures[name].estimate) & ~t.unknown) for t in tables)
     if total > len(members):
         end = "highest" if view.metrics[name].direction > 0 else "lowest"
-        caption += f" Of {counted(total, 'group')}, only some of the {end} are shown."
+        caption += f" Of {counted(int(total), 'group')}, only some of the {end} are shown."
     title = f"{capitalised(view.title(name))} by {by}"
     return Chart(title, figure_chart(view, name, members), caption)

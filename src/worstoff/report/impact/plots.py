@@ -1,5 +1,7 @@
 """Every plot of an impact audit, by name."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -40,13 +42,12 @@ def cutoff_plot(view: ImpactView, tables: list[ImpactTable]) -> Figure:
             handles += axes.plot(shares, ratios, marker=marker, color=colour, markersize=3.5)
             axes.fill_between(shares, low, high, color=colour, alpha=0.13, linewidth=0)
             top = np.nanmax([top, *ratios])
-        # A legend drops a label that begins with an underscore, unless it is passed like this.
         labels = [plots.shortened(each.name, 22 if is_narrow else 30) for each in members]
         for guide in guides(view, "impact_ratio"):
             handles.append(axes.axhline(guide.value, **plots.guide_style(guide)))
             labels.append(guide.label.partition(": a guide")[0])
         handles.append(axes.axvline(view.impact.favorable_rate.estimate, color="#1c2430", ls=":"))
-        place = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
+        place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
         if is_narrow:
             place = {"loc": "upper center", "bbox_to_anchor": (0.42, -0.25), "ncols": 2}
         axes.legend(handles, [*labels, "As decided"], columnspacing=0.8, **place)

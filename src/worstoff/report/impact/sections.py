@@ -24,7 +24,7 @@ def impact_sections(view: ImpactView) -> Iterator[Section]:
     if view.has_curves:
         yield Section("Impact at other cut-offs", [*_cutoff_blocks(view)])
     for table in view.impact.tables if view.error_names else []:
-        blocks = [
+        blocks: list[Block] = [
             *_charts(view, view.error_names[0], table),
             *tables.error_tables(view, table, most),
         ]

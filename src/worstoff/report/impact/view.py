@@ -69,11 +69,11 @@ class ImpactView:
 
     @cached_property
     def baseline(self) -> "ImpactView | None":
-        return self.impacts.baseline and replace(self, impact=self.impacts.baseline)
+        return replace(self, impact=self.impacts.baseline) if self.impacts.baseline else None
 
     @cached_property
     def scoring(self) -> "ImpactView | None":
-        return self.impacts.scoring and replace(self, impact=self.impacts.scoring)
+        return replace(self, impact=self.impacts.scoring) if self.impacts.scoring else None
 
     @property
     def with_scoring(self) -> list["ImpactView"]:
