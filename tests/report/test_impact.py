@@ -207,8 +207,10 @@ def test_probabilities_give_ranges_and_never_the_weighted_figure_alone(rng, labe
 )
 def test_an_audit_with_no_ratio_says_why(given, reason):
     scores = np.linspace(1, 0, len(given["y_pred"]))
-    for text in both(wo.audit(None, scores, **given)):
+    for text in both(result := wo.audit(None, scores, **given)):
         assert f"There is no impact ratio, because {reason}" in text
+    with pytest.raises(wo.InputError, match="no plot 'impact_ratio'"):
+        result.plot()
 
 
 def test_names_stay_text(rng):

@@ -34,7 +34,7 @@ def test_the_page_is_self_contained_and_names_stay_text(awkward, tmp_path):
     html = awkward.to_html(tmp_path / "audit.html")
     page = Page(html)
     assert (tmp_path / "audit.html").read_text("utf-8") == html
-    assert page.tags.count("figure") == 4
+    assert page.tags.count("figure") == 5
     assert all(link.startswith("#") for link in page.links)
     assert not {"script", "i", "b", "link"} & set(page.tags)
     assert all(name.replace("\x1b", r"\x1b") in page.text for name in AWKWARD)

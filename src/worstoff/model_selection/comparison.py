@@ -1,5 +1,6 @@
 """`compare`. LightGBM and torch can crash together, so each trains in a process of its own."""
 
+import hashlib
 import time
 import warnings
 from collections import defaultdict
@@ -14,6 +15,7 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 import worstoff as wo
 from worstoff.data.columns import group_columns, require_columns
 from worstoff.data.labels import classes_of, is_quantity, read_labels
+from worstoff.data.partition import read_groups
 from worstoff.data.quantities import groups_as_given
 from worstoff.data.sample import refuse_probabilities
 from worstoff.errors import (
@@ -32,7 +34,7 @@ from worstoff.models.fingerprints import inner_fits
 from worstoff.models.refitting import final_step, outputs_of
 from worstoff.postprocessing.wrapped import fit_copy
 from worstoff.progress import progress_bars
-from worstoff.report.record import Record
+from worstoff.report.record import Fingerprint, Record
 
 if TYPE_CHECKING:
     from worstoff.model_selection.dataset import Dataset
@@ -104,7 +106,7 @@ def compare(
         raise InputError(f"compare needs two or more classes, not the values {listed(classes)}.")
     if sensitive_features is None:
         raise InputError("compare measures each method by group, so it needs sensitive_features.")
-    problems = warn_of_problems(rows, False)
+    problems, fingerprint = warn_of_problems(rows, False), _fingerprint(rows)
     rows, _, split_notes, cautions = prepare_split(rows, False, split, independent_rows)
     seeds = [(random_state + turn) % 2**32 for turn in range(n_splits)]
     splits, results = rows.splits(False, test_size, seeds), list[MethodResult]()
@@ -152,10 +154,20 @@ def compare(
     options = {"methods": [*dict.fromkeys(name for name, _ in chosen)], "uncertainty": uncertainty}
     options |= {"n_splits": n_splits, "test_size": test_size, "random_state": random_state}
     options |= {"pos_label": pos_label, "split": split, "independent_rows": independent_rows}
-    record = Record(options=options)
+    record = Record(options=options).plus(fingerprint)
     return MethodComparison(
         results, rows.n_rows, share, told, rows.times is not None, doubts, record
     )
+
+
+def _fingerprint(rows: "Dataset") -> Fingerprint:
+    hashed = hashlib.sha256()
+    for each in read_labels(rows.target), read_groups(rows.groups):
+        hashed.update(repr(each.keys).encode() + each.codes.astype("<i8").tobytes())
+    for part in rows.features.iter_slices():
+        hashed.update(part.write_ndjson().encode())
+    subject = "labels, groups and features" if rows.features.width else "labels and groups"
+    return Fingerprint("Values compared", hashed.hexdigest(), f"SHA-256 of the {subject}")
 
 
 @contextmanager

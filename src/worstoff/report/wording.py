@@ -68,8 +68,8 @@ def extreme(metric: Metric) -> str:
     return f"{'lowest' if metric.direction < 0 else 'highest'} {printable(metric.title)}"
 
 
-def bounds_on(limits: Iterable[Limit], name: str) -> list[float]:
-    return [parse_limit(each.text)[2] for each in limits if each.name == name]
+def bounds_on(limits: Iterable[Limit], *names: str) -> list[float]:
+    return [parse_limit(each.text)[2] for each in limits if each.name in names]
 
 
 def beside(value: float, bounds: Iterable[float], digits: int = 2, form: str = "f") -> str:

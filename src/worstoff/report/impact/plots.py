@@ -14,8 +14,8 @@ _LINES = {"o": plots.MODEL_COLOUR, "s": plots.BASELINE_COLOUR, "^": "#2a7f62", "
 
 
 def plot_names(view: ImpactView) -> list[str]:
-    """The one that answers the question first."""
-    names = sorted(view.metrics, key=lambda name: name != "impact_ratio")
+    """Of the figures that some group has."""
+    names = [name for name in view.metrics if lowest_members(view, name, view.impact.tables, 1)]
     return names + ["cutoffs"] * view.has_curves
 
 
