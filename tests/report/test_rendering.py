@@ -142,3 +142,12 @@ def test_a_limit_on_parity_is_answered_first():
     )
     assert text.startswith("The rate of the decision True ranges from 39.8% for b to 50.0% for a")
     assert "ratio of 0.796." in text
+
+
+def test_the_answer_gives_the_figure_that_broke_the_limit():
+    groups = np.repeat([*"abcde"], 2500)
+    is_wrong = np.tile(np.arange(2500), 5) < np.repeat([501, 480, 485, 490, 495], 2500)
+    given = {"y_pred": is_wrong, "sensitive_features": groups, "limits": "error<=0.2"}
+    result = wo.audit(np.zeros(12_500, bool), **given)
+    assert result.worst_group().estimate < 0.2
+    assert repr(result).startswith("The highest error rate of any group is 20.04%, for group: a")

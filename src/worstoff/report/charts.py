@@ -18,15 +18,18 @@ def metric_chart(
 ) -> IntervalChart:
     model, baseline = measured.model[name], measured.rival(name)
     metric, shown = model.metric, measured.worst_parts(name, most)
+    bounds = bounds_on(limits, name)
 
     def series(each: Breakdown) -> Series:
         values = each.estimate[shown]
-        texts = ["undefined" if math.isnan(value) else number(value, metric) for value in values]
+        texts = [
+            "undefined" if math.isnan(value) else number(value, metric, bounds) for value in values
+        ]
         return Series(values, each.low[shown], each.high[shown], texts)
 
     overall = model.overall.estimate
     guides = [] if math.isnan(overall) else [Guide(overall, f"All rows: {number(overall, metric)}")]
-    guides += [Guide(at, f"Limit: {number(at, metric)}", True) for at in bounds_on(limits, name)]
+    guides += [Guide(at, f"Limit: {number(at, metric)}", True) for at in bounds]
     names = [part_name(model.keys[part], model, measured) for part in shown]
     theirs = series(baseline) if baseline is not None and len(baseline.ranking) else None
     axis = capitalised(printable(metric.title))

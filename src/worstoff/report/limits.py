@@ -83,7 +83,7 @@ def _impact_figure(view: ImpactView, limit: Limit) -> str:
         return _figure(limit, written, whose)
     end = "its worse end, " * (limit.estimate in (limit.low, limit.high))
     ends, judged = span(limit.low, limit.high, written), written(limit.estimate)
-    return f"Over all groups the range is {ends}. The figure is {end}{judged}{whose}."
+    return f"Whichever group is worst off, its range is {ends}. The figure is {end}{judged}{whose}."
 
 
 def _figure(limit: Limit, written: Callable[[float], str], whose: str) -> str:

@@ -8,6 +8,7 @@ from worstoff.audits.impact.tables import FOUR_FIFTHS
 from worstoff.audits.limits import Limit
 from worstoff.audits.measurements import Measurements
 from worstoff.audits.metrics.parity import compared_rates
+from worstoff.data.sample import public_key
 from worstoff.errors import printable
 from worstoff.report.charts import titled_chart
 from worstoff.report.findings import (
@@ -50,7 +51,7 @@ def outcome_answer(measured: Measurements, limits: list[Limit], most: int) -> An
         limited = filter(None, (complete.model.get(each.name) for each in limits))
         lead = next((each for each in limited if len(each.ranking) > 1), lead)
         measured = measured.including({lead.metric.name} & measured.derivable.keys())
-        answer = _level_answer(measured, lead)
+        answer = _level_answer(measured, lead, limits)
     answer = replace(answer, figures=[*answer.figures, *_parity_figure(measured, limits)][:4])
     charted = (each for each in (lead, *leading_breakdowns(measured)) if len(each.ranking) > 1)
     if (first := next(charted, None)) is None:
@@ -81,7 +82,7 @@ def _parity_figure(measured: Measurements, limits: list[Limit]) -> list[KeyFigur
         for label, each in ratios.items()
     )
     detail = "; ".join([first[1], *map(" ".join, others)])
-    return [KeyFigure("Lowest group's rate over the highest's", first[0], detail)]
+    return [KeyFigure("Parity ratio: lowest rate over highest", first[0], detail)]
 
 
 def _verdict_figures(measured: Measurements) -> list[KeyFigure]:
@@ -110,17 +111,26 @@ def _verdict_figures(measured: Measurements) -> list[KeyFigure]:
     return figures
 
 
-def _level_answer(measured: Measurements, lead: Breakdown) -> Answer:
+def _level_answer(measured: Measurements, lead: Breakdown, limits: list[Limit]) -> Answer:
     metric, worst, title = lead.metric, lead.worst, printable(lead.metric.title)
     question = "Whom does the model serve least well?"
     if lead.overall.reason:
         return Answer(question, f"The {title} is undefined, because {lead.overall.reason}.")
-    overall = number(lead.overall.estimate, metric)
+    overall = number(lead.overall.estimate, metric, bounds_on(limits, f"overall_{metric.name}"))
     figures = [KeyFigure(f"Overall {title}", overall, interval(lead.overall, metric))]
     sentence = f"The {title} is {with_interval(lead.overall, metric)} over all rows."
     if len(lead.ranking) > 1:
-        value, part = number(worst.estimate, metric), lead.ranking[0]
-        if value != number(worst.observed, metric):
+        if limit := next((each for each in limits if each.name == metric.name), None):
+            # The answer must be the figure that was judged, which is seldom a shrunk one.
+            worst = replace(
+                worst, group=limit.group, estimate=limit.estimate, observed=limit.observed
+            )
+        bounds, part = (
+            bounds_on(limits, metric.name),
+            [*map(public_key, lead.keys)].index(worst.group),
+        )
+        value = figure = number(worst.estimate, metric, bounds)
+        if value != number(worst.observed, metric, bounds):
             value += " after adjusting for sampling noise"
         chance = f", but the differences may be chance: no {PART_NOUNS[metric.by]} stands out"
         sentence = (
@@ -130,7 +140,7 @@ def _level_answer(measured: Measurements, lead: Breakdown) -> Answer:
         )
         who = f"{part_name(lead.keys[part], lead, measured)}; {interval(worst, metric)}"
         label = capitalised(extreme(metric))
-        figures.insert(0, KeyFigure(label, number(worst.estimate, metric), who))
+        figures.insert(0, KeyFigure(label, figure, who))
     elif not measured.risk:
         question = "How well does the model do?"
     if (risk := measured.risk) and metric.name == measured.focus:

@@ -82,9 +82,12 @@ def beside(value: float, bounds: Iterable[float], digits: int = 2, form: str = "
     return f"{value:.{digits}{form}}"
 
 
-def number(value: float, metric: Metric) -> str:
+def number(value: float, metric: Metric, bounds: Sequence[float] = ()) -> str:
+    """`bounds` are those of any limits on it."""
     if metric.is_rate:
-        return f"{value:.1%}"
+        return beside(100 * value, [100 * each for each in bounds], 1) + "%"
+    if any(math.isclose(value, each, rel_tol=1e-3) for each in bounds):
+        return beside(value, bounds, 4, "g")
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.4g}".rstrip(".")
 
 

@@ -6,7 +6,7 @@ from worstoff.audits.limits import ROUNDING
 from worstoff.report.impact.charts import figure_chart, lowest_members, titled_chart
 from worstoff.report.impact.view import RATIOS, ImpactView, Member, columns_of
 from worstoff.report.page import Answer, Chart, KeyFigure
-from worstoff.report.wording import Finding, capitalised, counted, extreme, span
+from worstoff.report.wording import Finding, counted, extreme, span
 
 RATIO, ADJUSTED = RATIOS
 
@@ -56,9 +56,8 @@ def error_answer(view: ImpactView, name: str, most: int) -> Answer | None:
         f"The {subject} may be that of {member.full_name}, which is "
         f"{stated(view, name, member, worst)}: the groups are known only as probabilities."
     )
-    figures = [KeyFigure(capitalised(subject), view.figure(name, member), member.full_name)]
     question = "Whom does the model serve least well?"
-    return Answer(question, sentence, figures, _chart(view, name, member, most))
+    return Answer(question, sentence, _ranges(view, name), _chart(view, name, member, most))
 
 
 def stated(view: ImpactView, name: str, member: Member, worst: WorstGroup) -> str:
@@ -126,16 +125,8 @@ def _figures(view: ImpactView) -> list[KeyFigure]:
             detail = f"{member.name}, allowing for noise; {view.figure(name, member)} as observed"
         return KeyFigure(label, judged, detail)
 
-    if view.is_range:  # No one group can be called the lowest.
-        members = (
-            each
-            for each in lowest_members(view, RATIO, view.impact.tables, 4)
-            if not each.is_reference
-        )
-        return [
-            KeyFigure(each.name, view.figure(RATIO, each), "the range of the impact ratio")
-            for each in members
-        ]
+    if view.is_range:
+        return _ranges(view, RATIO)
     more = []
     if ADJUSTED in view.metrics and (adjusted := view.extreme(ADJUSTED)):
         more.append(key_figure("Lowest ratio after controls", ADJUSTED, adjusted[0]))
@@ -145,6 +136,15 @@ def _figures(view: ImpactView) -> list[KeyFigure]:
     lowest = [key_figure(f"Lowest ratio by {columns_of(m.table)}", RATIO, m) for m, _ in extremes]
     overall = f"{view.impact.favorable_rate.estimate:.1%}"
     return [*lowest, *more, KeyFigure("Of all the people", overall, f"get {view.favoured}")][:4]
+
+
+def _ranges(view: ImpactView, name: str) -> list[KeyFigure]:
+    """Of the few worst groups, since no one of them can be called the worst."""
+    return [
+        KeyFigure(each.name, view.figure(name, each), f"the range of the {view.title(name)}")
+        for each in lowest_members(view, name, view.impact.tables, 4)
+        if not (name == RATIO and each.is_reference)
+    ]
 
 
 def _chart(view: ImpactView, name: str, lowest: Member, most: int) -> Chart:

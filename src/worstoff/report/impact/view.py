@@ -121,14 +121,12 @@ class ImpactView:
         if name in RATIOS:  # These are floors, so it does no harm to round down onto one.
             floors = (FOUR_FIFTHS, *bounds)
             return beside(value, [at for at in floors if not value > at == round(value, 2)])
-        if self.metrics[name].is_rate:
-            return beside(100 * value, [100 * each for each in bounds], 1) + "%"
         if name == "shortfall":
             return f"{value:.1f}" if 0.05 <= abs(value) < 10 else f"{round(value):,}"
-        if name in IMPACT_METRICS:
+        if name == "standardized_mean_difference":
             sizes = [*bounds, *(-each for each in bounds)]
             return "0.00" if abs(value) < 0.005 else "+" * (value > 0) + beside(value, sizes)
-        return number(value, self.metrics[name])
+        return number(value, self.metrics[name], bounds)
 
     def between(self, name: str, low: float, high: float) -> str:
         return span(low, high, lambda value: self.written(name, value))
