@@ -68,8 +68,8 @@ def extreme(metric: Metric) -> str:
     return f"{'lowest' if metric.direction < 0 else 'highest'} {printable(metric.title)}"
 
 
-def bounds_on(limits: Iterable[Limit], name: str) -> list[float]:
-    return [parse_limit(each.text)[2] for each in limits if each.name == name]
+def bounds_on(limits: Iterable[Limit], *names: str) -> list[float]:
+    return [parse_limit(each.text)[2] for each in limits if each.name in names]
 
 
 def beside(value: float, bounds: Iterable[float], digits: int = 2, form: str = "f") -> str:
@@ -82,9 +82,12 @@ def beside(value: float, bounds: Iterable[float], digits: int = 2, form: str = "
     return f"{value:.{digits}{form}}"
 
 
-def number(value: float, metric: Metric) -> str:
+def number(value: float, metric: Metric, bounds: Sequence[float] = ()) -> str:
+    """`bounds` are those of any limits on it."""
     if metric.is_rate:
-        return f"{value:.1%}"
+        return beside(100 * value, [100 * each for each in bounds], 1) + "%"
+    if any(math.isclose(value, each, rel_tol=1e-3) for each in bounds):
+        return beside(value, bounds, 4, "g")
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.4g}".rstrip(".")
 
 
