@@ -13,6 +13,7 @@ def stand_ins(tmp_path_factory, loans, reviews, encoder):
     folder, rng = tmp_path_factory.mktemp("stand_ins"), np.random.default_rng(3)
     write_loans(folder, rng, loans, reviews)
     write_credit(folder, rng)
+    write_applications(folder, rng)
     write_stays(folder, rng)
     write_ratings(folder, rng)
     for name in ENCODERS:  # A folder comes before the hub's model of the same name.
@@ -37,9 +38,9 @@ def write_loans(folder, rng, loans, reviews):
     later.write_csv(folder / "later.csv")
     (folder / "later").mkdir()
     later.write_parquet(folder / "later" / "0.parquet")
-    loans.with_columns(decision=pl.col("outcome").shift(1, fill_value="repaid")).write_csv(
-        folder / "scored.csv"
-    )
+    loans.with_columns(
+        decision=pl.col("outcome").shift(1, fill_value="repaid"), old_decision=pl.lit("repaid")
+    ).write_csv(folder / "scored.csv")
     reviews.write_parquet(folder / "reviews.parquet")
     loans[:20].hstack(reviews[:20]).drop("outcome", "sentiment").write_csv(folder / "new.csv")
     decile = rng.integers(1, 11, n)
@@ -74,6 +75,20 @@ def write_credit(folder, rng, n=6000):
         sheet = book.add_worksheet()
         for position, (name, values) in enumerate(columns.items()):
             sheet.write_column(0, position, [f"X{position}", name, *values.tolist()])
+
+
+def write_applications(folder, rng, n=4000):
+    races, shares = ["white", "black", "hispanic", "asian", "other"], rng.dirichlet([1] * 5, n)
+    table = pl.DataFrame(shares, [f"p_{race}" for race in races]).with_columns(
+        race=rng.choice(races, n),
+        sex=rng.choice(["female", "male"], n),
+        income=rng.integers(20, 200, n),
+        loan=rng.integers(50, 500, n),
+        fit_score=rng.integers(100, size=n),
+        decision=rng.choice(["approved", "denied"], n, p=[0.8, 0.2]),
+    )
+    for name in "applications", "candidates":
+        table.write_csv(folder / f"{name}.csv")
 
 
 def write_stays(folder, rng, n=5000):
