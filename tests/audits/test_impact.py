@@ -447,6 +447,7 @@ def test_any_container_and_any_order_give_one_result_that_can_be_stored(table):
         ({"preset": "nyc-ll144"}, "two group columns"),
         ({"preset": "nyc-ll144", "reference_group": "white"}, "selected most"),
         ({"costs": {"denied": 2}}, "needs outcomes"),
+        ({"y_pred": ["approved", "Approved ", "denied"] * (N // 3)}, "look alike"),
         ({"y_pred": np.linspace(0, 1, N)}, "is a quantity"),
         (
             {"y_pred": None, "scores": np.arange(N), "threshold": 9},

@@ -93,7 +93,8 @@ def _read_reference(reference: Any, groups: Partition) -> dict[str, Any]:
 
 def absent_reference(value: Any, choices: list[Any]) -> InputError:
     known = [each for each in choices if not is_unknown(each)]
-    return InputError(f"No row is in the reference group {value!r}. {suggestion(value, known)}")
+    hint = suggestion(value, known) if known else "Every row's group is unknown."
+    return InputError(f"No row is in the reference group {value!r}. {hint}")
 
 
 def rows_in(parts: Partition, shard: Shard) -> Partition:
