@@ -145,9 +145,9 @@ def test_a_limit_on_parity_is_answered_first():
 
 
 def test_the_answer_gives_the_figure_that_broke_the_limit():
-    groups = np.repeat([*"abcde"], 2500)
-    is_wrong = np.tile(np.arange(2500), 5) < np.repeat([501, 480, 485, 490, 495], 2500)
-    given = {"y_pred": is_wrong, "sensitive_features": groups, "limits": "error<=0.2"}
-    result = wo.audit(np.zeros(12_500, bool), **given)
+    sizes, errors = [254, *[2500] * 4], [51, *[375] * 4]
+    is_wrong = np.concatenate([np.arange(n) < k for n, k in zip(sizes, errors, strict=True)])
+    given = {"sensitive_features": np.repeat([*"abcde"], sizes), "limits": "error<=0.2007"}
+    result = wo.audit(np.zeros(len(is_wrong), bool), y_pred=is_wrong, **given)
     assert result.worst_group().estimate < 0.2
-    assert repr(result).startswith("The highest error rate of any group is 20.04%, for group: a")
+    assert repr(result).startswith("The highest error rate of any group is 20.1%, for group: a")

@@ -34,6 +34,7 @@ def limit_marks(results: Results) -> list[LimitMark]:
 def rates_apart(measured: Measurements, decision: Any) -> str:
     """The lowest and the highest group's observed share of a decision."""
     rates = measured.model["selection_rate"]
+    rates = rates if measured.favorable_label is None else rates.of_known_groups
     shares = rates.estimate if decision == measured.positive_label else 1 - rates.estimate
     order = rates.ranking[shares[rates.ranking].argsort()]
     low, high = (
@@ -55,9 +56,10 @@ def _told(results: Results, limit: Limit) -> list[str]:
         whose = measured and found and found.names and full_name(limit.group, found, measured)
         written = partial(beside, bounds=bounds_on([limit], limit.name), digits=4, form="g")
         told = [_figure(limit, written, f", for {whose}" if whose else "")]
-    if limit.decision is not None and measured and not results.impacts:
-        if is_defined and limit.name == "demographic_parity_ratio":
-            told.append(f"{rates_apart(measured, limit.decision)}.")
+    is_of_all = measured and measured.parity and measured.n_rows == results.n_rows
+    if measured and is_of_all and is_defined and limit.name == "demographic_parity_ratio":
+        told.append(f"{rates_apart(measured, limit.decision)}.")
+    if limit.decision is not None and not results.impacts:
         told.append(
             f"No favourable label was named, so the limit must hold for both decisions. The "
             f"ratio shown is the lower one, for the decision {value_name(limit.decision)}."

@@ -92,10 +92,11 @@ def interval_plot(chart: IntervalChart) -> Figure:
         rows = np.arange(len(chart.names)) + 0.3 * (index - (len(series) - 1) / 2)
         low, high = np.clip([each.low, each.high], left, right)
         axes.hlines(rows, low, high, color=colour, lw=np.where(np.isnan(each.estimate), 5, 1.5))
-        for end, is_beyond, arrow in (left, each.low < left, "<"), (right, each.high > right, ">"):
-            if is_beyond.any():
-                places = [end] * is_beyond.sum(), rows[is_beyond]
-                axes.scatter(*places, marker=arrow, s=20, color=colour, clip_on=False)
+        for end, is_beyond, side in (left, each.low < left, 1), (right, each.high > right, -1):
+            for row in rows[is_beyond]:
+                arrow = {"arrowstyle": "->", "color": colour, "shrinkB": 0}
+                start = (end + side * (right - left) / 50, row)
+                axes.annotate("", (end, row), start, arrowprops=arrow)
         name = label if chart.baseline else None
         axes.plot(each.estimate, rows, marker, color=colour, markersize=5, label=name)
     for guide in chart.guides:

@@ -31,7 +31,7 @@ class Member(NamedTuple):
     @property
     def full_name(self) -> str:
         """Such as "race: black, sex: female"."""
-        if self.table.names == ("group",):
+        if self.table.names == ("group",) and isinstance(self.table.keys[self.at][0], str):
             return self.name
         return short_name(tuple(map(Level, self.table.names, self.table.keys[self.at])))
 
