@@ -88,7 +88,7 @@ def test_compare_finds_what_knowing_the_user_gains_and_draws_the_four_figures(
     assert (leads[True]["leader"], leads[True]["clear"]) == ("fams", True)
     assert leads[True]["change"]["high"] < 0 < leads[False]["change"]["high"]
     page = Path("c.html").read_text()
-    assert page.count("<svg") == 4
+    assert page.count('"plot wide"') == page.count('"plot narrow"') == 4
     assert "&lt;b&gt;$" in page
     assert "<b>" not in page
 
