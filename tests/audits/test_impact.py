@@ -304,6 +304,15 @@ def test_two_models_are_set_side_by_side(table, rng):
     assert result.verdict is None
 
 
+def test_decisions_and_outcomes_may_use_the_same_codes_with_opposite_meanings():
+    defaults, groups = [0, 0, 0, 1] * 10, ["a", "b"] * 20
+    options = {"favorable_label": 1, "favorable_outcome": 0, "sensitive_features": groups}
+    found = wo.audit(defaults, y_pred=[1] * 40, baseline_pred=[0] * 40, **options).to_dict()
+    assert found["metrics"]["error"]["overall"]["estimate"] == 0.25
+    assert found["impact"]["favorable_rate"]["estimate"] == 1
+    assert found["impact"]["baseline"]["favorable_rate"]["estimate"] == 0
+
+
 class TestMissingOutcomes:
     def booked(self, table, **options):
         outcomes = table.outcome.where(table.decision == "approved")

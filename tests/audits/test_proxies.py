@@ -123,6 +123,17 @@ def test_a_limit_on_errors_is_on_the_worst_group_and_not_on_all_rows(rng):
         wo.audit(y, y_pred=decided, group_probabilities=shares, limits="accuracy>=0.7")
 
 
+def test_a_gain_on_all_rows_is_no_verdict_on_the_groups(rng):
+    shares, race, _, _ = simulate(rng)
+    y, draws = rng.random((2, len(race)))
+    errors = {"y_pred": np.where(race == "asian", 0.5, 0.02), "baseline_pred": 0.2}
+    outputs = {name: (y < 0.5) ^ (draws < rate) for name, rate in errors.items()}
+    result = wo.audit(y < 0.5, group_probabilities=shares, **outputs)
+    assert result.comparison("error").overall.verdict == "better"
+    assert result.verdict is None
+    assert "No verdict" in repr(result)
+
+
 def test_rows_with_no_probabilities_are_an_unknown_group(rng):
     shares, _, approved, _ = simulate(rng, 3000)
     expected = audited(shares[100:], approved[100:]).by_group["p_black"]["impact_ratio"]

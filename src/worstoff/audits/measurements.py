@@ -40,6 +40,7 @@ class Measurements(Grouped):
     focus: str
     baseline_name: str | None
     same_as_baseline: bool
+    has_inferred_groups: bool
     decision_shares: list[dict[Any, float]]
     """For classes, the share of the rows that get each: from the model, then from any baseline."""
     tail: TailCurve
@@ -173,7 +174,9 @@ class Measurements(Grouped):
 
     @property
     def headline(self) -> Change | None:
-        """The change that the verdict is about."""
+        """The change that the verdict is about. All rows together must not stand for the groups."""
+        if self.has_inferred_groups:
+            return None
         if self.risk:
             return self.risk.change
         return self.comparisons[self.focus].worst if self.focus in self.comparisons else None

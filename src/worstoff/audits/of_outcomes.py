@@ -68,6 +68,7 @@ def measure_outcomes(outline: Shard, n_rows: int, request: Request) -> Steps[OfO
         favorable_label=label_at.get(request.favorable),
         focus=focused.name,
         baseline_name=request.baseline_name,
+        has_inferred_groups=outline.sample.group_probabilities is not None,
         same_as_baseline=first_pass.same_outputs,
         decision_shares=[
             dict(zip(classes, (each.decided / each.decided.sum()).tolist(), strict=True))

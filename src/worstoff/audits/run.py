@@ -71,8 +71,6 @@ def _with_impact(
     measured, _, read, cautions = found
     if coverage != "all":
         cautions.append(caution_about(seen, coverage))
-    if impacts.model.has_probabilities and measured.baseline:
-        notes.append("The groups are probabilities, so the verdict is about all rows together.")
     results = replace(results, outcomes=measured, impacts=impacts, coverage=coverage)
     return replace(results, notes=read + notes, cautions=cautions), seen.outputs
 

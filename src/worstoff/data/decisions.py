@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from worstoff.data.columns import (
     as_column,
     count_rows,
     factorize,
+    look,
     plain_value,
     sort_levels,
 )
@@ -53,9 +54,8 @@ class NamedLabels:
         """With the decisions, which need not be read again."""
         if not self.is_impact:
             with hinting_at_impact():
-                return read_truth(
-                    y_true, y_score, y_pred, self.task, self.classes, self.positive
-                ), y_pred
+                truth = read_truth(y_true, y_score, y_pred, self.task, self.classes, self.positive)
+            return truth, y_pred
         outcomes = None if y_true is None else read_some_outcomes(y_true)
         decisions = None if y_pred is None else read_labels(y_pred, "y_pred")
         distinct = [[] if each is None else classes_of(each) for each in (outcomes, decisions)]
@@ -65,41 +65,42 @@ class NamedLabels:
     def settle(self, seen: list[Any], decisions: list[Any]) -> Truth:
         """From the distinct outcomes, None among them, and decisions. It has no rows."""
         seen = [each for each in seen if each is not None]
-        good, outcome = plain_value(self.favorable), plain_value(self.favorable_outcome)
-        if good is None and (decisions or not self.is_by_median):
-            raise unnamed_favorable(decisions)
         if self.task == "regression" or is_quantity(seen):
             raise InputError("A favourable label needs two classes, but this is a regression.")
-        if is_quantity(decisions):
-            raise InputError(
-                f"An impact audit needs decisions, but {phrased('y_pred', '--prediction')} is a "
-                f"quantity. Pass it as {phrased('y_score', '--score')}, with a threshold."
-            )
-        has_own_words = bool(decisions) and (
-            outcome is not None or not (seen or self.classes is not None)
-        )
-        if has_own_words and good not in decisions and len(decisions) > 1:
-            raise InputError(
-                f"The favourable label {good!r} is not a decision. {suggestion(good, decisions)}"
-            )
+        good, outcome = plain_value(self.favorable), plain_value(self.favorable_outcome)
+        # Decisions are in the classes' words, unless no classes are given or theirs are others.
+        has_own_words = outcome is not None or not (seen or self.classes is not None)
+        self._check_decisions(decisions, good, has_own_words)
+        good_class = good if outcome is None else outcome
         if self.classes is not None:
             classes = [plain_value(each) for each in self.classes]
         elif seen:
             classes = self._of_outcomes(seen, [] if has_own_words else decisions, outcome)
         else:
-            classes = self._without_outcomes(decisions, good if outcome is None else outcome)
+            classes = self._without_outcomes(decisions, good_class)
         labels = Partition(np.arange(0), [(each,) for each in classes], ("label",))
         truth = with_positive(labels, self.positive)
-        favorable = one_of_two(classes, good if outcome is None else outcome, "favourable label")
-        if favorable is None:  # Under a rule on the median, whichever label high scores point to.
-            scored = one_of_two(classes, self.scored, "score label")
-            favorable = (truth.positive or 0) if scored is None else scored
-        decided_as = {
-            each: favorable if each == good else 1 - favorable for each in [*decisions, good]
-        }
-        return Truth(
-            truth.values, labels, truth.positive, favorable, decided_as if has_own_words else None
-        )
+        if good_class is None:  # Under a rule on the median, whichever label high scores point to.
+            good_class = classes[truth.positive or 0] if self.scored is None else self.scored
+        favorable = one_of_two(classes, good_class, "favourable label")
+        assert favorable is not None
+        decided_as = dict.fromkeys(decisions, 1 - favorable) | {good: favorable}
+        return replace(truth, favorable=favorable, decided_as=decided_as if has_own_words else None)
+
+    def _check_decisions(self, decisions: list[Any], good: Any, has_own_words: bool) -> None:
+        if good is None and (decisions or not self.is_by_median):
+            raise unnamed_favorable(decisions)
+        if is_quantity(decisions):
+            raise InputError(
+                f"An impact audit needs decisions, but {phrased('y_pred', '--prediction')} is a "
+                f"quantity. Pass it as {phrased('y_score', '--score')}, with a threshold."
+            )
+        if len(alike := [each for each in decisions if look(str(each)) == look(str(good))]) > 1:
+            raise InputError(f"The decisions {listed(alike)} look alike. Spell them one way.")
+        if has_own_words and good not in decisions and (alike or len(decisions) > 1):
+            raise InputError(
+                f"The favourable label {good!r} is not a decision. {suggestion(good, decisions)}"
+            )
 
     def _of_outcomes(self, seen: list[Any], decisions: list[Any], outcome: Any) -> list[Any]:
         good = plain_value(self.favorable)

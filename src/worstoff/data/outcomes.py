@@ -168,8 +168,12 @@ def _read_decisions(
     values: Any, classes: list[Any], decided_as: dict[Any, int] | None, argument: str
 ) -> Ints:
     decisions = values if isinstance(values, Partition) else read_labels(values, argument)
-    if decided_as is None or set(classes_of(decisions)) <= set(classes) - set(decided_as):
+    if decided_as is None:
         return with_classes(decisions, classes, argument).codes
+    if len(decided_as) == 1:  # The model favours everyone, so only a baseline has the other word.
+        ((good, favorable),) = decided_as.items()
+        others = [each for each in classes_of(decisions) if each != good]
+        decided_as = decided_as | dict.fromkeys(others[:1], 1 - favorable)
     each_once = replace(decisions, codes=np.arange(len(decisions)))
     positions = with_classes(each_once, list(decided_as), argument).codes
     return np.array(list(decided_as.values()), np.int8)[positions][decisions.codes]

@@ -35,7 +35,6 @@ def audit_answer(results: Results) -> Answer:
         answer = error_answer(view, name, MOST_CHARTED)
     if answer and measured and measured.baseline:
         lead, text = verdict(measured)
-        text += " That is over all rows, and not for any group." * bool(view and view.is_range)
         answer = replace(
             answer, also=[*answer.also, (f"Errors against the baseline. {lead}", text)]
         )

@@ -76,6 +76,11 @@ def outcome_findings(measured: Measurements) -> list[Finding]:
 def verdict(measured: Measurements) -> Finding:
     """How the worst off fare against the baseline."""
     focus, headline = measured.model[measured.focus], measured.headline
+    if measured.has_inferred_groups:
+        return (
+            "No verdict",
+            "It would be about the group that is worst off, and the groups are only probabilities.",
+        )
     if headline is None:
         return "No verdict", f"The {focus.metric.title} is undefined: {focus.reason}."
     text = "The model and the baseline give the same outputs for every row."
@@ -115,6 +120,8 @@ def leading_breakdowns(measured: Measurements) -> list[Breakdown]:
     if measured.classes is not None:
         names += ["error"] * (measured.focus != "accuracy")
         names += ["cell_error" if measured.groups.names else "class_error"]
+        if not measured.groups.names:  # A group-label pair is then just a class.
+            names = [name.replace("cell_", "class_") for name in names]
     breakdowns = [measured.model[name] for name in dict.fromkeys(names)]
     return [each for each in breakdowns if len(each.ranking) > 1]
 
@@ -148,13 +155,13 @@ def _levels(measured: Measurements) -> list[Finding]:
 
 def _changes(measured: Measurements) -> list[Finding]:
     focus, headline = measured.model[measured.focus], measured.headline
-    if headline is None:
+    if headline is None and not measured.has_inferred_groups:
         return []
     if measured.same_as_baseline:
         return _levels(measured) + _decisions(measured)
     metric, comparison = focus.metric, measured.comparisons.get(measured.focus)
     found = []
-    if not measured.risk and comparison and len(focus.keys) > 1:
+    if headline and not measured.risk and comparison and len(focus.keys) > 1:
         if comparison.left_out:
             found.append(("Too small to judge", _left_out(measured, comparison)))
         for lead, worst in ("baseline", headline.baseline), ("model", headline.model):

@@ -96,15 +96,11 @@ def _two_sided(hits: Floats, rows: Floats, other_hits: Floats, other_rows: Float
         near, far = np.where(is_likelier, middle, near), np.where(is_likelier, far, middle)
 
     # A tail upwards is the other group's tail downwards.
-    tails = [(hits, side), (far, -side)]
-    found = sum(
-        np.exp(log_probability(start))
-        * _lower_tail(
-            *np.where(way < 0, [start, rows, other_rows], [all_hits - start, other_rows, rows]),
-            all_hits,
-        )
-        for start, way in tails
-    )
+    found = np.zeros(len(hits))
+    for start, way in (hits, side), (far, -side):
+        ours, theirs = (start, rows, other_rows), (all_hits - start, other_rows, rows)
+        first, own, others = np.where(way < 0, ours, theirs)
+        found += np.exp(log_probability(start)) * _lower_tail(first, own, others, all_hits)
     return np.where(log_probability(mode) > seen, np.minimum(found, 1), 1.0)
 
 
