@@ -34,6 +34,7 @@ MODULES = [
     "shift",
     "auditing",
     "validity",
+    "monitoring",
     "calibration",
     "networks",
     "fams",

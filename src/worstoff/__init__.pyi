@@ -32,6 +32,8 @@ from .models.games.stump import DecisionStump as DecisionStump
 from .models.games.summary import plot_convergence as plot_convergence
 from .models.linear.classifier import RobustLinearClassifier as RobustLinearClassifier
 from .models.linear.regressor import RobustLinearRegressor as RobustLinearRegressor
+from .monitoring import Monitoring as Monitoring
+from .monitoring import monitor as monitor
 from .postprocessing.calibration.calibrator import GroupCalibrator as GroupCalibrator
 from .postprocessing.calibration.classifier import (
     GroupCalibratedClassifier as GroupCalibratedClassifier,

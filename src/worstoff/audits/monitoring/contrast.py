@@ -1,0 +1,125 @@
+"""The test of whether a rate is higher in a window of periods than before it.
+
+It is Fisher's one-sided exact test, by the double saddlepoint approximation, which also takes the
+fractional counts that weights and clusters leave.
+
+References
+----------
+Skovgaard (1987), Saddlepoint expansions for conditional distributions. Mantel and Haenszel (1959),
+Statistical aspects of the analysis of data from retrospective studies of disease.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, xlogy
+
+from worstoff.arrays import Flags, Floats, Ints, renumber
+from worstoff.data.sample import Sample
+
+SCREEN = 1.0
+"""A rise of fewer standard errors than this gets the p-value 1, which spares most of the work."""
+
+
+class Contrast(NamedTuple):
+    """Arrays of one shape: two rates, and the effective numbers of rows behind them."""
+
+    before: Floats
+    after: Floats
+    n_before: Floats
+    n_after: Floats
+
+    def take(self, index: Any) -> "Contrast":
+        return Contrast(*(each[index] for each in self))
+
+    @property
+    def information(self) -> Floats:
+        """The variance of the difference is that of one row, over this."""
+        return self.n_before * self.n_after / np.maximum(self.n_before + self.n_after, 1e-300)
+
+    @property
+    def level(self) -> Floats:
+        """The rate of both sides together."""
+        total = self.before * self.n_before + self.after * self.n_after
+        return total / np.maximum(self.n_before + self.n_after, 1e-300)
+
+    @property
+    def z(self) -> Floats:
+        variance = np.maximum(self.level * (1 - self.level), 1e-12)
+        return (self.after - self.before) * np.sqrt(self.information / variance)
+
+    def deflated(self, design_effect: float) -> "Contrast":
+        sizes = self.n_before / design_effect, self.n_after / design_effect
+        return Contrast(self.before, self.after, *sizes)
+
+    def pooled(self, among: Flags) -> "Contrast":
+        """Over the groups on axis 1. Both sides weigh them alike, so their mix cannot matter."""
+        weights = self.information * among
+        total = weights.sum(axis=1, keepdims=True)
+        rates = ((weights * each).sum(axis=1, keepdims=True) for each in self[:2])
+        sizes = ((among * each).sum(axis=1, keepdims=True) for each in self[2:])
+        whole = Contrast(*(each / np.maximum(total, 1e-300) for each in rates), *sizes)
+        scale = total / np.maximum(whole.information, 1e-300)
+        return whole._replace(n_before=whole.n_before * scale, n_after=whole.n_after * scale)
+
+    def p_values(self) -> Floats:
+        # Half a row moves back, as a correction for continuity.
+        before = self.before + 0.5 / np.maximum(self.n_before, 1e-6)
+        after = self.after - 0.5 / np.maximum(self.n_after, 1e-6)
+        corrected = self._replace(before=before, after=after)
+        is_high = (after > before) & (corrected.z > SCREEN)
+        found = np.ones(is_high.shape)
+        found[is_high] = _upper_tail(corrected.take(is_high))
+        return found
+
+
+def _upper_tail(table: Contrast) -> Floats:
+    level, deviance, information = table.level, 0.0, 1.0
+    for rate, size in (table.before, table.n_before), (table.after, table.n_after):
+        deviance += 2 * size * (xlogy(rate, rate / level) + xlogy(1 - rate, (1 - rate) / (1 - level)))
+        information *= size * rate * (1 - rate)
+    information /= (table.n_before + table.n_after) * level * (1 - level)
+    log_odds = np.log(table.after * (1 - table.before) / (table.before * (1 - table.after)))
+    root, wald = np.sqrt(deviance), 2 * np.sinh(log_odds / 2) * np.sqrt(information)
+    return ndtr(-root - np.log(wald / root) / root)
+
+
+def design_effect(
+    sample: Sample,
+    rows: Ints,
+    strata: Ints,
+    periods: Ints,
+    in_window: Flags,
+    events: Floats,
+    expected: Floats | float,
+) -> float:
+    """How much noisier the contrast of these rows is than their effective counts say. At least 1.
+
+    It is the larger of two sandwich estimates. One is of the contrast itself, and follows each
+    cluster through the periods. The other pools the periods, since a window in which no heavy row
+    happens to have the event shows nothing of the noise that such rows bring.
+    """
+    mass, sides = sample.mass[rows], 2 * strata + in_window
+    size = 2 * strata.max() + 2
+    side_mass, side_squares, side_rows = (
+        np.maximum(np.bincount(sides, each, size), 1e-150) for each in (mass, mass**2, None)
+    )
+    total = side_mass.reshape(-1, 2).sum(axis=1)
+    information = 1 / (side_squares / side_mass**2).reshape(-1, 2).sum(axis=1)
+
+    def mean(values: Floats) -> Floats:
+        return (np.bincount(strata, mass * values, size // 2) / total)[strata]
+
+    residuals = events - expected
+    residuals, rate = residuals - mean(residuals), mean(events)
+    scale = (np.outer(information, [-1, 1]).ravel() / side_mass)[sides]
+    own, own_if_plain = scale * mass * residuals, (scale * residuals) ** 2
+    own_if_plain *= (side_squares / side_rows)[sides]
+    shares = (information / total)[strata] * mass
+    pooled, pooled_if_plain = shares * residuals, shares**2 * rate * (1 - rate)
+    if sample.clusters is not None:
+        clusters, used = renumber(sample.clusters.codes[rows], len(sample.clusters))
+        visits, _ = renumber(periods * len(used) + clusters, (periods.max() + 1) * len(used))
+        own, pooled = np.bincount(clusters, own), np.bincount(visits, pooled)
+    pairs = (own, own_if_plain), (pooled, pooled_if_plain)
+    return max(1.0, *(float(found @ found / max(plain.sum(), 1e-300)) for found, plain in pairs))

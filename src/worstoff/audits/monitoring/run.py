@@ -1,0 +1,96 @@
+"""The steps of monitoring a log."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from worstoff.audits.impact.divisions import divisions_of
+from worstoff.audits.monitoring import metrics
+from worstoff.audits.monitoring.budget import Budget
+from worstoff.audits.monitoring.findings import Timeline, Trend
+from worstoff.audits.monitoring.impact import impact_trend
+from worstoff.audits.monitoring.log import Log
+from worstoff.audits.monitoring.period_limits import period_limits
+from worstoff.audits.monitoring.watches import with_totals
+from worstoff.audits.request import Request
+from worstoff.data.features import Encoded
+from worstoff.errors import listed, option, phrased
+
+
+def watch_log(
+    log: Log, request: Request, horizon: int, first_judged: int
+) -> Timeline:
+    table = log.sample.table and log.sample.table()
+    limits = period_limits(log, request, first_judged)  # First, since one may be misspelt.
+    rows, known = (with_totals(log.sums(each)).astype(np.intp) for each in (None, log.known))
+    trends = {"rows": Trend.without_interval(metrics.ROWS, rows * 1.0, rows)}
+    if known.any():
+        trends["outcomes"] = Trend.without_interval(metrics.OUTCOMES, known * 1.0, rows)
+    budget, alarms, references = Budget(1 - request.confidence, horizon), [], list[Any]()
+    decisions = metrics.decision_watch(log, request.metrics)
+    for watch in chain(
+        filter(None, [decisions]),
+        metrics.outcome_watches(log, request.metrics),
+        metrics.output_watches(log),
+        metrics.feature_watches(log, table) if table else (),
+    ):
+        trends[watch.metric.name] = watch.trend(request.alpha)
+        alarms += watch.alarms(budget)
+        if watch is decisions and log.favorable is not None and log.groups.names:
+            division = divisions_of(log.groups, request.reference, is_crossed=True)[-1]
+            trends["impact_ratio"], references = impact_trend(decisions, division, request.alpha)
+    position = {period: at for at, (period,) in enumerate(log.periods.keys)}
+    decision = None if log.decision is None or not log.classes else log.classes[log.decision]
+    return Timeline(
+        periods=list(position),
+        period_name=log.periods.names[0],
+        keys=log.groups.keys,
+        names=log.groups.names,
+        decision=decision if log.favorable is None else request.favorable_label,
+        references=references,
+        trends=trends,
+        alarms=sorted(alarms, key=lambda each: position[each.period]),
+        limits=limits,
+        limit_rule=request.limit_rule,
+        first_judged=first_judged,
+        n_baseline=min(log.baseline(), len(position)),
+        confidence=request.confidence,
+        horizon=horizon,
+        notes=list(_notes(log, table, horizon)),
+        cautions=list(_cautions(log)),
+    )
+
+
+def _notes(log: Log, table: Encoded | None, horizon: int) -> Iterator[str]:
+    n_periods, n_known, rows = len(log.periods), log.known.sum(), log.sums()
+    if log.favorable is None and log.decision is not None and log.groups.names:
+        favorable = phrased("favorable_label", "--favorable")
+        yield f"For impact ratios, name the decision that is good for the person in {favorable}."
+    if 0 < n_known < len(log.known):
+        yield (
+            f"{n_known:,} of the {len(log.known):,} rows have an outcome. Errors and calibration "
+            f"are of those, so their figures, alarms and limits may change as more arrive."
+        )
+    if n_periods > horizon:
+        yield (
+            f"The log has {n_periods:,} periods, and the chance of a false alarm is for any "
+            f"{horizon:,} in a row. To cover more at once, raise {option('horizon')}."
+        )
+    if log.baseline() >= n_periods > 1:
+        yield "Drift is not tested: there is no period after those that it is measured from."
+    if table and (times := [f.name for f in table.schema.features if metrics.is_time(f, log)]):
+        yield f"Dates drift by their nature, so these features are not watched: {listed(times)}."
+    # Chance leaves a group of ten rows a period without any in under one period in 20,000.
+    is_gone = (rows[-1] == 0) & (np.median(rows / rows.sum(axis=1)[:, None], axis=0) * rows[-1].sum() >= 10)
+    if gone := [", ".join(map(str, log.groups.keys[at])) for at in np.flatnonzero(is_gone)]:
+        yield f"These groups usually have rows, and have none in the last period: {listed(gone)}."
+
+
+def _cautions(log: Log) -> Iterator[str]:
+    if log.is_all_selected:
+        yield (
+            "The decisions picked which rows have an outcome, as approvals do. The error rate is "
+            "of those rows alone, and cannot show how often either outcome is decided wrongly."
+        )

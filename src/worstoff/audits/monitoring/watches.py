@@ -1,0 +1,131 @@
+"""A watched metric: its trend, and the signal whose shifts become its alarms."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from worstoff.arrays import Flags, Floats
+from worstoff.audits.metrics.definitions import Metric
+from worstoff.audits.monitoring.budget import Budget
+from worstoff.audits.monitoring.drift import stability_index
+from worstoff.audits.monitoring.findings import ALL_GROUPS, Alarm, Trend
+from worstoff.audits.monitoring.log import Log
+from worstoff.audits.monitoring.scan import Scan, Shift, Signal
+from worstoff.data.partition import Partition
+from worstoff.data.sample import public_key
+from worstoff.stats.means import Means, Units
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Without a `signal` it raises no alarm. `events` names the signal's, if it has several."""
+
+    log: Log
+    metric: Metric
+    signal: Signal | None
+    events: list[str] | None
+
+    def trend(self, alpha: float) -> Trend:
+        raise NotImplementedError
+
+    def figures(self, shift: Shift) -> tuple[float, float]:
+        """The metric before a shift, and after it."""
+        raise NotImplementedError
+
+    def alarms(self, budget: Budget) -> Iterator[Alarm]:
+        if self.signal is None:
+            return
+        periods, groups = self.log.periods.keys, self.log.groups.keys
+        for shift in Scan(self.log, self.signal, budget).shifts():
+            (before, after), rows = self.figures(shift), shift.sides(self.rows)
+            alarm = Alarm(
+                period=periods[shift.period][0],
+                group=ALL_GROUPS if len(shift.groups) > 1 else public_key(groups[shift.groups[0]]),
+                metric=self.metric.name,
+                before=before,
+                after=after,
+                since=periods[shift.cut][0],
+                rows_before=int(rows[0].sum()),
+                rows_after=int(rows[1].sum()),
+                p_value=float(shift.p_value),
+            )
+            if self.events:
+                of_event = self.in_bins @ self.signal.events[:, shift.event]
+                old, new = shift.means(of_event, self.in_bins.sum(axis=-1))
+                event = self.events[shift.event]
+                alarm = replace(alarm, event=event, share_before=old, share_after=new)
+            yield alarm
+
+    @cached_property
+    def rows(self) -> Floats:
+        assert self.signal is not None
+        return self.log.sums(self.signal.bins >= 0)
+
+    @cached_property
+    def in_bins(self) -> Floats:
+        assert self.signal is not None
+        return self.log.bin_sums(self.signal.bins, len(self.signal.events))
+
+
+@dataclass(frozen=True)
+class MeanWatch(Watch):
+    """The mean of `values` over the rows `among`."""
+
+    values: Floats
+    among: Flags
+
+    def trend(self, alpha: float) -> Trend:
+        means, rows = self.means
+        estimate, low, high = (each.reshape(rows.shape) for each in (means.mean, *means.bounds(alpha)))
+        return Trend(self.metric, estimate, *np.where(rows > 0, [low, high], np.nan), rows)
+
+    def figures(self, shift: Shift) -> tuple[float, float]:
+        return shift.means(*self._totals)
+
+    @cached_property
+    def means(self) -> tuple[Means, Floats]:
+        """In the order of a trend's entries, and a matrix of their rows."""
+        log, (n_periods, n_groups) = self.log, self.log.shape
+        sample, values = log.sample.take(self.among), self.values[self.among]
+        starts, size = log.periods.codes[self.among] * (n_groups + 1), n_periods * (n_groups + 1)
+        own, whole = (
+            Units(Partition.unnamed(starts + column, size), sample).moments(values)
+            for column in (log.groups.codes[self.among], n_groups)
+        )
+        limits = (0.0, 1.0) if self.metric.is_rate else (values.min(), values.max())
+        return (own + whole).means(limits), with_totals(log.sums(self.among)).astype(np.intp)
+
+    @cached_property
+    def _totals(self) -> tuple[Floats, Floats]:
+        mass = self.log.sample.mass * self.among
+        return self.log.sums(mass * np.where(self.among, self.values, 0)), self.log.sums(mass)
+
+
+@dataclass(frozen=True)
+class DriftWatch(Watch):
+    """The population stability index of the signal's bins, from the periods before its first."""
+
+    def trend(self, alpha: float) -> Trend:
+        index = self._index(with_totals(self._baseline[None]), with_totals(self.in_bins))
+        return Trend.without_interval(self.metric, index, with_totals(self.rows).astype(np.intp))
+
+    def figures(self, shift: Shift) -> tuple[float, float]:
+        before, after = (each.sum(axis=0) for each in shift.sides(self.in_bins))
+        baseline = self._baseline[shift.groups].sum(axis=0)
+        index = partial(self._index, baseline if baseline.any() else before)  # A group may be new.
+        return float(index(before)), float(index(after))
+
+    @property
+    def _baseline(self) -> Floats:
+        assert self.signal is not None
+        return self.in_bins[: self.signal.first].sum(axis=0)
+
+    def _index(self, baseline: Floats, later: Floats) -> Floats:
+        return stability_index(baseline, later, 1 / len(self.log.sample))
+
+
+def with_totals(by_group: Floats) -> Floats:
+    """With one more column, for all groups together."""
+    return np.concatenate([by_group, by_group.sum(axis=1, keepdims=True)], axis=1)

@@ -1,0 +1,148 @@
+"""Alarms and limits in words."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+from worstoff.audits.limits import RULES
+from worstoff.audits.metrics.definitions import Metric
+from worstoff.audits.monitoring.findings import ALL_GROUPS, Alarm, PeriodLimit, Timeline
+from worstoff.data.partition import Level
+from worstoff.errors import printable
+from worstoff.report.limits import bounds_on
+from worstoff.report.page import LimitMark
+from worstoff.report.wording import (
+    Finding,
+    beside,
+    counted,
+    joined,
+    number,
+    short_name,
+    span,
+    value_name,
+)
+
+MOST_NAMED = 4
+
+
+def figure(value: float, metric: Metric) -> str:
+    if math.isnan(value):
+        return "-"
+    if metric.name in ("rows", "outcomes"):
+        return f"{value:,.0f}"
+    if metric.name == "calibration_bias":
+        return f"{value:+.1%}"
+    is_index = metric.name == "impact_ratio" or metric.title.startswith("drift")
+    return f"{value:.2f}" if is_index else number(value, metric)
+
+
+def title(timeline: Timeline, name: str) -> str:
+    if name == "selection_rate":
+        return f"rate of the decision {value_name(timeline.decision)}"
+    return printable(timeline.trends[name].metric.title)
+
+
+def group_name(timeline: Timeline, group: Any) -> str:
+    """A value that is not text would say nothing without its column."""
+    if group == ALL_GROUPS:
+        return short_name(ALL_GROUPS)
+    pairs = zip(timeline.names, (group,) if len(timeline.names) == 1 else group, strict=True)
+    return short_name(tuple(v if isinstance(v, str) else Level(name, v) for name, v in pairs))
+
+
+def period_name(timeline: Timeline, period: Any) -> str:
+    is_bare = isinstance(period, int | float)
+    return f"{printable(timeline.period_name)} " * is_bare + value_name(period)
+
+
+def whose(timeline: Timeline, alarm: Alarm) -> str:
+    if alarm.group != ALL_GROUPS or not timeline.names:
+        return group_name(timeline, alarm.group)
+    alike = sum((a.period, a.metric) == (alarm.period, alarm.metric) for a in timeline.alarms)
+    return "the other groups together" if alike > 1 else "the groups together"
+
+
+def change(timeline: Timeline, alarm: Alarm) -> str:
+    """As in "the error rate for Black rose from 10.0% to 20.0%"."""
+    metric, who = timeline.trends[alarm.metric].metric, whose(timeline, alarm)
+    before, after = figure(alarm.before, metric), figure(alarm.after, metric)
+    name = title(timeline, alarm.metric)
+    moved = f"the {name} for {who} {_verb(alarm.before, alarm.after)} from {before} to {after}"
+    if alarm.event is None:
+        return moved
+    old, new = alarm.share_before, alarm.share_after
+    shares = (
+        f"the share of rows where it is {printable(alarm.event)} {_verb(old, new)} from "
+        f"{old:.1%} to {new:.1%}"
+    )
+    if name.startswith("drift of "):
+        subject = name.removeprefix("drift of ")
+        return f"{subject} drifted for {who} (stability index {after}): {shares}"
+    return f"{moved}, and {shares}"
+
+
+def alarm_findings(timeline: Timeline, most: int) -> list[Finding]:
+    """The latest. Those of one period and metric are told together."""
+    alike = defaultdict(list)
+    for alarm in timeline.alarms:
+        alike[alarm.period, alarm.metric].append(alarm)
+    found = []
+    for first, *others in list(alike.values())[-most:]:
+        names = _some([whose(timeline, each) for each in others])
+        text = f"Since {period_name(timeline, first.since)}, {change(timeline, first)}."
+        text += f" It also changed for {names}." * bool(others)
+        found.append((f"Alarm in {period_name(timeline, first.period)}", text))
+    left_out = sum(map(len, list(alike.values())[:-most]))
+    return [("Alarms", f"{counted(left_out, 'earlier one')} not shown.")] * (left_out > 0) + found
+
+
+def limit_marks(timeline: Timeline) -> list[LimitMark]:
+    """The broken ones first."""
+    return [
+        LimitMark(printable(each.text), each.passed, _limit_detail(timeline, each))
+        for each in sorted(timeline.limits, key=lambda each: each.passed)
+    ]
+
+
+def _limit_detail(timeline: Timeline, limit: PeriodLimit) -> str:
+    def written(value: float) -> str:
+        return beside(value, bounds_on([limit], limit.name), digits=3, form="g")
+
+    def periods(some: list[Any]) -> str:
+        return _some([period_name(timeline, each) for each in some])
+
+    n_judged = len(timeline.periods) - timeline.first_judged - len(limit.awaited)
+    if not n_judged:
+        return f"The figure is undefined, because {printable(str(limit.reason))}."
+    judged, when = counted(n_judged, "period"), period_name(timeline, limit.period)
+    told = [f"It holds in each of {judged}." if n_judged > 1 else "It holds."]
+    if limit.broken_in:
+        told = [f"It fails in {len(limit.broken_in):,} of {judged}: {periods(limit.broken_in)}."]
+    if math.isnan(limit.estimate):
+        told.append(f"In {when} the figure is undefined, because {printable(str(limit.reason))}.")
+    else:
+        who = "" if limit.group in (None, ALL_GROUPS) else f" for {_limited(limit.group)}"
+        ends = span(limit.low, limit.high, written)
+        told.append(f"At its worst it is {written(limit.estimate)} ({ends}){who}, in {when}.")
+        if limit.undefined_in:
+            told.append(f"That leaves out {counted(limit.undefined_in, 'group')} with no figure.")
+    if limit.awaited:
+        told.append(f"It is not yet judged in {periods(limit.awaited)}, for lack of outcomes.")
+    if timeline.limit_rule != "estimate":
+        told.append(f"Under the chosen rule it is broken if {RULES[timeline.limit_rule]}.")
+    return " ".join(told)
+
+
+def _limited(group: Any) -> str:
+    """A limit may be about one column's group, or a group and a label."""
+    return short_name(group if type(group) is tuple else (group,))
+
+
+def _some(names: list[str]) -> str:
+    if len(names) <= MOST_NAMED:
+        return joined(names)
+    return joined([*names[: MOST_NAMED - 1], f"{len(names) - MOST_NAMED + 1:,} more"])
+
+
+def _verb(before: float, after: float) -> str:
+    return "rose" if after > before else "fell"
