@@ -23,6 +23,9 @@ def fit(
     context: Context,
     data: options.Data,
     groups: options.Columns = options.GROUPS,
+    group_probabilities: options.Columns = options.columns_option(
+        "A column for each group, with each row's probability of being in it."
+    ),
     given: options.RowOptions,
     out: Path | None = file_option("Write the model here."),
     report: Path | None = options.REPORT,
@@ -62,7 +65,8 @@ def fit(
     seed, verbose, independent = training.seed, not training.quiet, given.independent_rows
     with cluster.tables() as open_table:
         table = open_table(data, dialect, [given.target])
-        roles = Roles(table, given, training, groups, model.environments, groups_as_features, task)
+        about = model.environments, groups_as_features, task, group_probabilities
+        roles = Roles(table, given, training, groups, *about)
         estimator, calibrator = model.build(table, roles, cluster.is_used, seed, verbose)
         embedder = encoder_options.embedder(roles.texts, verbose)
         if favorable is not None and len(roles.classes) != 2:
@@ -93,8 +97,7 @@ def fit(
                 "On a cluster, early stopping uses random validation rows, not the latest ones. "
                 "So both models may have more trees than later rows call for."
             )
-        if out:
-            notes["training_rows"] = fingerprint(rows, whole, schema, has_repeats)
+        known = fingerprint(rows, whole, schema, has_repeats) if out else None
         del whole, features
 
         plain_dialect = replace(dialect, header_row=1, columns=None, sheet=None)
@@ -105,6 +108,7 @@ def fit(
             rows, held_out = rows.transformed(embedder), held_out.transformed(embedder)
         trained = train(rows, estimator, calibrator, model.max_cost, mixtures, seed)
         robust = trained.model
+        robust.schema_.remember(known)
         for part in filter(None, [robust, unwrapped(robust), embedder]):
             part.set_params(**{key: False for key in part.get_params() if key.endswith("verbose")})
         with groups_as_given():  # Training has checked the groups, on more rows.
