@@ -48,7 +48,7 @@ class Contrast(NamedTuple):
         variance = np.maximum(self.level * (1 - self.level), 1e-12)
         return (self.after - self.before) * np.sqrt(self.information / variance)
 
-    def deflated(self, design_effect: float) -> "Contrast":
+    def deflated(self, design_effect: Floats | float) -> "Contrast":
         sizes = self.n_before / design_effect, self.n_after / design_effect
         return Contrast(self.before, self.after, *sizes)
 
@@ -85,41 +85,20 @@ def _upper_tail(table: Contrast) -> Floats:
 
 
 def design_effect(
-    sample: Sample,
-    rows: Ints,
-    strata: Ints,
-    periods: Ints,
-    in_window: Flags,
-    events: Floats,
-    expected: Floats | float,
+    sample: Sample, rows: Ints, strata: Ints, in_window: Flags, values: Floats, information: Floats
 ) -> float:
-    """How much noisier the contrast of these rows is than their effective counts say. At least 1.
+    """How much noisier the contrast of these rows is than each stratum's `information` allows for.
 
-    It is the larger of two sandwich estimates. One is of the contrast itself, and follows each
-    cluster through the periods. The other pools the periods, since a window in which no heavy row
-    happens to have the event shows nothing of the noise that such rows bring.
+    It is a sandwich estimate that follows each cluster through the periods, and is at least 1.
     """
-    mass, sides = sample.mass[rows], 2 * strata + in_window
-    size = 2 * strata.max() + 2
-    side_mass, side_squares, side_rows = (
-        np.maximum(np.bincount(sides, each, size), 1e-150) for each in (mass, mass**2, None)
-    )
-    total = side_mass.reshape(-1, 2).sum(axis=1)
-    information = 1 / (side_squares / side_mass**2).reshape(-1, 2).sum(axis=1)
-
-    def mean(values: Floats) -> Floats:
-        return (np.bincount(strata, mass * values, size // 2) / total)[strata]
-
-    residuals = events - expected
-    residuals, rate = residuals - mean(residuals), mean(events)
-    scale = (np.outer(information, [-1, 1]).ravel() / side_mass)[sides]
-    own, own_if_plain = scale * mass * residuals, (scale * residuals) ** 2
-    own_if_plain *= (side_squares / side_rows)[sides]
-    shares = (information / total)[strata] * mass
-    pooled, pooled_if_plain = shares * residuals, shares**2 * rate * (1 - rate)
+    mass, sides, size = sample.mass[rows], 2 * strata + in_window, 2 * len(information)
+    side_mass, side_squares, side_rows = (np.bincount(sides, w, size) for w in (mass, mass**2, None))
+    means = np.bincount(strata, mass * values) / side_mass.reshape(-1, 2).sum(axis=1)
+    signs = np.outer(information, [-1, 1]).ravel()
+    terms = (signs / side_mass)[sides] * (values - means[strata])
+    allowed_for = 1 / information / (side_squares / side_mass**2).reshape(-1, 2).sum(axis=1)
+    assumed = np.square(terms) @ (np.repeat(allowed_for, 2) * side_squares / side_rows)[sides]
+    terms *= mass
     if sample.clusters is not None:
-        clusters, used = renumber(sample.clusters.codes[rows], len(sample.clusters))
-        visits, _ = renumber(periods * len(used) + clusters, (periods.max() + 1) * len(used))
-        own, pooled = np.bincount(clusters, own), np.bincount(visits, pooled)
-    pairs = (own, own_if_plain), (pooled, pooled_if_plain)
-    return max(1.0, *(float(found @ found / max(plain.sum(), 1e-300)) for found, plain in pairs))
+        terms = np.bincount(renumber(sample.clusters.codes[rows], len(sample.clusters))[0], terms)
+    return max(1.0, float(terms @ terms / max(assumed, 1e-300)))

@@ -53,10 +53,14 @@ class Log:
         """By period and group."""
         return np.bincount(self.cells, values, np.prod(self.shape)).reshape(self.shape)
 
-    def bin_sums(self, bins: Ints, n_bins: int) -> Floats:
-        """The mass by period, group and bin. A row in bin -1 is left out."""
-        places, size = self.cells * (n_bins + 1) + bins + 1, np.prod(self.shape) * (n_bins + 1)
-        return np.bincount(places, self.sample.mass, size).reshape(*self.shape, -1)[..., 1:]
+    @cached_property
+    def units(self) -> tuple[Ints, Ints]:
+        """Each row's unit, which is its cluster within its cell, and each unit's cell."""
+        if (clusters := self.sample.clusters) is None:
+            return np.arange(len(self.cells)), self.cells
+        cells = Partition.unnamed(self.cells, int(np.prod(self.shape)))
+        units, their_cells = cells.units_of(clusters)
+        return units.codes, their_cells.codes
 
     def baseline(self, among: Flags | None = None) -> int:
         """How many periods the bins come from: enough to hold a few rows for each."""

@@ -12,7 +12,7 @@ from worstoff.audits.monitoring.budget import SHARES
 from worstoff.audits.monitoring.drift import Bins, category_bins, number_bins
 from worstoff.audits.monitoring.findings import FEATURE
 from worstoff.audits.monitoring.log import Log
-from worstoff.audits.monitoring.scan import Signal
+from worstoff.audits.monitoring.signals import Signal
 from worstoff.audits.monitoring.watches import DriftWatch, MeanWatch, Watch
 from worstoff.data.features import Encoded, Feature, category_text
 
@@ -38,7 +38,7 @@ def decision_watch(log: Log, metrics: dict[str, Metric]) -> MeanWatch | None:
         metrics["selection_rate"] if log.favorable is None else IMPACT_METRICS["favorable_rate"]
     )
     chosen = log.outcomes.predicted == log.decision
-    signal = Signal(chosen.astype(np.int8), _EVENT, SHARES["decisions"])
+    signal = Signal(log, chosen.astype(np.int8), _EVENT, SHARES["decisions"])
     everyone = np.ones(len(chosen), bool)
     return MeanWatch(log, metric.without_functions(), signal, None, chosen * 1.0, everyone)
 
@@ -104,18 +104,18 @@ def outcome_watches(log: Log, metrics: dict[str, Metric]) -> Iterator[Watch]:
     yield _untested(log, metrics["brier_score"])
     if scores.ndim == 1:
         bins = np.where(log.known, positive, -1)
-        signal = Signal(bins, _EVENT, SHARES["calibration"], needs_outcomes=True, expected=scores)
+        signal = Signal(log, bins, _EVENT, SHARES["calibration"], needs_outcomes=True, expected=scores)
         yield MeanWatch(log, CALIBRATION, signal, None, scores - positive, log.known)
 
 
 def _drift(log: Log, name: str, subject: str, bins: Bins, share: float) -> Watch:
-    signal = Signal(bins.codes, bins.events, share, first=log.baseline())
+    signal = Signal(log, bins.codes, bins.events, share, first=log.baseline())
     return DriftWatch(log, Metric(name, f"drift of {subject}", _PSI), signal, bins.names)
 
 
 def _of_errors(log: Log, metric: Metric, wrong: Flags, among: Flags, share: float) -> Watch:
     bins = np.where(among, wrong, -1)
-    signal = Signal(bins, _EVENT, share, is_two_sided=False, needs_outcomes=True)
+    signal = Signal(log, bins, _EVENT, share, is_two_sided=False, needs_outcomes=True)
     return MeanWatch(log, metric.without_functions(), signal, None, wrong * 1.0, among)
 
 
@@ -125,7 +125,7 @@ def _by_quantiles(log: Log, metric: Metric, purpose: str, quantiles: list[float]
     first = log.baseline(log.known)
     bins = number_bins(values, log.known & (log.periods.codes < first), np.array(quantiles))
     codes, events = np.where(log.known, bins.codes, -1), bins.events[:, :-1]  # None is missing.
-    signal = Signal(codes, events, SHARES[purpose], not metric.direction, True, first)
+    signal = Signal(log, codes, events, SHARES[purpose], not metric.direction, True, first)
     return MeanWatch(log, metric.without_functions(), signal, bins.names, values, log.known)
 
 

@@ -12,7 +12,8 @@ from worstoff.audits.monitoring.budget import Budget
 from worstoff.audits.monitoring.drift import stability_index
 from worstoff.audits.monitoring.findings import ALL_GROUPS, Alarm, Trend
 from worstoff.audits.monitoring.log import Log
-from worstoff.audits.monitoring.scan import Scan, Shift, Signal
+from worstoff.audits.monitoring.scan import Scan, Shift
+from worstoff.audits.monitoring.signals import Signal
 from worstoff.data.partition import Partition
 from worstoff.data.sample import public_key
 from worstoff.stats.means import Means, Units
@@ -38,8 +39,8 @@ class Watch:
         if self.signal is None:
             return
         periods, groups = self.log.periods.keys, self.log.groups.keys
-        for shift in Scan(self.log, self.signal, budget).shifts():
-            (before, after), rows = self.figures(shift), shift.sides(self.rows)
+        for shift in Scan(self.signal, budget).shifts():
+            (before, after), rows = self.figures(shift), shift.sides(self.signal.rows)
             alarm = Alarm(
                 period=periods[shift.period][0],
                 group=ALL_GROUPS if len(shift.groups) > 1 else public_key(groups[shift.groups[0]]),
@@ -52,21 +53,11 @@ class Watch:
                 p_value=float(shift.p_value),
             )
             if self.events:
-                of_event = self.in_bins @ self.signal.events[:, shift.event]
-                old, new = shift.means(of_event, self.in_bins.sum(axis=-1))
+                of_event = self.signal.in_bins @ self.signal.events[:, shift.event]
+                old, new = shift.means(of_event, self.signal.in_bins.sum(axis=-1))
                 event = self.events[shift.event]
                 alarm = replace(alarm, event=event, share_before=old, share_after=new)
             yield alarm
-
-    @cached_property
-    def rows(self) -> Floats:
-        assert self.signal is not None
-        return self.log.sums(self.signal.bins >= 0)
-
-    @cached_property
-    def in_bins(self) -> Floats:
-        assert self.signal is not None
-        return self.log.bin_sums(self.signal.bins, len(self.signal.events))
 
 
 @dataclass(frozen=True)
@@ -107,20 +98,21 @@ class MeanWatch(Watch):
 class DriftWatch(Watch):
     """The population stability index of the signal's bins, from the periods before its first."""
 
+    signal: Signal
+
     def trend(self, alpha: float) -> Trend:
-        index = self._index(with_totals(self._baseline[None]), with_totals(self.in_bins))
-        return Trend.without_interval(self.metric, index, with_totals(self.rows).astype(np.intp))
+        index = self._index(with_totals(self._baseline[None]), with_totals(self.signal.in_bins))
+        return Trend.without_interval(self.metric, index, with_totals(self.signal.rows).astype(np.intp))
 
     def figures(self, shift: Shift) -> tuple[float, float]:
-        before, after = (each.sum(axis=0) for each in shift.sides(self.in_bins))
+        before, after = (each.sum(axis=0) for each in shift.sides(self.signal.in_bins))
         baseline = self._baseline[shift.groups].sum(axis=0)
         index = partial(self._index, baseline if baseline.any() else before)  # A group may be new.
         return float(index(before)), float(index(after))
 
     @property
     def _baseline(self) -> Floats:
-        assert self.signal is not None
-        return self.in_bins[: self.signal.first].sum(axis=0)
+        return self.signal.in_bins[: self.signal.first].sum(axis=0)
 
     def _index(self, baseline: Floats, later: Floats) -> Floats:
         return stability_index(baseline, later, 1 / len(self.log.sample))
