@@ -15,14 +15,14 @@ from worstoff.stats.contrasts import fisher_exact
 NEARLY_AS_OFTEN, SIGNIFICANT = 0.9, 0.01
 
 
-def coverage_of(seen: Decided) -> Coverage:
+def coverage_of(rows: Floats, known: Floats) -> Coverage:
     """It is "selected" if one decision's rows clearly lack outcomes more often than the other's."""
-    if (seen.rows_with_outcomes == seen.rows).all():
+    if (known == rows).all():
         return "all"
-    if not seen.rows.all():
+    if not rows.all():
         return "some"
-    known, shares = seen.rows_with_outcomes, seen.rows_with_outcomes / seen.rows
-    is_clear = fisher_exact(known[:1], seen.rows[:1], known[1], seen.rows[1])[0] < SIGNIFICANT
+    shares = known / rows
+    is_clear = fisher_exact(known[:1], rows[:1], known[1], rows[1])[0] < SIGNIFICANT
     return (
         "selected"
         if not shares.all() or (is_clear and shares.min() < NEARLY_AS_OFTEN * shares.max())

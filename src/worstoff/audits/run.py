@@ -46,7 +46,8 @@ def _with_impact(
     rules = [Rule(at, request.favorable, request.cutoff) for at in range(len(outline.models))]
     overview = yield from look_over(rules, n_rows)
     seen = overview.models[0]
-    coverage, n_outcomes = coverage_of(seen), int(seen.rows_with_outcomes.sum())
+    coverage = coverage_of(seen.rows, seen.rows_with_outcomes)
+    n_outcomes = int(seen.rows_with_outcomes.sum())
     is_uncut = seen.outputs.cuts_another_scale and request.cutoff.threshold is None
     wants_impact = controls or request.preset or request.reference is not None or coverage != "all"
     if is_uncut and not (wants_impact or outline.sample.group_probabilities):
