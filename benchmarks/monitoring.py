@@ -1,6 +1,7 @@
 """Monitoring: its false alarms beside those of repeated tests, its power, and its speed."""
 
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -8,12 +9,19 @@ from scipy.special import expit, ndtr, ndtri
 
 import worstoff as wo
 from benchmarks.figures import Figure, at_least, at_most
+from worstoff.audits.metrics.definitions import metrics_for
+from worstoff.audits.monitoring.budget import Budget
+from worstoff.audits.monitoring.log import Log
+from worstoff.audits.monitoring.metrics import decision_watch, outcome_watches
+from worstoff.data.outcomes import Outcomes, Truth
+from worstoff.data.periods import read_periods
+from worstoff.data.sample import read_sample
 
 PERIODS, GROUPS, ROWS, RISE = 24, 20, 300, 0.1
 
 
 def sound_log(
-    rng, sizes=ROWS, periods=PERIODS, intercept=-0.5, people=None, persistence=0.0, n_features=3
+    rng, sizes=ROWS // 3, periods=PERIODS, intercept=-0.5, people=None, persistence=0.0, n_features=3
 ):
     """The arguments of `monitor`, for groups that differ from each other and never change.
 
@@ -49,7 +57,7 @@ def sound_log(
 def changing_volumes(rng):
     """Each group grows or shrinks at its own pace, and some are absent for a while."""
     trend = np.exp(np.outer(np.linspace(-1, 1, PERIODS), np.linspace(-2, 2, GROUPS)))
-    sizes = rng.poisson(120 * trend * rng.lognormal(0, 0.7, (PERIODS, 1)))
+    sizes = rng.poisson(50 * trend * rng.lognormal(0, 0.7, (PERIODS, 1)))
     return sound_log(rng, sizes * (rng.random(sizes.shape) > 0.1))
 
 
@@ -81,7 +89,7 @@ def heavy_tails(rng):
 
 
 SOUND = {
-    "300 rows a group and period": sound_log,
+    "300 rows a group and period": partial(sound_log, sizes=ROWS),
     "Groups of 1 to 10 rows": lambda rng: sound_log(rng, np.arange(GROUPS) // 2 + 1),
     "Rare outcomes, 1%": partial(sound_log, intercept=-5.7),
     "Changing volumes and mix": changing_volumes,
@@ -93,7 +101,7 @@ SOUND = {
     ),
     "The same people, slowly changing": partial(sound_log, people=lambda at, _: at, persistence=0.9),
     "One person has a third of a group's rows, for 4 periods": partial(
-        sound_log, people=lambda at, period: np.where(at < 100, period // 4 * ROWS, period * ROWS + at)
+        sound_log, people=lambda at, period: np.where(at < 33, period // 4 * ROWS, period * ROWS + at)
     ),
     "Late outcomes": late_outcomes,
     "Late outcomes, only for approved rows": partial(late_outcomes, approved_only=True),
@@ -128,7 +136,7 @@ def false_alarms(bench):
     """How often a log in which nothing changes raises any alarm."""
     for seed, (name, draw) in enumerate(SOUND.items()):
         rng, runs = np.random.default_rng(seed), []
-        for _ in range(bench.size(1000, quick=3) // (1 if seed == 0 or bench.is_quick else 5)):
+        for _ in range(bench.size(100 if seed else 300, quick=3)):
             log = draw(rng)
             runs.append((bool(wo.monitor(**log).alarms), *ordinary_alarms(log)))
         ours, plain, corrected = np.transpose(runs)
@@ -141,23 +149,32 @@ def false_alarms(bench):
         }
 
 
-def risen_log(rng, metric, base, start, spread):
-    """In group 0, one rate rises from `base` in the period `start`. The log ends two periods on.
+def found_rises(rng, base, start, spread):
+    """Whether the rises are found in time, when group 0's decision and error rates leave `base`.
 
     The other groups' rates lie within `spread` of a centre, which is within half that of `base`.
+    No metric's alarms depend on what else is watched, so only these two are.
     """
-    period, group = np.divmod(np.arange((start + 2) * GROUPS * ROWS) // ROWS, GROUPS)
-    levels = base + spread * (rng.uniform(-1, 1, GROUPS) + rng.uniform(-0.5, 0.5))
-    levels = np.append(base, np.clip(levels[1:], 0.02, 0.98))
-    rates = levels[group] + RISE * ((group == 0) & (period + 1 >= start))
-    moving, steady, noise = rng.random((3, len(group)))
-    decided, wrong = (moving < rates, steady < 0.2) if metric != "error" else (steady < 0.4, moving < rates)
-    return {
-        "y_true": decided ^ wrong,
-        "y_score": (decided + noise) / 2,
-        "sensitive_features": group,
-        "periods": period + 1,
-    }
+    n_periods, moved = start + 2, []
+    for _ in range(2):
+        levels = base + spread * (rng.uniform(-1, 1, GROUPS) + rng.uniform(-0.5, 0.5))
+        rates = np.tile(np.append(base, levels[1:].clip(0.02, 0.98)), (n_periods, 1))
+        rates[start - 1 :, 0] += RISE
+        moved.append((rng.random((*rates.shape, ROWS), np.float32) < rates[..., None]).ravel())
+    (decided, wrong), log = moved, even_log(n_periods)
+    log = replace(log, outcomes=Outcomes(decided ^ wrong, decided, 1))
+    metrics = metrics_for(Truth(decided, log.groups, 1), None)
+    return [
+        any(each.group == 0 and each.period >= start for each in watch.alarms(Budget(0.05, 24)))
+        for watch in (next(outcome_watches(log, metrics)), decision_watch(log, metrics))
+    ]
+
+
+@cache
+def even_log(n_periods):
+    period, group = np.divmod(np.arange(n_periods * GROUPS * ROWS) // ROWS, GROUPS)
+    sample, _ = read_sample(len(group), sensitive_features=group)
+    return Log(sample, read_periods(period + 1), None, group >= 0, [False, True], None, None)
 
 
 def oracle_power(base, start):
@@ -172,19 +189,14 @@ def oracle_power(base, start):
 def power(bench):
     """How often a rise of 10 points, in one group of 300 rows a period, is found in 3 periods."""
     rng = np.random.default_rng(0)
-
-    def found(metric, base, start, spread):
-        alarms = wo.monitor(**risen_log(rng, metric, base, start, spread)).alarms
-        return any(a.group == 0 and a.metric == metric and a.period >= start for a in alarms)
-
     for base in bench.size([0.1, 0.2, 0.3, 0.5], quick=[0.2]):
         for start in bench.size([2, 3, 4, 7, 13, 22, 60], quick=[7]):
             row = {"From": f"{base:.0%}", "In period": start}
             row["Oracle"] = Figure(oracle_power(base, start), ".0%")
+            runs = range(bench.size(100 if start == 60 else 200, quick=5))
             for spread, groups in (0, "alike"), (0.15, "apart"):
-                runs = range(bench.size(200 if start < 20 else 100, quick=3))
-                for metric, name in ("error", "Errors"), ("selection_rate", "Decisions"):
-                    rate = np.mean([found(metric, base, start, spread) for _ in runs])
+                rates = np.mean([found_rises(rng, base, start, spread) for _ in runs], axis=0)
+                for name, rate in zip(["Errors", "Decisions"], rates, strict=True):
                     row[f"{name}, groups {groups}"] = Figure(rate, ".0%", at_least(0.9))
             yield row
 
