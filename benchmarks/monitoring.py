@@ -21,7 +21,13 @@ PERIODS, GROUPS, ROWS, RISE = 24, 20, 300, 0.1
 
 
 def sound_log(
-    rng, sizes=ROWS // 3, periods=PERIODS, intercept=-0.5, people=None, persistence=0.0, n_features=3
+    rng,
+    sizes=ROWS // 3,
+    periods=PERIODS,
+    intercept=-0.5,
+    people=None,
+    persistence=0.0,
+    n_features=3,
 ):
     """The arguments of `monitor`, for groups that differ from each other and never change.
 
@@ -99,9 +105,12 @@ SOUND = {
     "People who stay 6 periods": partial(
         sound_log, people=lambda at, period: (period + at) // 6 * ROWS + at
     ),
-    "The same people, slowly changing": partial(sound_log, people=lambda at, _: at, persistence=0.9),
+    "The same people, slowly changing": partial(
+        sound_log, people=lambda at, _: at, persistence=0.9
+    ),
     "One person has a third of a group's rows, for 4 periods": partial(
-        sound_log, people=lambda at, period: np.where(at < 33, period // 4 * ROWS, period * ROWS + at)
+        sound_log,
+        people=lambda at, period: np.where(at < 33, period // 4 * ROWS, period * ROWS + at),
     ),
     "Late outcomes": late_outcomes,
     "Late outcomes, only for approved rows": partial(late_outcomes, approved_only=True),
@@ -162,7 +171,7 @@ def found_rises(rng, base, start, spread):
         rates[start - 1 :, 0] += RISE
         moved.append((rng.random((*rates.shape, ROWS), np.float32) < rates[..., None]).ravel())
     (decided, wrong), log = moved, even_log(n_periods)
-    log = replace(log, outcomes=Outcomes(decided ^ wrong, decided, 1))
+    log = replace(log, outcomes=Outcomes((decided ^ wrong).view(np.int8), decided.view(np.int8), 1))
     metrics = metrics_for(Truth(decided, log.groups, 1), None)
     return [
         any(each.group == 0 and each.period >= start for each in watch.alarms(Budget(0.05, 24)))

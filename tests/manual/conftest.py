@@ -40,6 +40,10 @@ def write_loans(folder, rng, loans, reviews):
     loans.with_columns(decision=pl.col("outcome").shift(1, fill_value="repaid")).write_csv(
         folder / "scored.csv"
     )
+    debt = pl.col("debt") + 2
+    decided = pl.when(debt > debt.quantile(0.8)).then(pl.lit("default")).otherwise(pl.lit("repaid"))
+    log = loans.with_columns(debt, decision=decided, month=np.arange(n) * 3 // n + 1)
+    log.write_parquet(folder / "log.parquet")
     reviews.write_parquet(folder / "reviews.parquet")
     loans[:20].hstack(reviews[:20]).drop("outcome", "sentiment").write_csv(folder / "new.csv")
     decile = rng.integers(1, 11, n)

@@ -18,6 +18,7 @@ import typer
 from worstoff.cli.audit import audit
 from worstoff.cli.compare import compare
 from worstoff.cli.fit import fit
+from worstoff.cli.monitor import monitor
 from worstoff.cli.options import with_option_groups
 from worstoff.cli.predict import predict
 from worstoff.errors import WorstoffError, WorstoffWarning, naming_flags, printable, shortened
@@ -28,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in fit, predict, audit, compare:
+for command in fit, predict, audit, monitor, compare:
     app.command()(with_option_groups(command))
 
 

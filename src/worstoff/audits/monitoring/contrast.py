@@ -76,7 +76,9 @@ class Contrast(NamedTuple):
 def _upper_tail(table: Contrast) -> Floats:
     level, deviance, information = table.level, 0.0, 1.0
     for rate, size in (table.before, table.n_before), (table.after, table.n_after):
-        deviance += 2 * size * (xlogy(rate, rate / level) + xlogy(1 - rate, (1 - rate) / (1 - level)))
+        deviance += (
+            2 * size * (xlogy(rate, rate / level) + xlogy(1 - rate, (1 - rate) / (1 - level)))
+        )
         information *= size * rate * (1 - rate)
     information /= (table.n_before + table.n_after) * level * (1 - level)
     log_odds = np.log(table.after * (1 - table.before) / (table.before * (1 - table.after)))
@@ -92,7 +94,9 @@ def design_effect(
     It is a sandwich estimate that follows each cluster through the periods, and is at least 1.
     """
     mass, sides, size = sample.mass[rows], 2 * strata + in_window, 2 * len(information)
-    side_mass, side_squares, side_rows = (np.bincount(sides, w, size) for w in (mass, mass**2, None))
+    side_mass, side_squares, side_rows = (
+        np.bincount(sides, w, size) for w in (mass, mass**2, None)
+    )
     means = np.bincount(strata, mass * values) / side_mass.reshape(-1, 2).sum(axis=1)
     signs = np.outer(information, [-1, 1]).ravel()
     terms = (signs / side_mass)[sides] * (values - means[strata])

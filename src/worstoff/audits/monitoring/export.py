@@ -21,13 +21,17 @@ def timeline_frame(timeline: Timeline, table: str, backend: str | None) -> Any:
         return result_frame(columns_of(timeline.alarms, *names), backend)
     if table == "limits":
         rest = "period", *FIGURES, "observed", "group", "passed", "settled"
-        return result_frame(columns_of(timeline.limits, *rest, limit="text", metric="name"), backend)
+        return result_frame(
+            columns_of(timeline.limits, *rest, limit="text", metric="name"), backend
+        )
     keys, own = (timeline.keys, np.s_[:, :-1]) if table == "by_group" else ([()], np.s_[:, -1])
     trends, periods = timeline.trends, [each for each in timeline.periods for _ in keys]
     columns: dict[str, Any] = {"period": periods * len(trends)}
     columns["metric"] = [name for name in trends for _ in periods]
     for name in *FIGURES, "rows":
-        columns[name] = np.concatenate([getattr(each, name)[own].ravel() for each in trends.values()])
+        columns[name] = np.concatenate(
+            [getattr(each, name)[own].ravel() for each in trends.values()]
+        )
     return group_frame(timeline.names if table == "by_group" else (), keys, columns, backend)
 
 

@@ -26,12 +26,14 @@ def impact_trend(decisions: MeanWatch, division: Division, alpha: float) -> tupl
         parts = Partition(np.arange(len(keys)), keys, log.groups.names)
         own = Division(parts, division.unknown[present], None if named is None else named[present])
         rate, mass = means.take(period * rows.shape[1] + present), masses[period, present]
-        rates = Rates(counts[present], hits[period, present], mass / mass.sum(), rate)
+        rates = Rates(counts[present], hits[period, present], mass / mass.sum(), rate, centre=0.0)
         compared = ComparedGroups(own, rates, alpha, is_literal=False)
         if compared.reference is None or not rate.mean[compared.reference] > 0:
             references.append(None)
             continue
-        found = compared.figures("impact_ratio", compared.against_reference(ratio, rate, 0, alpha), 1)
+        found = compared.figures(
+            "impact_ratio", compared.against_reference(ratio, rate, 0, alpha), 1
+        )
         figures[:, period, present] = found.estimate, found.low, found.high
         references.append(public_key(keys[compared.reference]))
     return Trend(IMPACT_METRICS["impact_ratio"], *figures, rows), references

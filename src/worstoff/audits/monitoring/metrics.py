@@ -1,7 +1,6 @@
 """Which metrics a log has, and the events by which each is tested."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from worstoff.audits.monitoring.log import Log
 from worstoff.audits.monitoring.signals import Signal
 from worstoff.audits.monitoring.watches import DriftWatch, MeanWatch, Watch
 from worstoff.data.features import Encoded, Feature, category_text
-
 
 ROWS = Metric("rows", "number of rows", "how many rows there are", direction=0)
 OUTCOMES = Metric("outcomes", "number of outcomes", "how many rows have an outcome", direction=0)
@@ -104,7 +102,9 @@ def outcome_watches(log: Log, metrics: dict[str, Metric]) -> Iterator[Watch]:
     yield _untested(log, metrics["brier_score"])
     if scores.ndim == 1:
         bins = np.where(log.known, positive, -1)
-        signal = Signal(log, bins, _EVENT, SHARES["calibration"], needs_outcomes=True, expected=scores)
+        signal = Signal(
+            log, bins, _EVENT, SHARES["calibration"], needs_outcomes=True, expected=scores
+        )
         yield MeanWatch(log, CALIBRATION, signal, None, scores - positive, log.known)
 
 

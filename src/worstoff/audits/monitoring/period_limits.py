@@ -34,6 +34,10 @@ def period_limits(log: Log, request: Request, first: int) -> list[PeriodLimit]:
     return [found[text] for text in request.limits]
 
 
+def needs_outcomes(limit: str) -> bool:
+    return _kind(limit).endswith("outcomes")
+
+
 def _kind(text: str) -> str:
     """What the limit needs: limits of one kind share an audit."""
     name = parse_limit(text)[0].removeprefix("overall_")
@@ -67,7 +71,9 @@ def _of_kind(log: Log, request: Request, kind: str, first: int) -> list[PeriodLi
     return [
         _over_periods({log.periods.keys[p][0]: own[at] for p, own in judged.items()}, awaited)
         if judged
-        else PeriodLimit(**vars(_undefined(text, reason)), period=None, broken_in=[], awaited=awaited)
+        else PeriodLimit(
+            **vars(_undefined(text, reason)), period=None, broken_in=[], awaited=awaited
+        )
         for at, text in enumerate(request.limits)
     ]
 
@@ -89,10 +95,16 @@ def _audit(log: Log, rows: Ints, request: Request, kind: str) -> list[Limit]:
     if kind == "impact" and log.favorable is not None:
         outcomes = replace(outcomes, actual=np.full(len(rows), NO_OUTCOME, np.int8))
     elif not kind.endswith("outcomes"):  # The decisions stand in for outcomes, which go unused.
-        outcomes = replace(outcomes, actual=outcomes.predicted, scores=None, are_probabilities=False)
+        outcomes = replace(
+            outcomes, actual=outcomes.predicted, scores=None, are_probabilities=False
+        )
     groups, clusters = (each and each.without_empty() for each in (sample.groups, sample.clusters))
-    labels = sample.labels and replace(sample.labels, codes=np.maximum(outcomes.actual, 0).astype(np.intp))
-    shard = Shard(replace(sample, groups=groups, clusters=clusters, labels=labels), [outcomes], rows)
+    labels = sample.labels and replace(
+        sample.labels, codes=np.maximum(outcomes.actual, 0).astype(np.intp)
+    )
+    shard = Shard(
+        replace(sample, groups=groups, clusters=clusters, labels=labels), [outcomes], rows
+    )
     limits = run_on(shard, measure(shard, len(rows), request, 0)).limits
     if not (unseen := n_groups - len(shard.sample.groups_or_whole)):
         return limits
@@ -119,4 +131,6 @@ def _badness(limit: Limit) -> tuple[bool, float]:
 def _undefined(text: str, reason: str) -> Limit:
     figures = dict.fromkeys(("estimate", "low", "high", "observed"), math.nan)
     name = parse_limit(text)[0]
-    return Limit(name=name, reason=reason, text=text.strip(), passed=False, settled=False, **figures)
+    return Limit(
+        name=name, reason=reason, text=text.strip(), passed=False, settled=False, **figures
+    )

@@ -75,7 +75,9 @@ def read_log(given: Mapping[str, Any]) -> tuple[Log, Request]:
 
 
 def _check_arguments(given: Mapping[str, Any]) -> None:
-    columns = {name: given[name] for name in ("y_true", "y_score", "y_pred", "periods", "X", *_CONTEXT)}
+    columns = {
+        name: given[name] for name in ("y_true", "y_score", "y_pred", "periods", "X", *_CONTEXT)
+    }
     if any(hasattr(each, "__dask_graph__") for each in columns.values()):
         raise InputError(f"{ONE_MACHINE} Call .compute() on the columns first.")
     if given["y_score"] is None and given["y_pred"] is None:
@@ -95,7 +97,9 @@ def _read_table(X: Any) -> Encoded:
         return read_features(X)
 
 
-def _read_truth(named: NamedLabels, y_true: Any, y_score: Any, y_pred: Any) -> tuple[Truth, Any, Flags]:
+def _read_truth(
+    named: NamedLabels, y_true: Any, y_score: Any, y_pred: Any
+) -> tuple[Truth, Any, Flags]:
     """With the decisions, and which rows have an outcome."""
     if named.favorable is not None:
         truth, y_pred = named.read(y_true, y_score, y_pred)
@@ -156,7 +160,9 @@ def _check_direction(log: Log) -> None:
         return
     scores, is_positive = scores[log.known], outcomes.actual[log.known] == outcomes.positive
     terms = (scores - scores.mean()) * (is_positive - is_positive.mean())
-    if terms.sum() < -CLEARLY * max(np.linalg.norm(terms), scores.std() * is_positive.std() * len(terms) ** 0.5):
+    if terms.sum() < -CLEARLY * max(
+        np.linalg.norm(terms), scores.std() * is_positive.std() * len(terms) ** 0.5
+    ):
         raise BackwardScoreError(
             f"The scores are lower for the positive label, {log.classes[outcomes.positive]!r}, "
             f"than for the other. Name the label that higher scores point to in "

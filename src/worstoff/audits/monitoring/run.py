@@ -19,9 +19,7 @@ from worstoff.data.features import Encoded
 from worstoff.errors import listed, option, phrased
 
 
-def watch_log(
-    log: Log, request: Request, horizon: int, first_judged: int
-) -> Timeline:
+def watch_log(log: Log, request: Request, horizon: int, first_judged: int) -> Timeline:
     table = log.sample.table and log.sample.table()
     limits = period_limits(log, request, first_judged)  # First, since one may be misspelt.
     rows, known = (with_totals(log.sums(each)).astype(np.intp) for each in (None, log.known))
@@ -83,7 +81,9 @@ def _notes(log: Log, table: Encoded | None, horizon: int) -> Iterator[str]:
     if table and (times := [f.name for f in table.schema.features if metrics.is_time(f, log)]):
         yield f"Dates drift by their nature, so these features are not watched: {listed(times)}."
     # Chance leaves a group of ten rows a period without any in under one period in 20,000.
-    is_gone = (rows[-1] == 0) & (np.median(rows / rows.sum(axis=1)[:, None], axis=0) * rows[-1].sum() >= 10)
+    is_gone = (rows[-1] == 0) & (
+        np.median(rows / rows.sum(axis=1)[:, None], axis=0) * rows[-1].sum() >= 10
+    )
     if gone := [", ".join(map(str, log.groups.keys[at])) for at in np.flatnonzero(is_gone)]:
         yield f"These groups usually have rows, and have none in the last period: {listed(gone)}."
 

@@ -53,7 +53,7 @@ class RunningTotals:
             sums["expected"] = log.sums(mass * signal.expected)
         if signal.expected is not None or not log.is_plain:
             sums |= _unit_products(signal, mass)
-        if signal.needs_outcomes and not log.known[log.due].all():
+        if signal.needs_outcomes and not log.known.all():
             sums["known"] = log.sums(log.sample.mass * log.known)
             sums["due"] = log.sums(log.sample.mass * log.due)
         self.totals = {
@@ -73,7 +73,9 @@ class RunningTotals:
         for side in before, after:
             rate = _ratio(side["events"], side["mass"])
             if "expected" in side:
-                rate += _ratio(both["expected"], both["mass"]) - _ratio(side["expected"], side["mass"])
+                rate += _ratio(both["expected"], both["mass"]) - _ratio(
+                    side["expected"], side["mass"]
+                )
             rates.append(np.concatenate([rate, 1 - rate], axis=-1).clip(0, 1))
             sizes.append(np.tile(_ratio(side["mass"] ** 2, side["squares"]) / effect, 2))
         if "due" in after:
@@ -114,7 +116,9 @@ def _lumpiness(sums: dict[str, Floats]) -> Floats:
         return np.ones_like(sums["events"])
     rate = _ratio(sums["events"], sums["mass"])
     mean = rate - _ratio(sums.get("expected", 0 * rate), sums["mass"])
-    noise = sums["total squared"] - 2 * mean * sums["total by mass"] + mean**2 * sums["mass squared"]
+    noise = (
+        sums["total squared"] - 2 * mean * sums["total by mass"] + mean**2 * sums["mass squared"]
+    )
     variance = rate * (1 - rate)
     return np.maximum(_ratio(noise, sums["squares"] * variance * (variance > 1e-12)), 1)
 

@@ -69,7 +69,9 @@ class MeanWatch(Watch):
 
     def trend(self, alpha: float) -> Trend:
         means, rows = self.means
-        estimate, low, high = (each.reshape(rows.shape) for each in (means.mean, *means.bounds(alpha)))
+        estimate, low, high = (
+            each.reshape(rows.shape) for each in (means.mean, *means.bounds(alpha))
+        )
         return Trend(self.metric, estimate, *np.where(rows > 0, [low, high], np.nan), rows)
 
     def figures(self, shift: Shift) -> tuple[float, float]:
@@ -102,7 +104,9 @@ class DriftWatch(Watch):
 
     def trend(self, alpha: float) -> Trend:
         index = self._index(with_totals(self._baseline[None]), with_totals(self.signal.in_bins))
-        return Trend.without_interval(self.metric, index, with_totals(self.signal.rows).astype(np.intp))
+        return Trend.without_interval(
+            self.metric, index, with_totals(self.signal.rows).astype(np.intp)
+        )
 
     def figures(self, shift: Shift) -> tuple[float, float]:
         before, after = (each.sum(axis=0) for each in shift.sides(self.signal.in_bins))

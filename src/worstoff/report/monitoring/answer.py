@@ -82,7 +82,9 @@ def _sentence(timeline: Timeline) -> str:
         return "There is only one period, so no change can be seen yet."
     stretch = f"in {counted(len(timeline.periods), 'period')}"
     if timeline.first_judged:
-        stretch = f"from {phrases.period_name(timeline, timeline.periods[timeline.first_judged])} on"
+        stretch = (
+            f"from {phrases.period_name(timeline, timeline.periods[timeline.first_judged])} on"
+        )
     if (alarm := _leading_alarm(timeline)) is None:
         return f"No alarm {stretch}: no change was found that chance does not explain."
     count, since = len(timeline.new_alarms), phrases.period_name(timeline, alarm.since)

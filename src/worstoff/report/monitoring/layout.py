@@ -38,7 +38,11 @@ def monitoring_page(timeline: Timeline, record: Record) -> str:
         "Decisions": [*blocks("favorable_rate", "selection_rate", "mean_prediction")],
         "Impact": [*_reference(timeline), *blocks("impact_ratio")],
         "Errors and calibration": [*blocks(*_OF_OUTCOMES)],
-        "Drift": [_baseline(timeline), *blocks("score_drift", "prediction_drift"), *_features(timeline)],
+        "Drift": [
+            _baseline(timeline),
+            *blocks("score_drift", "prediction_drift"),
+            *_features(timeline),
+        ],
         "Volumes": [*blocks("rows")],
     }
     if not any("drift" in name for name in timeline.trends):

@@ -47,7 +47,9 @@ def alarm_table(timeline: Timeline) -> TextTable:
     for alarm in timeline.alarms[-MOST_ALARMS:]:
         metric = timeline.trends[alarm.metric].metric
         sides = [
-            Entry(phrases.figure(value, metric), f"{share:.1%}" if alarm.event else counted(n, "row"))
+            Entry(
+                phrases.figure(value, metric), f"{share:.1%}" if alarm.event else counted(n, "row")
+            )
             for value, share, n in (
                 (alarm.before, alarm.share_before, alarm.rows_before),
                 (alarm.after, alarm.share_after, alarm.rows_after),
@@ -69,7 +71,8 @@ def trend_table(timeline: Timeline, name: str) -> TextTable:
 
     def entry(at: tuple[int, int]) -> Entry:
         value, low, high = (
-            phrases.figure(each[at], trend.metric) for each in (trend.estimate, trend.low, trend.high)
+            phrases.figure(each[at], trend.metric)
+            for each in (trend.estimate, trend.low, trend.high)
         )
         has_interval = not math.isnan(trend.low[at]) and low != high
         return Entry(value, f"{low} to {high}" * has_interval)

@@ -26,7 +26,9 @@ def trend_plot(timeline: Timeline, name: str) -> Figure:
     places = np.arange(len(timeline.periods))
     alarms = [each for each in timeline.alarms if each.metric == name]
     alarmed = {each.group for each in alarms}
-    defined = [at for at in telling_groups(timeline, name) if np.isfinite(trend.estimate[:, at]).any()]
+    defined = [
+        at for at in telling_groups(timeline, name) if np.isfinite(trend.estimate[:, at]).any()
+    ]
     sizes = trend.rows.sum(axis=0) / max(np.count_nonzero(trend.rows[:, -1]), 1)
     shown = [at for at in defined if groups[at] in alarmed or sizes[at] >= FEWEST_ROWS] or defined
     styles: dict[int, dict[str, Any]] = {
@@ -36,7 +38,9 @@ def trend_plot(timeline: Timeline, name: str) -> Figure:
     if np.isfinite(trend.estimate[:, -1]).any() and not (name in ("rows", "outcomes") and shown):
         styles[-1] = {"color": "#20242b", "linestyle": "--", "marker": "." * (not shown)}
     for at, style in styles.items():
-        label = plots.shortened(phrases.group_name(timeline, groups[at]), 20 if plots.is_narrow.get() else 28)
+        label = plots.shortened(
+            phrases.group_name(timeline, groups[at]), 20 if plots.is_narrow.get() else 28
+        )
         # A legend skips a label that begins with an underscore.
         axes.plot(places, trend.estimate[:, at], linewidth=1.4, label=f" {label}", **style)
         if groups[at] in alarmed and len(alarmed) <= 2:
@@ -75,7 +79,10 @@ def drift_plot(timeline: Timeline) -> Figure:
     bar = figure.colorbar(cells, ticks=[0, 0.1, MAJOR_DRIFT], extend="max", label="PSI")
     bar.solids.set_rasterized(False)  # The page allows no images.
     alarms = [each for each in timeline.alarms if each.metric in names]
-    places = [timeline.periods.index(a.period) for a in alarms], [names.index(a.metric) for a in alarms]
+    places = (
+        [timeline.periods.index(a.period) for a in alarms],
+        [names.index(a.metric) for a in alarms],
+    )
     axes.scatter(*places, s=45, facecolors="white", edgecolors=plots.LIMIT_COLOUR, linewidths=1.8)
     axes.grid(False)
     _name_periods(axes, timeline)
