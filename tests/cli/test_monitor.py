@@ -17,7 +17,7 @@ def log(run):
     """Approvals of group b halve from 2026-10 on. Outcomes are for approved rows, and lag."""
     rng, month = np.random.default_rng(0), np.repeat(np.arange(7, 13), 400)
     race = np.tile(["a", "b"], 1200)
-    is_approved = rng.random(2400) < np.where((race == "b") & (month >= 10), 0.3, 0.6)
+    is_approved = np.arange(2400) % 20 < np.where((race == "b") & (month >= 10), 6, 12)
     outcome = np.where(is_approved & (month < 12), rng.choice(["repaid", "default"], 2400), "")
     log = pl.DataFrame(
         {

@@ -1,6 +1,7 @@
 """`worstoff monitor`."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -20,6 +21,11 @@ if TYPE_CHECKING:
     from worstoff.io.table import Table
 
 
+@dataclass(frozen=True)
+class LoggedRowOptions(options.RowOptions):
+    target: str = column_option("What truly happened, if known. A blank has not arrived yet.")
+
+
 def monitor(
     *,
     context: Context,
@@ -29,7 +35,7 @@ def monitor(
         None, help="Group the dates or times in --period into such periods."
     ),
     groups: options.Columns = options.GROUPS,
-    given: options.LoggedRowOptions,
+    given: LoggedRowOptions,
     model: Path | None = file_option("Watch this model's own decisions."),
     score: str | None = OutputOptions.score,
     threshold: float | None = OutputOptions.threshold,

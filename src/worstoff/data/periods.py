@@ -62,7 +62,7 @@ def read_periods(values: Any, every: str | None = None) -> Partition:
 
 
 def _days(column: Column) -> Column:
-    """Times are cut to days at once, by their own zone's calendar. Other values stay as they are."""
+    """Times are cut to days at once, by their own zone's calendar. Other values are kept."""
     if is_instance(column.dtype, "pandas", "PeriodDtype"):
         column = column.dt.start_time
     if not isinstance(column, np.ndarray):

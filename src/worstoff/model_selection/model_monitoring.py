@@ -22,7 +22,7 @@ def monitor_rows(
         options.setdefault("X", watched)
     rows, _, notes, cautions = keep_repeats_together(rows, independent_rows)
     rows = rows.transformed(embedder) if embedder else rows
-    decisions, scores = outputs_of(model, rows.X, rows.own_groups)
+    decisions, scores, _ = outputs_of(model, rows.X, rows.own_groups)
     options["task"] = "classification" if hasattr(model, "classes_") else "regression"
     if hasattr(model, "classes_"):
         options["labels"] = classes = model.classes_.tolist()

@@ -1,4 +1,4 @@
-"""Columns cut into bins by their first periods, and the population stability index of those bins."""
+"""Columns cut into bins by their first periods, and their population stability index."""
 
 from typing import NamedTuple
 

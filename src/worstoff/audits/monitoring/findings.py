@@ -94,7 +94,7 @@ class Trend:
 
 @dataclass(frozen=True)
 class Timeline:
-    """`decision` is the label whose rate is watched, and `references` each period's reference group.
+    """`decision` is the label whose rate is watched. `references` has each period's reference.
 
     Limits and the exit code go by the periods from the position `first_judged` on. Drift is
     measured from the first `n_baseline` periods.

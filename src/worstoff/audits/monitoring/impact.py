@@ -27,7 +27,8 @@ def impact_trend(decisions: MeanWatch, division: Division, alpha: float) -> tupl
         own = Division(parts, division.unknown[present], None if named is None else named[present])
         rate, mass = means.take(period * rows.shape[1] + present), masses[period, present]
         rates = Rates(counts[present], hits[period, present], mass / mass.sum(), rate, centre=0.0)
-        compared = ComparedGroups(own, rates, alpha, is_literal=False)
+        whole = means.take(np.array([(period + 1) * rows.shape[1] - 1]))
+        compared = ComparedGroups(own, rates, whole, alpha, is_literal=False)
         if compared.reference is None or not rate.mean[compared.reference] > 0:
             references.append(None)
             continue

@@ -1,4 +1,4 @@
-"""The arguments of `monitor`, read as those of `audit` are, but with outcomes for any or no rows."""
+"""The arguments of `monitor`, read as those of `audit` are, with outcomes for any or no rows."""
 
 from collections.abc import Mapping
 from dataclasses import replace

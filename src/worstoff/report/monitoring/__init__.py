@@ -1,1 +1,1 @@
-"""A monitored log in words, tables and plots. `answer` is the first screen, and `layout` the rest."""
+"""A monitored log in words, tables and plots. `answer` opens the page of `layout`."""

@@ -91,7 +91,7 @@ def trend_table(timeline: Timeline, name: str) -> TextTable:
 
 
 def feature_table(timeline: Timeline) -> TextTable:
-    """The last period's stability index of each feature, over all rows and in the largest groups."""
+    """Each feature's last stability index, over all rows and in the largest groups."""
     names, columns = drifting_features(timeline), [-1, *telling_groups(timeline, "")][:MOST_COLUMNS]
     rows = [
         [Entry(printable(name.removeprefix(FEATURE)))]

@@ -53,7 +53,7 @@ def trend_plot(timeline: Timeline, name: str) -> Figure:
         rows, columns = np.transpose(rings)
         ring = {"facecolors": "none", "edgecolors": plots.LIMIT_COLOUR, "linewidths": 1.8}
         axes.scatter(rows, trend.estimate[rows, columns], s=130, zorder=3, **ring)
-    for bound in bounds_on(timeline.limits, name, f"overall_{name}"):
+    for bound in bounds_on(timeline.limits, name) + bounds_on(timeline.limits, f"overall_{name}"):
         label = f"Limit: {phrases.figure(bound, trend.metric)}"
         axes.axhline(bound, color=plots.LIMIT_COLOUR, linewidth=1, label=label)
     if trend.metric.is_rate or name == "calibration_bias":
