@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from worstoff.arrays import Flags, Floats, Ints
-from worstoff.audits.monitoring.contrast import Contrast
+from worstoff.audits.monitoring.contrast import Contrast, median_group
 
 SHARES = {
     "decisions": 0.56,  # Half for a rise, and half for a fall.
@@ -62,10 +62,12 @@ def group_shares(contrast: Contrast, is_tested: Flags) -> Floats:
     """
     rows = np.maximum(contrast.n_before + contrast.n_after, 1)
     is_tested = np.broadcast_to(is_tested, rows.shape)
-    centre = _median(contrast.level, is_tested)
+    centre = median_group(contrast.level, is_tested)
     noise = (centre * (1 - centre) + 1 / rows) / rows
     apart = contrast.level - centre
-    between = (1.4826 * _median(np.abs(apart), is_tested)) ** 2 - _median(noise, is_tested)
+    between = (1.4826 * median_group(np.abs(apart), is_tested)) ** 2 - median_group(
+        noise, is_tested
+    )
     variance = noise + np.maximum(between, 0)
     shifted = apart - TYPICAL_CHANGE * contrast.n_after / rows
     # A ratio of Student densities: a group that is always far from the rest draws little.
@@ -74,8 +76,3 @@ def group_shares(contrast: Contrast, is_tested: Flags) -> Floats:
         each / np.maximum(each.sum(axis=1, keepdims=True), 1e-300) for each in (is_tested, odds)
     )
     return EVEN_SHARE * even + (1 - EVEN_SHARE) * leaning
-
-
-def _median(values: Floats, among: Flags) -> Floats:
-    ordered = np.sort(np.where(among, values, 1.0), axis=1)  # No value is above 1.
-    return np.take_along_axis(ordered, among.sum(axis=1, keepdims=True) // 2, axis=1)

@@ -73,6 +73,12 @@ class Contrast(NamedTuple):
         return found
 
 
+def median_group(values: Floats, among: Flags) -> Floats:
+    """Over axis 1, or 0 if there is none."""
+    ordered, count = np.sort(np.where(among, values, np.inf), axis=1), among.sum(axis=1)[:, None]
+    return np.where(count, np.take_along_axis(ordered, count // 2, axis=1), 0)
+
+
 def _upper_tail(table: Contrast) -> Floats:
     level, deviance, information = table.level, 0.0, 1.0
     for rate, size in (table.before, table.n_before), (table.after, table.n_after):

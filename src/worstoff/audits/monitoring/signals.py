@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from worstoff.arrays import Flags, Floats, Ints
-from worstoff.audits.monitoring.contrast import Contrast
+from worstoff.audits.monitoring.contrast import Contrast, median_group
 from worstoff.audits.monitoring.log import Log
 
 
@@ -53,6 +53,8 @@ class RunningTotals:
             sums["expected"] = log.sums(mass * signal.expected)
         if signal.expected is not None or not log.is_plain:
             sums |= _unit_products(signal, mass)
+        if not log.is_plain:
+            sums["rows"] = signal.rows
         if signal.needs_outcomes and not log.known.all():
             sums["known"] = log.sums(log.sample.mass * log.known)
             sums["due"] = log.sums(log.sample.mass * log.due)
@@ -77,7 +79,10 @@ class RunningTotals:
                     side["expected"], side["mass"]
                 )
             rates.append(np.concatenate([rate, 1 - rate], axis=-1).clip(0, 1))
-            sizes.append(np.tile(_ratio(side["mass"] ** 2, side["squares"]) / effect, 2))
+            size = _ratio(side["mass"] ** 2, side["squares"]) / effect
+            if "rows" in side:
+                size = np.minimum(size, side["rows"] / _usual_effect(side, both))
+            sizes.append(np.tile(size, 2))
         if "due" in after:
             # The outcomes that come first may be the bad ones, or the good. So those that are late,
             # to go by the earlier periods, are all taken to speak against a change.
@@ -114,13 +119,27 @@ def _lumpiness(sums: dict[str, Floats]) -> Floats:
     """
     if "total squared" not in sums:
         return np.ones_like(sums["events"])
-    rate = _ratio(sums["events"], sums["mass"])
-    mean = rate - _ratio(sums.get("expected", 0 * rate), sums["mass"])
-    noise = (
-        sums["total squared"] - 2 * mean * sums["total by mass"] + mean**2 * sums["mass squared"]
+    return np.maximum(_ratio(_noise(sums, sums), sums["squares"]), 1)
+
+
+def _usual_effect(side: dict[str, Floats], both: dict[str, Floats]) -> Floats:
+    """The median group's design effect on one side, which no group is taken to do better than.
+
+    Where the weights are new, a group that drew no heavy row has nothing of its own to show them.
+    """
+    effects = _ratio(side["rows"] * _noise(side, both), side["mass"] ** 2)
+    return np.maximum(median_group(effects, effects > 0), 1)
+
+
+def _noise(side: dict[str, Floats], both: dict[str, Floats]) -> Floats:
+    """The units' squared errors about the mean of both sides, over the variance of one row."""
+    rate = _ratio(both["events"], both["mass"])
+    mean, own = rate - _ratio(both.get("expected", 0 * rate), both["mass"]), _ratio(side["events"], side["mass"])
+    variance = np.maximum(rate * (1 - rate), own * (1 - 2 * rate) + rate**2)  # A rise adds to it.
+    errors = (
+        side["total squared"] - 2 * mean * side["total by mass"] + mean**2 * side["mass squared"]
     )
-    variance = rate * (1 - rate)
-    return np.maximum(_ratio(noise, sums["squares"] * variance * (variance > 1e-12)), 1)
+    return _ratio(errors, variance * (variance > 1e-12))
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:
