@@ -30,7 +30,7 @@ def monitor_rows(
             options["score_label"] = (
                 classes[1] if options["pos_label"] is None else options["pos_label"]
             )
-    context = {"sample_weight": rows.weights, "clusters": rows.clusters}
+    context: dict[str, Any] = {"sample_weight": rows.weights, "clusters": rows.clusters}
     result = wo.monitor(
         rows.target, scores, y_pred=decisions, sensitive_features=rows.groups, **context, **options
     )

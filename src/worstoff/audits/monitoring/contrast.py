@@ -52,7 +52,7 @@ class Contrast(NamedTuple):
         sizes = self.n_before / design_effect, self.n_after / design_effect
         return Contrast(self.before, self.after, *sizes)
 
-    def pooled(self, among: Flags) -> "Contrast":
+    def pooled(self, among: Flags | bool = True) -> "Contrast":
         """Over the groups on axis 1. Both sides weigh them alike, so their mix cannot matter."""
         weights = self.information * among
         total = weights.sum(axis=1, keepdims=True)
@@ -80,7 +80,8 @@ def median_group(values: Floats, among: Flags) -> Floats:
 
 
 def _upper_tail(table: Contrast) -> Floats:
-    level, deviance, information = table.level, 0.0, 1.0
+    level = table.level
+    deviance, information = np.zeros_like(level), np.ones_like(level)
     for rate, size in (table.before, table.n_before), (table.after, table.n_after):
         deviance += (
             2 * size * (xlogy(rate, rate / level) + xlogy(1 - rate, (1 - rate) / (1 - level)))

@@ -54,6 +54,7 @@ def timeline_dict(timeline: Timeline) -> dict[str, Any]:
             "since": timeline.periods[timeline.first_judged],
             "group_columns": timeline.names,
             "decision": timeline.decision,
+            "positive_label": timeline.positive_label,
             "reference_groups": timeline.references,
             "confidence": timeline.confidence,
             "horizon": timeline.horizon,

@@ -105,6 +105,7 @@ class Timeline:
     keys: list[tuple[Any, ...]]
     names: tuple[str, ...]
     decision: Any
+    positive_label: Any
     references: list[Any]
     trends: dict[str, Trend]
     alarms: list[Alarm]

@@ -19,7 +19,7 @@ def impact_trend(decisions: MeanWatch, division: Division, alpha: float) -> tupl
     """Also each period's reference group, or None if it has no ratios."""
     log, (means, rows), named = decisions.log, decisions.means, division.may_be_reference
     masses, hits = log.sums(log.sample.mass), log.sums(decisions.values).astype(np.intp)
-    figures, references = np.full((3, *rows.shape), np.nan), []
+    figures, references = np.full((3, *rows.shape), np.nan), list[Any]()
     for period, counts in enumerate(rows[:, :-1]):
         present = np.flatnonzero(counts)
         keys = [log.groups.keys[at] for at in present]
@@ -37,4 +37,5 @@ def impact_trend(decisions: MeanWatch, division: Division, alpha: float) -> tupl
         )
         figures[:, period, present] = found.estimate, found.low, found.high
         references.append(public_key(keys[compared.reference]))
-    return Trend(IMPACT_METRICS["impact_ratio"], *figures, rows), references
+    estimate, low, high = figures
+    return Trend(IMPACT_METRICS["impact_ratio"], estimate, low, high, rows), references

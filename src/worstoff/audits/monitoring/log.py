@@ -51,7 +51,8 @@ class Log:
 
     def sums(self, values: Any = None) -> Floats:
         """By period and group."""
-        return np.bincount(self.cells, values, np.prod(self.shape)).reshape(self.shape)
+        sums = np.bincount(self.cells, values, np.prod(self.shape))
+        return sums.astype(np.float64, copy=False).reshape(self.shape)
 
     @cached_property
     def units(self) -> tuple[Ints, Ints]:

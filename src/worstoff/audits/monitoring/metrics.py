@@ -49,7 +49,9 @@ def output_watches(log: Log) -> Iterator[Watch]:
         predicted = outputs.predicted.astype(np.float64)
         if log.classes is None:
             bins = number_bins(predicted, is_baseline)
-            metric = Metric("mean_prediction", "mean prediction", "its mean", direction=0)
+            metric = Metric(
+                "mean_prediction", "mean prediction", "the mean of the predictions", direction=0
+            )
             yield MeanWatch(log, metric, None, None, predicted, everyone)
         else:
             labels = Feature("", "category", tuple(map(category_text, log.classes)))

@@ -129,7 +129,7 @@ def _badness(limit: Limit) -> tuple[bool, float]:
 
 
 def _undefined(text: str, reason: str) -> Limit:
-    figures = dict.fromkeys(("estimate", "low", "high", "observed"), math.nan)
+    figures: dict[str, Any] = dict.fromkeys(("estimate", "low", "high", "observed"), math.nan)
     name = parse_limit(text)[0]
     return Limit(
         name=name, reason=reason, text=text.strip(), passed=False, settled=False, **figures

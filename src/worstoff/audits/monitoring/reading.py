@@ -63,7 +63,7 @@ def read_log(given: Mapping[str, Any]) -> tuple[Log, Request]:
         periods.take(kept).without_empty(),
         read_outcomes(truth, score, decisions, request.cutoff, "y", kept),
         known[kept],
-        truth.labels and classes_of(truth.labels),
+        None if truth.labels is None else classes_of(truth.labels),
         truth.favorable,
         given["baseline_periods"],
     )
@@ -113,7 +113,8 @@ def _read_truth(
         labels = truth.labels and replace(truth.labels, codes=values)
         return replace(truth, values=values, labels=labels), y_pred, known
     stand_in = _stand_in(named, y_score) if y_pred is None else y_pred
-    truth = read_truth(stand_in, y_score, y_pred, named.task, named.classes, named.positive)
+    positive = named.scored if named.positive is None and y_pred is None else named.positive
+    truth = read_truth(stand_in, y_score, y_pred, named.task, named.classes, positive)
     return truth, y_pred, np.zeros(len(truth.values), bool)
 
 
@@ -128,7 +129,8 @@ def _stand_in(named: NamedLabels, y_score: Any) -> Any:
     """For the outcomes, where there are only scores: something with the right classes."""
     if named.task == "regression":
         return y_score
-    shape, label = np.shape(y_score), plain_value(named.positive)
+    shape = np.shape(y_score)
+    label = plain_value(named.scored if named.positive is None else named.positive)
     if named.classes is not None:
         return np.resize(named.classes, shape[0])
     if label is not None and label not in (0, 1):

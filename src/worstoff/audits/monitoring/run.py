@@ -9,7 +9,7 @@ import numpy as np
 from worstoff.audits.impact.divisions import divisions_of
 from worstoff.audits.monitoring import metrics
 from worstoff.audits.monitoring.budget import Budget
-from worstoff.audits.monitoring.findings import Timeline, Trend
+from worstoff.audits.monitoring.findings import Alarm, Timeline, Trend
 from worstoff.audits.monitoring.impact import impact_trend
 from worstoff.audits.monitoring.log import Log
 from worstoff.audits.monitoring.period_limits import period_limits
@@ -26,7 +26,8 @@ def watch_log(log: Log, request: Request, horizon: int, first_judged: int) -> Ti
     trends = {"rows": Trend.without_interval(metrics.ROWS, rows * 1.0, rows)}
     if known.any():
         trends["outcomes"] = Trend.without_interval(metrics.OUTCOMES, known * 1.0, rows)
-    budget, alarms, references = Budget(1 - request.confidence, horizon), [], list[Any]()
+    budget = Budget(1 - request.confidence, horizon)
+    alarms, references = list[Alarm](), list[Any]()
     decisions = metrics.decision_watch(log, request.metrics)
     for watch in chain(
         filter(None, [decisions]),
@@ -40,13 +41,15 @@ def watch_log(log: Log, request: Request, horizon: int, first_judged: int) -> Ti
             division = divisions_of(log.groups, request.reference, is_crossed=True)[-1]
             trends["impact_ratio"], references = impact_trend(decisions, division, request.alpha)
     position = {period: at for at, (period,) in enumerate(log.periods.keys)}
-    decision = None if log.decision is None or not log.classes else log.classes[log.decision]
+    classes, positive = log.classes or [], log.outcomes.positive
+    decision = None if log.decision is None else classes[log.decision]
     return Timeline(
         periods=list(position),
         period_name=log.periods.names[0],
         keys=log.groups.keys,
         names=log.groups.names,
         decision=decision if log.favorable is None else request.favorable_label,
+        positive_label=None if positive is None else classes[positive],
         references=references,
         trends=trends,
         alarms=sorted(alarms, key=lambda each: position[each.period]),

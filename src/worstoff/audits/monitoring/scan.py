@@ -92,7 +92,7 @@ class Scan:
 
         others = np.delete(np.arange(len(self.starts)), [each.groups[0] for each in found])
         rest = contrast.take(np.s_[:, others]) if found else contrast
-        if len(others) > 1 and (rest.pooled(np.True_).z > CLEAR).any():
+        if len(others) > 1 and (rest.pooled().z > CLEAR).any():
             pull = rest.information * (rest.after - rest.before)
             is_follower = np.arange(len(others))[:, None] != pull.argmax(axis=1, keepdims=True)
             is_shared = rest.pooled(is_follower).z > CLEAR
@@ -105,7 +105,7 @@ class Scan:
         """The clearest change in these groups together, if any is significant."""
         if not levels.any():
             return []
-        whole = contrast.pooled(np.True_)
+        whole = contrast.pooled()
         p_values, levels = whole.p_values(), np.broadcast_to(levels, whole.after.shape)
         passing = np.argwhere(p_values < levels)
         clearest = np.argsort(-whole.z[tuple(passing.T)], kind="stable")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -39,7 +40,8 @@ class Signal:
         """The mass by period, group and bin."""
         log, width = self.log, len(self.events) + 1
         places, size = log.cells * width + self.bins + 1, np.prod(log.shape) * width
-        return np.bincount(places, log.sample.mass, size).reshape(*log.shape, width)[..., 1:]
+        sums = np.bincount(places, log.sample.mass, size).astype(np.float64, copy=False)
+        return sums.reshape(*log.shape, width)[..., 1:]
 
 
 class RunningTotals:
@@ -100,9 +102,9 @@ def _unit_products(signal: Signal, mass: Floats) -> dict[str, Floats]:
     if signal.expected is not None:
         totals -= np.bincount(units, mass * signal.expected)[:, None]
 
-    def by_cell(*columns: Floats) -> Floats:
+    def by_cell(*columns: Any) -> Floats:
         sums = [np.bincount(cells, each, np.prod(log.shape)) for each in columns]
-        return np.stack(sums, axis=-1).reshape(*log.shape, -1)
+        return np.stack(sums, axis=-1, dtype=np.float64).reshape(*log.shape, -1)
 
     return {
         "total squared": by_cell(*(each**2 for each in totals.T)),
@@ -134,7 +136,10 @@ def _usual_effect(side: dict[str, Floats], both: dict[str, Floats]) -> Floats:
 def _noise(side: dict[str, Floats], both: dict[str, Floats]) -> Floats:
     """The units' squared errors about the mean of both sides, over the variance of one row."""
     rate = _ratio(both["events"], both["mass"])
-    mean, own = rate - _ratio(both.get("expected", 0 * rate), both["mass"]), _ratio(side["events"], side["mass"])
+    mean, own = (
+        rate - _ratio(both.get("expected", 0 * rate), both["mass"]),
+        _ratio(side["events"], side["mass"]),
+    )
     variance = np.maximum(rate * (1 - rate), own * (1 - 2 * rate) + rate**2)  # A rise adds to it.
     errors = (
         side["total squared"] - 2 * mean * side["total by mass"] + mean**2 * side["mass squared"]

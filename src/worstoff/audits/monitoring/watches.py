@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from worstoff.arrays import Flags, Floats
+from worstoff.arrays import Flags, Floats, Ints
 from worstoff.audits.metrics.definitions import Metric
 from worstoff.audits.monitoring.budget import Budget
 from worstoff.audits.monitoring.drift import stability_index
@@ -72,13 +72,14 @@ class MeanWatch(Watch):
         estimate, low, high = (
             each.reshape(rows.shape) for each in (means.mean, *means.bounds(alpha))
         )
-        return Trend(self.metric, estimate, *np.where(rows > 0, [low, high], np.nan), rows)
+        low, high = np.where(rows > 0, [low, high], np.nan)
+        return Trend(self.metric, estimate, low, high, rows)
 
     def figures(self, shift: Shift) -> tuple[float, float]:
         return shift.means(*self._totals)
 
     @cached_property
-    def means(self) -> tuple[Means, Floats]:
+    def means(self) -> tuple[Means, Ints]:
         """In the order of a trend's entries, and a matrix of their rows."""
         log, (n_periods, n_groups) = self.log, self.log.shape
         sample, values = log.sample.take(self.among), self.values[self.among]

@@ -1,7 +1,7 @@
 """Whether anything has changed: the first screen of the report, and the printed summary."""
 
 from collections.abc import Iterator
-from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from rich.console import Group
@@ -13,7 +13,10 @@ from worstoff.report.monitoring import phrases
 from worstoff.report.monitoring.period_tables import overview_table
 from worstoff.report.page import Answer, Chart, KeyFigure
 from worstoff.report.text import drawn_opening, drawn_table
-from worstoff.report.wording import Finding, capitalised, counted
+from worstoff.report.wording import Finding, capitalised, counted, value_name
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MOST_TOLD, MOST_PERIODS = 12, 24
 
@@ -25,9 +28,11 @@ def monitoring_text(timeline: Timeline) -> Group:
 
 
 def monitoring_answer(timeline: Timeline) -> Answer:
+    n_broken = sum(not each.passed for each in timeline.limits)
+    broken = {0: "", 1: " A limit is broken."}.get(n_broken, f" {n_broken} limits are broken.")
     return Answer(
         f"Has anything changed{' for any group' * bool(timeline.names)}?",
-        _sentence(timeline),
+        _sentence(timeline) + broken,
         list(_key_figures(timeline))[:4],
         trend_chart(timeline, leading_metric(timeline)),
         phrases.limit_marks(timeline),
@@ -58,17 +63,19 @@ def leading_metric(timeline: Timeline) -> str:
 
 
 def trend_chart(timeline: Timeline, name: str) -> Chart:
-    def draw() -> object:
+    def draw() -> "Figure":  # A printed summary needs no matplotlib.
         from worstoff.report.monitoring.trend_plots import trend_plot
 
         return trend_plot(timeline, name)
 
     metric = timeline.trends[name].metric
-    caption = f"It is {printable(metric.meaning)}."
+    caption = f"For each group: {printable(metric.meaning)}."
+    if "positive" in metric.meaning:
+        caption += f" The positive label is {value_name(timeline.positive_label)}."
     if any(each.metric == name for each in timeline.alarms):
         caption += " A ring marks an alarm."
-        caption += " A band is a confidence interval." * ("drift" not in metric.title)
-    return Chart(capitalised(phrases.title(timeline, name)), partial(draw), caption)
+        caption += " Any band is a confidence interval." * ("drift" not in metric.title)
+    return Chart(capitalised(phrases.title(timeline, name)), draw, caption)
 
 
 def _leading_alarm(timeline: Timeline) -> Alarm | None:

@@ -8,7 +8,13 @@ from worstoff.audits.monitoring.budget import WINDOWS
 from worstoff.audits.monitoring.findings import Timeline
 from worstoff.report.html import render_page
 from worstoff.report.monitoring import period_tables, phrases
-from worstoff.report.monitoring.answer import monitoring_answer, notes, scope, trend_chart
+from worstoff.report.monitoring.answer import (
+    leading_metric,
+    monitoring_answer,
+    notes,
+    scope,
+    trend_chart,
+)
 from worstoff.report.monitoring.trend_plots import drift_plot
 from worstoff.report.page import Blank, Block, Chart, Page, Section
 from worstoff.report.record import Record
@@ -28,11 +34,15 @@ _OF_OUTCOMES = (
 def monitoring_page(timeline: Timeline, record: Record) -> str:
     def blocks(*names: str) -> Iterator[Block]:
         for name in (each for each in names if each in timeline.trends):
-            yield trend_chart(timeline, name)
+            if name != leading_metric(timeline):  # The first screen has that chart.
+                yield trend_chart(timeline, name)
             yield period_tables.trend_table(timeline, name)
 
-    alarms = [period_tables.alarm_table(timeline), Blank("Causes found, and action taken")]
-    sections = {
+    alarms: list[Block] = [
+        period_tables.alarm_table(timeline),
+        Blank("Causes found, and action taken"),
+    ]
+    sections: dict[str, list[Block]] = {
         "Alarms": alarms if timeline.alarms else [],
         "By period": [period_tables.overview_table(timeline, MOST_PERIODS), *notes(timeline)],
         "Decisions": [*blocks("favorable_rate", "selection_rate", "mean_prediction")],

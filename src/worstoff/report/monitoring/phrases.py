@@ -6,14 +6,15 @@ from typing import Any
 
 from worstoff.audits.limits import RULES
 from worstoff.audits.metrics.definitions import Metric
-from worstoff.audits.monitoring.findings import ALL_GROUPS, Alarm, PeriodLimit, Timeline
+from worstoff.audits.monitoring.findings import ALL_GROUPS, FEATURE, Alarm, PeriodLimit, Timeline
 from worstoff.data.partition import Level
 from worstoff.errors import printable
-from worstoff.report.limits import bounds_on
 from worstoff.report.page import LimitMark
 from worstoff.report.wording import (
     Finding,
     beside,
+    bounds_on,
+    capitalised,
     counted,
     joined,
     number,
@@ -76,7 +77,7 @@ def change(timeline: Timeline, alarm: Alarm) -> str:
         f"{old:.1%} to {new:.1%}"
     )
     if name.startswith("drift of "):
-        subject = name.removeprefix("drift of ")
+        subject = "the feature " * alarm.metric.startswith(FEATURE) + name.removeprefix("drift of ")
         return f"{subject} drifted for {who} (stability index {after}): {shares}"
     return f"{moved}, and {shares}"
 
@@ -89,7 +90,10 @@ def alarm_findings(timeline: Timeline, most: int) -> list[Finding]:
     found = []
     for first, *others in list(alike.values())[-most:]:
         names = _some([whose(timeline, each) for each in others])
-        text = f"Since {period_name(timeline, first.since)}, {change(timeline, first)}."
+        text = f"{change(timeline, first)}."
+        if first.since != first.period:
+            text = f"Since {period_name(timeline, first.since)}, {text}"
+        text = capitalised(text)
         text += f" It also changed for {names}." * bool(others)
         found.append((f"Alarm in {period_name(timeline, first.period)}", text))
     left_out = sum(map(len, list(alike.values())[:-most]))
@@ -139,9 +143,9 @@ def _limited(group: Any) -> str:
 
 
 def _some(names: list[str]) -> str:
-    if len(names) <= MOST_NAMED:
-        return joined(names)
-    return joined([*names[: MOST_NAMED - 1], f"{len(names) - MOST_NAMED + 1:,} more"])
+    if len(names) > MOST_NAMED:
+        names = [*names[: MOST_NAMED - 1], f"{len(names) - MOST_NAMED + 1:,} more"]
+    return "; ".join(names) if any(", " in each for each in names) else joined(names)
 
 
 def _verb(before: float, after: float) -> str:

@@ -8,10 +8,9 @@ from matplotlib.figure import Figure
 from worstoff.audits.monitoring.findings import FEATURE, Timeline
 from worstoff.errors import printable
 from worstoff.report import plots
-from worstoff.report.limits import bounds_on
 from worstoff.report.monitoring import phrases
 from worstoff.report.monitoring.period_tables import drifting_features, telling_groups
-from worstoff.report.wording import capitalised, value_name
+from worstoff.report.wording import bounds_on, capitalised, value_name
 
 COLOURS = "#1f5fa8", "#c2702a", "#1b8a6b", "#8a4fa3", "#8c7a1b", "#3aa0c9"
 MARKERS = "osD^vP"
@@ -31,16 +30,12 @@ def trend_plot(timeline: Timeline, name: str) -> Figure:
     ]
     sizes = trend.rows.sum(axis=0) / max(np.count_nonzero(trend.rows[:, -1]), 1)
     shown = [at for at in defined if groups[at] in alarmed or sizes[at] >= FEWEST_ROWS] or defined
-    styles: dict[int, dict[str, Any]] = {
-        at: {"color": colour, "marker": marker, "markersize": 3 * (len(places) <= 60)}
-        for at, colour, marker in zip(shown, COLOURS, MARKERS, strict=False)
-    }
+    styles = _styles(timeline, shown[: len(COLOURS)])
     if np.isfinite(trend.estimate[:, -1]).any() and not (name in ("rows", "outcomes") and shown):
         styles[-1] = {"color": "#20242b", "linestyle": "--", "marker": "." * (not shown)}
+    longest = 20 if plots.is_narrow.get() else 28
     for at, style in styles.items():
-        label = plots.shortened(
-            phrases.group_name(timeline, groups[at]), 20 if plots.is_narrow.get() else 28
-        )
+        label = plots.shortened(phrases.group_name(timeline, groups[at]), longest)
         # A legend skips a label that begins with an underscore.
         axes.plot(places, trend.estimate[:, at], linewidth=1.4, label=f" {label}", **style)
         if groups[at] in alarmed and len(alarmed) <= 2:
@@ -53,9 +48,10 @@ def trend_plot(timeline: Timeline, name: str) -> Figure:
         rows, columns = np.transpose(rings)
         ring = {"facecolors": "none", "edgecolors": plots.LIMIT_COLOUR, "linewidths": 1.8}
         axes.scatter(rows, trend.estimate[rows, columns], s=130, zorder=3, **ring)
-    for bound in bounds_on(timeline.limits, name) + bounds_on(timeline.limits, f"overall_{name}"):
-        label = f"Limit: {phrases.figure(bound, trend.metric)}"
-        axes.axhline(bound, color=plots.LIMIT_COLOUR, linewidth=1, label=label)
+    for limited, scope, line in (name, "", "-"), (f"overall_{name}", " on all rows", ":"):
+        for bound in bounds_on(timeline.limits, limited):
+            label = f"Limit{scope}: {phrases.figure(bound, trend.metric)}"
+            axes.axhline(bound, color=plots.LIMIT_COLOUR, lw=1, ls=line, label=label)
     if trend.metric.is_rate or name == "calibration_bias":
         plots.in_percent(axes.yaxis)
     if name in ("rows", "outcomes") or "drift" in name:
@@ -77,6 +73,7 @@ def drift_plot(timeline: Timeline) -> Figure:
     edges = (np.arange(count + 1) - 0.5 for count in (len(timeline.periods), len(names)))
     cells = axes.pcolormesh(*edges, indices, cmap="Blues", vmin=0, vmax=MAJOR_DRIFT)
     bar = figure.colorbar(cells, ticks=[0, 0.1, MAJOR_DRIFT], extend="max", label="PSI")
+    assert bar.solids is not None
     bar.solids.set_rasterized(False)  # The page allows no images.
     alarms = [each for each in timeline.alarms if each.metric in names]
     places = (
@@ -87,6 +84,18 @@ def drift_plot(timeline: Timeline) -> Figure:
     axes.grid(False)
     _name_periods(axes, timeline)
     return figure
+
+
+def _styles(timeline: Timeline, named: list[int]) -> dict[int, dict[str, Any]]:
+    """Each of the largest groups has the same colour in every plot."""
+    largest = telling_groups(timeline, "")[: len(COLOURS)]
+    spare = (slot for slot, at in enumerate(largest) if at not in named)
+    slots = {at: largest.index(at) if at in largest else next(spare) for at in named}
+    size = 3 * (len(timeline.periods) <= 60)
+    return {
+        at: {"color": COLOURS[slot], "marker": MARKERS[slot], "markersize": size}
+        for at, slot in slots.items()
+    }
 
 
 def _name_periods(axes: Any, timeline: Timeline) -> None:
