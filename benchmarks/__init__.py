@@ -36,6 +36,7 @@ MODULES = [
     "auditing",
     "validity",
     "monitoring",
+    "impact",
     "calibration",
     "networks",
     "fams",

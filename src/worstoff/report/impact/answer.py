@@ -6,7 +6,7 @@ from worstoff.audits.limits import ROUNDING
 from worstoff.report.impact.charts import figure_chart, lowest_members, titled_chart
 from worstoff.report.impact.view import RATIOS, ImpactView, Member, columns_of
 from worstoff.report.page import Answer, Chart, KeyFigure
-from worstoff.report.wording import Finding, capitalised, counted, extreme, span
+from worstoff.report.wording import Finding, counted, extreme, span
 
 RATIO, ADJUSTED = RATIOS
 
@@ -19,8 +19,8 @@ def impact_answer(view: ImpactView, most: int) -> Answer:
     ours, theirs = (view.figure("favorable_rate", each) for each in (member, member.reference))
     sentence = (
         f"The lowest impact ratio is {stated(view, RATIO, member, worst)}, for "
-        f"{member.full_name}, of whom {ours} get {view.favoured}, against {theirs} for "
-        f"{member.reference.name}."
+        f"{member.full_name} ({_people(member)}), of whom {ours} get {view.favoured}, against "
+        f"{theirs} for {member.reference.name}."
     )
     if view.is_range:
         sentence = (
@@ -32,6 +32,9 @@ def impact_answer(view: ImpactView, most: int) -> Answer:
     if (scoring := view.scoring) and (found := scoring.extreme(RATIO)):
         text = f"The lowest ratio is {stated(scoring, RATIO, *found)}, for {found[0].full_name}."
         also.append(("By scoring rate", text))
+    if count := sum(int(each.too_small.sum()) for each in view.impact.tables):
+        text = f"The ratios leave out {count:,} of them. The summary of results has their rates."
+        also.append(("Categories under 2%", text))
     return Answer(question, sentence, _figures(view), _chart(view, RATIO, member, most), also=also)
 
 
@@ -53,9 +56,8 @@ def error_answer(view: ImpactView, name: str, most: int) -> Answer | None:
         f"The {subject} may be that of {member.full_name}, which is "
         f"{stated(view, name, member, worst)}: the groups are known only as probabilities."
     )
-    figures = [KeyFigure(capitalised(subject), view.figure(name, member), member.full_name)]
     question = "Whom does the model serve least well?"
-    return Answer(question, sentence, figures, _chart(view, name, member, most))
+    return Answer(question, sentence, _ranges(view, name), _chart(view, name, member, most))
 
 
 def stated(view: ImpactView, name: str, member: Member, worst: WorstGroup) -> str:
@@ -65,6 +67,10 @@ def stated(view: ImpactView, name: str, member: Member, worst: WorstGroup) -> st
         return f"in the range {observed}"
     judged = view.written(name, worst.estimate)
     return judged if judged == observed else f"{judged} allowing for noise ({observed} as observed)"
+
+
+def _people(member: Member) -> str:
+    return f"{member.people} {'person' if member.people == '1' else 'people'}"
 
 
 def _reading(view: ImpactView, member: Member) -> Finding:
@@ -87,7 +93,10 @@ def _reading(view: ImpactView, member: Member) -> Finding:
             f"{text} No gap is statistically significant, which does not show that there is none.",
         )
     text += f" The gap is statistically significant for {counted(len(flagged), 'group')}"
-    if not member.is_flagged(RATIO):  # A few people's luck must not hide a real gap.
+    if view.is_range:
+        surest = min(flagged, key=lambda each: each.table.figures[RATIO].high[each.at])
+        text += f", and surest for {surest.name}, at {view.figure(RATIO, surest)}"
+    elif not member.is_flagged(RATIO):  # A few people's luck must not hide a real gap.
         other, ratio = flagged[0].full_name, view.figure(RATIO, flagged[0])
         text += f", though not for this one: the lowest is {ratio}, for {other}"
     return lead, f"{text}."
@@ -111,18 +120,13 @@ def _figures(view: ImpactView) -> list[KeyFigure]:
 
     def key_figure(label: str, name: str, member: Member) -> KeyFigure:
         detail = f"{member.name}; {view.interval(name, member)}"
-        return KeyFigure(label, view.figure(name, member), detail)
+        judged = view.written(name, member.table.figures[name].for_limits[member.at])
+        if judged != view.figure(name, member):
+            detail = f"{member.name}, allowing for noise; {view.figure(name, member)} as observed"
+        return KeyFigure(label, judged, detail)
 
-    if view.is_range:  # No one group can be called the lowest.
-        members = (
-            each
-            for each in lowest_members(view, RATIO, view.impact.tables, 4)
-            if not each.is_reference
-        )
-        return [
-            KeyFigure("Range of the impact ratio", view.figure(RATIO, each), each.name)
-            for each in members
-        ]
+    if view.is_range:
+        return _ranges(view, RATIO)
     more = []
     if ADJUSTED in view.metrics and (adjusted := view.extreme(ADJUSTED)):
         more.append(key_figure("Lowest ratio after controls", ADJUSTED, adjusted[0]))
@@ -132,6 +136,15 @@ def _figures(view: ImpactView) -> list[KeyFigure]:
     lowest = [key_figure(f"Lowest ratio by {columns_of(m.table)}", RATIO, m) for m, _ in extremes]
     overall = f"{view.impact.favorable_rate.estimate:.1%}"
     return [*lowest, *more, KeyFigure("Of all the people", overall, f"get {view.favoured}")][:4]
+
+
+def _ranges(view: ImpactView, name: str) -> list[KeyFigure]:
+    """Of the few worst groups, since no one of them can be called the worst."""
+    return [
+        KeyFigure(each.name, view.figure(name, each), f"the range of the {view.title(name)}")
+        for each in lowest_members(view, name, view.impact.tables, 4)
+        if not (name == RATIO and each.is_reference)
+    ]
 
 
 def _chart(view: ImpactView, name: str, lowest: Member, most: int) -> Chart:
