@@ -113,8 +113,8 @@ def audit(
         if target and not loaded:
             with hinting_at_impact():
                 classes = table.classes(target, may_be_missing=is_impact)
-        words = _words_of_decisions(table, outputs, impact, classes, task)
-        asked |= _labels(given, outputs, impact, classes, words or classes, notes)
+        words = words_of_decisions(table, outputs, impact, classes, task)
+        asked |= named_labels(given, outputs, impact, classes, words or classes, notes)
         asked |= {
             "costs": cost_options.by_label(classes, asked["pos_label"]),
             "preset": impact.preset,
@@ -156,7 +156,7 @@ def _which_way(score: str | None, classes: list[Any], positive: Any) -> InputErr
     )
 
 
-def _words_of_decisions(
+def words_of_decisions(
     table: "Table", outputs: OutputOptions, impact: ImpactOptions, classes: list[Any], task: str
 ) -> list[Any] | None:
     """The outcomes' two labels, unless the decisions have others. None leaves them as they are."""
@@ -181,7 +181,7 @@ def _words_of_decisions(
     ]
 
 
-def _labels(
+def named_labels(
     given: options.RowOptions,
     outputs: OutputOptions,
     impact: ImpactOptions,

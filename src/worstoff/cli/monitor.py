@@ -9,7 +9,7 @@ from typer import Context, Option
 
 import worstoff as wo
 from worstoff.cli import options
-from worstoff.cli.audit import LIMIT_EXCEEDED, _labels, _words_of_decisions
+from worstoff.cli.audit import LIMIT_EXCEEDED, named_labels, words_of_decisions
 from worstoff.cli.decisions import ImpactOptions, OutputOptions, read_reference
 from worstoff.cli.options import column_option, file_option
 from worstoff.errors import InputError
@@ -104,9 +104,9 @@ def monitor(
     else:
         classes = table.classes(given.target, may_be_missing=True) if given.target else []
         outputs.check_scores(table, given.target, classes, task)
-    words = _words_of_decisions(table, outputs, impact, classes, task)
+    words = words_of_decisions(table, outputs, impact, classes, task)
     asked: dict[str, Any] = {
-        **_labels(given, outputs, impact, classes, words or classes, notes),
+        **named_labels(given, outputs, impact, classes, words or classes, notes),
         "periods": _periods(table, period, every),
         "every": every,
         "reference_group": read_reference(table, reference, groups),
