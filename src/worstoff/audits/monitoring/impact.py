@@ -1,4 +1,4 @@
-"""Impact ratios in each period, as an impact audit of that period's rows gives them."""
+"""Impact ratios in each period, against the reference that an audit of its rows would take."""
 
 from typing import Any
 
@@ -32,9 +32,7 @@ def impact_trend(decisions: MeanWatch, division: Division, alpha: float) -> tupl
         if compared.reference is None or not rate.mean[compared.reference] > 0:
             references.append(None)
             continue
-        found = compared.figures(
-            "impact_ratio", compared.against_reference(ratio, rate, 0, alpha), 1
-        )
+        found = compared.figures("impact_ratio", compared.against_reference(ratio, 0), 1)
         figures[:, period, present] = found.estimate, found.low, found.high
         references.append(public_key(keys[compared.reference]))
     estimate, low, high = figures

@@ -75,11 +75,9 @@ class RunningTotals:
         both = {name: before[name] + after[name] for name in before}
         effect, rates, sizes = _lumpiness(both), [], []
         for side in before, after:
-            rate = _ratio(side["events"], side["mass"])
+            rate = _mean(side, "events")
             if "expected" in side:
-                rate += _ratio(both["expected"], both["mass"]) - _ratio(
-                    side["expected"], side["mass"]
-                )
+                rate += _mean(both, "expected") - _mean(side, "expected")
             rates.append(np.concatenate([rate, 1 - rate], axis=-1).clip(0, 1))
             size = _ratio(side["mass"] ** 2, side["squares"]) / effect
             if "rows" in side:
@@ -135,16 +133,17 @@ def _usual_effect(side: dict[str, Floats], both: dict[str, Floats]) -> Floats:
 
 def _noise(side: dict[str, Floats], both: dict[str, Floats]) -> Floats:
     """The units' squared errors about the mean of both sides, over the variance of one row."""
-    rate = _ratio(both["events"], both["mass"])
-    mean, own = (
-        rate - _ratio(both.get("expected", 0 * rate), both["mass"]),
-        _ratio(side["events"], side["mass"]),
-    )
+    rate, own = _mean(both, "events"), _mean(side, "events")
+    mean = rate - _mean(both, "expected") if "expected" in both else rate
     variance = np.maximum(rate * (1 - rate), own * (1 - 2 * rate) + rate**2)  # A rise adds to it.
     errors = (
         side["total squared"] - 2 * mean * side["total by mass"] + mean**2 * side["mass squared"]
     )
     return _ratio(errors, variance * (variance > 1e-12))
+
+
+def _mean(sums: dict[str, Floats], name: str) -> Floats:
+    return _ratio(sums[name], sums["mass"])
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:
