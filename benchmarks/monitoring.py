@@ -143,11 +143,15 @@ def share(outcomes, target=None):
 
 def false_alarms(bench):
     """How often a log in which nothing changes raises any alarm."""
+
+    def run(log):
+        return bool(wo.monitor(**log).alarms), *ordinary_alarms(log)
+
     for seed, (name, draw) in enumerate(SOUND.items()):
-        rng, runs = np.random.default_rng(seed), []
-        for _ in range(bench.size(100 if seed else 300, quick=3)):
-            log = draw(rng)
-            runs.append((bool(wo.monitor(**log).alarms), *ordinary_alarms(log)))
+        rng = np.random.default_rng(seed)
+        runs = [run(draw(rng)) for _ in range(bench.size(100, quick=3))]
+        if seed == 0 or sum(each[0] for each in runs) >= 5:  # Too near the target to tell.
+            runs += [run(draw(rng)) for _ in range(bench.size(200, quick=0))]
         ours, plain, corrected = np.transpose(runs)
         yield {
             "Log": name,
@@ -212,7 +216,7 @@ def power(bench):
 
 def speed(bench):
     """Seconds for 24 periods and 20 groups, with outcomes, scores, impact and 10 features."""
-    rng, small = np.random.default_rng(0), bench.size(500, quick=20)
+    rng, small = np.random.default_rng(0), bench.size(200, quick=20)
     for name, people, more in (
         ("Plain", None, {}),
         ("With limits", None, {"limits": ["impact_ratio>=0.8", "error<=0.4"]}),

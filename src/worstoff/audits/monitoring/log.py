@@ -126,7 +126,7 @@ class Log:
     @cached_property
     def _by_group_and_period(self) -> tuple[Ints, Ints]:
         order = np.argsort(self.groups.codes * len(self.periods) + self.periods.codes)
-        return order, np.append(0, np.cumsum(self.sums().T))
+        return order, np.append(0, np.cumsum(self.sums().T)).astype(np.intp)
 
 
 def _is_selected(rows: Floats, known: Floats) -> bool:
