@@ -38,9 +38,6 @@ def write_loans(folder, rng, loans, reviews):
     later.write_csv(folder / "later.csv")
     (folder / "later").mkdir()
     later.write_parquet(folder / "later" / "0.parquet")
-    loans.with_columns(decision=pl.col("outcome").shift(1, fill_value="repaid")).write_csv(
-        folder / "scored.csv"
-    )
     debt = pl.col("debt") + 2
     decided = pl.when(debt > debt.quantile(0.8)).then(pl.lit("default")).otherwise(pl.lit("repaid"))
     log = loans.with_columns(debt, decision=decided, month=np.arange(n) * 3 // n + 1)

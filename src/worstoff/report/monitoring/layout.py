@@ -75,8 +75,8 @@ def _baseline(timeline: Timeline) -> str:
     first = counted(timeline.n_baseline, "period") if timeline.n_baseline > 1 else "period"
     return (
         f"Drift is the population stability index (PSI), measured from the first {first}. By "
-        f"custom 0.1 is a moderate shift and 0.25 a large one, but chance alone gives as much in "
-        f"a group of 100 or 200 rows. So the index is only the size, and alarms come from tests."
+        f"custom 0.1 is a moderate shift and 0.25 a large one, but chance alone gives about 0.2 in "
+        f"a group of 100 rows. So the index is only the size, and alarms come from tests."
     )
 
 
