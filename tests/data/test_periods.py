@@ -60,6 +60,7 @@ def test_periods_are_put_in_the_order_of_time(periods):
         [122025, 12026],
         [202512, 20261],
         [2026.9, 2026.11],
+        [2026.9, 2026.10],
         [1, "a"],
     ],
     ids=str,

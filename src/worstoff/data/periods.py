@@ -114,8 +114,9 @@ def _check_numbers(numbers: list[Any]) -> None:
     lack_a_year = not all(re.match(_YEAR, each) and len(each) % 2 == 0 for each in texts)
     if lack_a_year and all(re.fullmatch(rf"\d{{1,4}}{_YEAR}", each) for each in texts):
         raise _unordered(numbers, "They seem to end with the year")
-    lengths = {len(each) for each in texts}
-    if len(lengths) > 1 and all(re.fullmatch(rf"{_YEAR}(\d\d?|\.[1-9]|\.1[12])", t) for t in texts):
+    # After 2026.9, October would be 2026.1.
+    is_uneven = len(set(map(len, texts))) > 1 or any(each.endswith(".9") for each in texts)
+    if is_uneven and all(re.fullmatch(rf"{_YEAR}(\d\d?|\.[1-9]|\.1[12])", t) for t in texts):
         raise _unordered(numbers, "They seem to be years and months, with no zero before a month")
     if {1, 12} < present < set(range(1, 13)) and len(_runs(present)) == 1:
         raise _unordered(numbers, "They may be months on both sides of a new year")
