@@ -10,7 +10,7 @@ from scipy.special import expit, ndtr, ndtri
 import worstoff as wo
 from benchmarks.figures import Figure, at_least, at_most
 from worstoff.audits.metrics.definitions import metrics_for
-from worstoff.audits.monitoring.budget import Budget
+from worstoff.audits.monitoring.budget import AlarmBudget
 from worstoff.audits.monitoring.log import Log
 from worstoff.audits.monitoring.metrics import decision_watch, outcome_watches
 from worstoff.data.outcomes import Outcomes, Truth
@@ -178,7 +178,9 @@ def found_rises(rng, base, start, spread):
     log = replace(log, outcomes=Outcomes((decided ^ wrong).view(np.int8), decided.view(np.int8), 1))
     metrics = metrics_for(Truth(decided, log.groups, 1), None)
     return [
-        any(each.group == 0 and each.period >= start for each in watch.alarms(Budget(0.05, 24)))
+        any(
+            each.group == 0 and each.period >= start for each in watch.alarms(AlarmBudget(0.05, 24))
+        )
         for watch in (next(outcome_watches(log, metrics)), decision_watch(log, metrics))
     ]
 

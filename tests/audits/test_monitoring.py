@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import hypergeom
 
 import worstoff as wo
-from worstoff.audits.monitoring.budget import SHARES, Budget, group_shares, windows_within
+from worstoff.audits.monitoring.budget import SHARES, AlarmBudget, group_shares, windows_within
 from worstoff.audits.monitoring.contrast import Contrast
 
 
@@ -49,7 +49,7 @@ def test_the_p_value_is_that_of_fishers_test(table):
 
 @pytest.mark.parametrize("horizon", [2, 5, 24, 365])
 def test_any_periods_in_a_row_spend_at_most_the_budget(horizon):
-    spent = [0] + [Budget(0.05, horizon).of_period(at) for at in range(1, 3 * horizon)]
+    spent = [0] + [AlarmBudget(0.05, horizon).of_period(at) for at in range(1, 3 * horizon)]
     assert np.convolve(spent, np.ones(horizon), "valid").max() == pytest.approx(0.05)
     assert spent[-1] == spent[horizon] > 0
     assert sum(SHARES.values()) == pytest.approx(1) == windows_within(horizon)[1].sum()

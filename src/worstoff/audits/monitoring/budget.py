@@ -34,7 +34,7 @@ EVEN_SHARE = 0.3
 
 
 @dataclass(frozen=True)
-class Budget:
+class AlarmBudget:
     """`alpha` is the chance of any false alarm in `horizon` periods."""
 
     alpha: float

@@ -8,7 +8,7 @@ import numpy as np
 
 from worstoff.audits.impact.divisions import divisions_of
 from worstoff.audits.monitoring import metrics
-from worstoff.audits.monitoring.budget import Budget
+from worstoff.audits.monitoring.budget import AlarmBudget
 from worstoff.audits.monitoring.findings import Alarm, Timeline, Trend
 from worstoff.audits.monitoring.impact import impact_trend
 from worstoff.audits.monitoring.log import Log
@@ -26,7 +26,7 @@ def watch_log(log: Log, request: Request, horizon: int, first_judged: int) -> Ti
     trends = {"rows": Trend.without_interval(metrics.ROWS, rows * 1.0, rows)}
     if known.any():
         trends["outcomes"] = Trend.without_interval(metrics.OUTCOMES, known * 1.0, rows)
-    budget = Budget(1 - request.confidence, horizon)
+    budget = AlarmBudget(1 - request.confidence, horizon)
     alarms, references = list[Alarm](), list[Any]()
     decisions = metrics.decision_watch(log, request.metrics)
     for watch in chain(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from worstoff.arrays import Floats, Ints
-from worstoff.audits.monitoring.budget import POOLED, Budget, group_shares, windows_within
+from worstoff.audits.monitoring.budget import POOLED, AlarmBudget, group_shares, windows_within
 from worstoff.audits.monitoring.contrast import Contrast, design_effect
 from worstoff.audits.monitoring.signals import RunningTotals, Signal
 
@@ -52,7 +52,7 @@ class Shift(NamedTuple):
 class Scan:
     """Its arrays have an axis for windows, for groups, and for each event's rise and then fall."""
 
-    def __init__(self, signal: Signal, budget: Budget) -> None:
+    def __init__(self, signal: Signal, budget: AlarmBudget) -> None:
         self.log, self.signal, self.budget = signal.log, signal, budget
         self.totals = RunningTotals(signal)
         self.has_rows = signal.rows > 0

@@ -8,7 +8,7 @@ import numpy as np
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.audits.metrics.definitions import Metric
-from worstoff.audits.monitoring.budget import Budget
+from worstoff.audits.monitoring.budget import AlarmBudget
 from worstoff.audits.monitoring.drift import stability_index
 from worstoff.audits.monitoring.findings import ALL_GROUPS, Alarm, Trend
 from worstoff.audits.monitoring.log import Log
@@ -35,7 +35,7 @@ class Watch:
         """The metric before a shift, and after it."""
         raise NotImplementedError
 
-    def alarms(self, budget: Budget) -> Iterator[Alarm]:
+    def alarms(self, budget: AlarmBudget) -> Iterator[Alarm]:
         if self.signal is None:
             return
         periods, groups = self.log.periods.keys, self.log.groups.keys
