@@ -35,6 +35,7 @@ MODULES = [
     "shift",
     "auditing",
     "validity",
+    "monitoring",
     "impact",
     "calibration",
     "networks",

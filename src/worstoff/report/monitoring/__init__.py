@@ -1,0 +1,1 @@
+"""A monitored log in words, tables and plots. `answer` opens the page of `layout`."""
