@@ -29,7 +29,7 @@ from worstoff.data.sample import read_sample
 from worstoff.errors import InputError, listed
 from worstoff.files import PathLike, replacing
 from worstoff.report.model import Summary, summary_of
-from worstoff.report.record import Fingerprint, Record
+from worstoff.report.record import Checksum, Record
 from worstoff.sets.base import UncertaintySet
 
 if TYPE_CHECKING:
@@ -229,7 +229,7 @@ class Audit:
 
     def _record(self, summary: Summary | None) -> Record:
         method = "A hash of the values, whatever their order or file format"
-        values = Fingerprint("Values audited", self.results.fingerprint, method)
+        values = Checksum("Values audited", self.results.fingerprint, method)
         model = summary.fingerprint if summary else None
         return self.record.plus(values, model, options=self.results.options)
 

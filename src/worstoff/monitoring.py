@@ -15,7 +15,7 @@ from worstoff.audits.monitoring.run import watch_log
 from worstoff.audits.shards import Shard, positions_of, run_on
 from worstoff.errors import check_number
 from worstoff.files import PathLike, replacing
-from worstoff.report.record import Fingerprint, Record
+from worstoff.report.record import Checksum, Record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -189,7 +189,7 @@ def monitor(
 
     by_period = replace(log.sample, groups=log.groups.cross(log.periods))
     shard = Shard(by_period, [log.outcomes], positions_of(len(by_period)))
-    values = Fingerprint("Values", run_on(shard, fingerprint(shard)), "Whatever file held them")
+    values = Checksum("Values", run_on(shard, fingerprint(shard)), "Whatever file held them")
     own = {name: given[name] for name in ("every", "since", "baseline_periods", "horizon")}
     options = request.options | {name: each for name, each in own.items() if each is not None}
     return Monitoring(timeline, Record(fingerprints=(values,), options=options))

@@ -225,7 +225,10 @@ def test_the_curve_has_the_ratio_at_each_cutoff_whichever_way_the_score_runs(tab
 
 def test_scores_alone_are_cut_at_the_threshold_in_the_direction_named(table):
     expected = impact(table).by_group["black"]["impact_ratio"]
-    for scores, threshold, scored in (table.score, 640, "approved"), (-table.score, -640, "denied"):
+    for scores, threshold, scored in (
+        (table.score, 640, "approved"),
+        (-table.score, -640, "not approved"),
+    ):
         result = impact(table, scores=scores, y_pred=None, threshold=threshold, score_label=scored)
         assert result.by_group["black"]["impact_ratio"].estimate == expected.estimate
         assert result.impact.higher_is_favorable == (scored == "approved")
@@ -295,6 +298,34 @@ def test_a_sharp_rule_on_a_control_explains_the_whole_disparity(table):
     assert found["adjusted_impact_ratio"].estimate == pytest.approx(1, abs=0.01)
 
 
+@pytest.mark.parametrize("control", ["decision", "score"])
+def test_what_is_audited_cannot_be_a_control(table, control):
+    with pytest.raises(InputError, match=f"repeats the {control}"):
+        impact(table, scores=table.score, controls={"copy": table[control]})
+
+
+@pytest.mark.parametrize("low", [(200, 120), (10, 2)])
+def test_among_many_groups_a_clear_gap_is_not_shrunk_away(low):
+    counts = dict.fromkeys(range(21), (400, 320)) | {21: low}
+    result = from_counts(counts, limits="impact_ratio>=0.76")
+    assert (result.passed, result.limits[0].estimate) == (
+        False,
+        pytest.approx(low[1] / low[0] / 0.8),
+    )
+
+
+def test_a_floor_on_the_rate_is_judged_as_observed():
+    counts = dict.fromkeys("abcdef", (100, 70)) | {"g": (20, 11)}
+    (limit,) = from_counts(counts, limits="favorable_rate>=0.6").limits
+    assert (limit.passed, limit.estimate, limit.group) == (False, 0.55, "g")
+
+
+def test_a_table_that_lacks_the_named_reference_is_still_checked():
+    counts = {(None, "w"): (100, 70), ("f", "b"): (100, 60), ("m", "b"): (100, 96)}
+    counts |= {("f", "a"): (100, 96), ("m", "a"): (100, 60)}
+    assert not from_counts(counts, reference_group="w", limits="impact_ratio>=0.8").passed
+
+
 def test_two_models_are_set_side_by_side(table, rng):
     lottery = rng.choice(["approved", "denied"], N)
     result = impact(table, baseline_pred=lottery)
@@ -338,6 +369,25 @@ class TestMissingOutcomes:
     def test_approved_rows_alone_pass_no_limit_that_needs_the_others(self, table, limit):
         with pytest.raises(InputError, match="decisions picked"):
             self.booked(table, limits=limit)
+
+    @pytest.mark.parametrize("picked_by", ["one group's decisions", "the baseline"])
+    def test_outcomes_that_were_picked_less_plainly_are_noticed(self, table, picked_by, rng):
+        lottery = rng.choice(["approved", "denied"], N)
+        known = (table.race != "asian") | (table.decision == "approved")
+        outcomes = table.outcome.where(
+            lottery == "approved" if picked_by == "the baseline" else known
+        )
+        options = {"favorable_outcome": "repaid", "baseline_pred": lottery, "limits": "error<=0.9"}
+        with pytest.raises(InputError, match="decisions picked"):
+            impact(table, y_true=outcomes, **options)
+
+    @pytest.mark.parametrize("labels", [("default", "repaid"), (0, 1)])
+    def test_a_few_picked_outcomes_do_not_settle_which_way_a_score_runs(self, table, labels):
+        risk = expit((600 - table.score) / 40)
+        outcomes = table.outcome.map(dict(zip(["default", "repaid"], labels, strict=True)))
+        options = {"y_pred": None, "threshold": 0.02, "favorable_label": labels[1]}
+        with pytest.raises(InputError, match="Do high scores point to"):
+            impact(table, "race", risk, outcomes.where(risk < 0.02), **options)
 
     def test_approved_rows_alone_give_a_bad_rate_and_no_verdict(self, table):
         result = self.booked(table, limits="precision>=0.5", baseline_pred=["denied"] * N)
@@ -394,6 +444,12 @@ class TestLocalLaw144:
         assert from_counts(counts, preset="nyc-ll144", limits="impact_ratio>=0.8").passed
         counts["m", "b"] = 20, 20
         assert not from_counts(counts, preset="nyc-ll144", limits="impact_ratio>=0.8").passed
+
+    @pytest.mark.parametrize("word", ["hired", "selected"])
+    def test_high_scores_are_good_whatever_the_favourable_word(self, table, word):
+        options = {"preset": "nyc-ll144", "sensitive_features": table[["sex", "race"]]}
+        named = wo.audit(None, table.score, favorable_label=word, **options)
+        assert named.worst_group() == wo.audit(None, table.score, **options).worst_group()
 
     @pytest.mark.parametrize("digits", [-2, 3])
     def test_the_scoring_rate_counts_scores_above_the_median_of_all(self, table, digits):
@@ -457,10 +513,20 @@ def test_any_container_and_any_order_give_one_result_that_can_be_stored(table):
         ({"preset": "nyc-ll144", "reference_group": "white"}, "selected most"),
         ({"costs": {"denied": 2}}, "needs outcomes"),
         ({"y_pred": ["approved", "Approved ", "denied"] * (N // 3)}, "look alike"),
+        (
+            {"baseline_score": np.linspace(0, 1, N)},
+            "Do high scores point to 'approved' or to 'denied'",
+        ),
+        (
+            {"y_pred": None, "scores": np.zeros(N), "score_label": "repaid"},
+            "Write 'approved' or 'not approved'",
+        ),
+        ({"reference_group": {"race": ["white"]}}, "one value"),
+        ({"favorable_label": np.arange(2)}, "one value"),
         ({"y_pred": np.linspace(0, 1, N)}, "is a quantity"),
         (
             {"y_pred": None, "scores": np.arange(N), "threshold": 9},
-            "name the label that high scores",
+            "Do high scores point to",
         ),
         ({"y_pred": None, "scores": np.arange(N), "score_label": "approved"}, "needs a threshold"),
         ({"y_true": ["repaid", "default"] * (N // 2)}, "favorable_outcome"),

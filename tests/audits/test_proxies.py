@@ -103,6 +103,18 @@ def test_groups_known_only_for_the_approved_leave_the_range_as_it_is(rng):
     assert (found[0].low, found[0].high) == (found[1].low, found[1].high)
 
 
+def test_a_few_known_refusals_do_not_pass_for_many(rng):
+    for _ in range(40):
+        shares, race, approved, truth = simulate(rng, 3000, own=1)
+        some = race.where(approved | (rng.random(3000) < 0.005))
+        assert (
+            audited(shares, approved, sensitive_features=some)
+            .by_group["p_black"]["impact_ratio"]
+            .low
+            < truth + 0.02
+        )
+
+
 def test_probabilities_that_say_nothing_pass_no_limit(rng):
     shares = pd.DataFrame({"white": [0.7] * 2000, "black": [0.3] * 2000})
     result = audited(shares, rng.random(2000) < 0.7, limits="impact_ratio>=0.5")

@@ -33,6 +33,10 @@ def split_arguments(given: Mapping[str, Any]) -> tuple[dict[str, Any], NamedLabe
         scored=options["score_label"],
         has_preset=options["preset"] is not None,
         has_threshold=options["threshold"] is not None,
+        cuts_a_score=any(
+            columns[f"{name}_score"] is not None and columns[f"{name}_pred"] is None
+            for name in ("y", "baseline")
+        ),
     )
     return columns, labels, options
 

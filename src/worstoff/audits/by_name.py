@@ -8,7 +8,6 @@ import numpy as np
 from worstoff.audits.estimates import Estimate, GroupEstimate
 from worstoff.audits.impact.tables import ImpactTable
 from worstoff.audits.results import Results
-from worstoff.data.partition import Level
 from worstoff.data.sample import public_key
 
 NO_OUTCOMES = GroupEstimate(np.nan, np.nan, np.nan, "no row of the group has an outcome")
@@ -16,11 +15,11 @@ NO_OUTCOMES = GroupEstimate(np.nan, np.nan, np.nan, "no row of the group has an 
 
 def leading_tables(results: Results) -> Iterator[tuple[list[tuple[Any, ...]], ImpactTable]]:
     """The impact tables of the audit's own groups, with their keys as the outcomes have them."""
-    tables = results.impacts.model.tables if results.impacts else []
+    tables = results.impact.tables if results.impacts else []
     for table in [each for each in tables if len(each.names) > 1] or tables:
-        overlaps = len(table.names) == 1 < len(tables)
+        is_alone = len(table.names) == 1
         yield (
-            [(Level(table.names[0], *key),) for key in table.keys] if overlaps else table.keys,
+            [(results.impact.named(table, *key),) if is_alone else key for key in table.keys],
             table,
         )
 

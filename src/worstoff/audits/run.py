@@ -5,17 +5,23 @@ from dataclasses import replace
 from worstoff.audits.arguments import check_columns
 from worstoff.audits.fingerprint import fingerprint
 from worstoff.audits.first_pass import OutputSummary
+from worstoff.audits.impact.controls import check_controls
 from worstoff.audits.impact.overview import Overview, Rule, look_over
 from worstoff.audits.impact.run import measure_impacts
 from worstoff.audits.judging import judge_limits
 from worstoff.audits.metrics.definitions import Metric
-from worstoff.audits.missing_outcomes import RowsWithOutcomes, caution_about, coverage_of
+from worstoff.audits.missing_outcomes import (
+    RowsWithOutcomes,
+    caution_about,
+    check_direction_if_selected,
+)
 from worstoff.audits.of_outcomes import measure_outcomes
 from worstoff.audits.output_checks import check_scales, check_threshold
 from worstoff.audits.request import Request
 from worstoff.audits.results import Results
 from worstoff.audits.shards import Shard, Steps, together
-from worstoff.data.outcomes import Outcomes
+from worstoff.data.labels import classes_of
+from worstoff.data.outcomes import Coverage, Outcomes
 
 
 def measure(outline: Shard, n_rows: int, request: Request, n_weightless: int) -> Steps[Results]:
@@ -46,21 +52,34 @@ def _with_impact(
     rules = [Rule(at, request.favorable, request.cutoff) for at in range(len(outline.models))]
     overview = yield from look_over(rules, n_rows)
     seen = overview.models[0]
-    coverage = coverage_of(seen.rows, seen.rows_with_outcomes)
     n_outcomes = int(seen.rows_with_outcomes.sum())
     is_uncut = seen.outputs.cuts_another_scale and request.cutoff.threshold is None
-    wants_impact = controls or request.preset or request.reference is not None or coverage != "all"
+    wants_impact = (
+        controls or request.preset or request.reference is not None or n_outcomes < n_rows
+    )
     if is_uncut and not (wants_impact or outline.sample.group_probabilities):
         return (yield from _outcomes_alone(outline, n_rows, request))  # The AUC needs no decisions.
     _check_decisions(outline, overview, request)
+    if controls:
+        check_controls(controls.schema.names, overview)
 
-    of_outcomes = measure_outcomes(outline, n_rows, request) if coverage == "all" else None
+    coverage: Coverage = "all"
+    of_outcomes = measure_outcomes(outline, n_rows, request) if n_outcomes == n_rows else None
     if 0 < n_outcomes < n_rows:
-        some = yield from RowsWithOutcomes.find(outline, coverage)
+        some = yield from RowsWithOutcomes.find(outline, rules)
+        coverage = some.coverage
         of_outcomes = some.run(measure_outcomes(some.of(outline), n_outcomes, request))
+    is_guessed = request.cutoff.label is None and any(
+        each.outputs.thresholded_shards for each in overview.models
+    )
+    if coverage == "selected" and is_guessed and outline.sample.labels:
+        check_direction_if_selected(
+            seen.rows, seen.rows_with_outcomes, classes_of(outline.sample.labels)
+        )
     metrics = [
         _proxy_metrics(request, replace(outcomes, coverage=coverage), each.outputs)
-        * bool(n_outcomes)
+        if n_outcomes
+        else []
         for outcomes, each in zip(outline.models, overview.models, strict=True)
     ]
     found, (impacts, notes) = yield from together(

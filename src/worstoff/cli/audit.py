@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from typer import Context, Option
 
 from worstoff.cli import options
-from worstoff.cli.decisions import ImpactOptions, OutputOptions, read_reference
+from worstoff.cli.decisions import (
+    ImpactOptions,
+    OutputOptions,
+    named_labels,
+    read_reference,
+    words_of_decisions,
+)
 from worstoff.cli.options import file_option
 from worstoff.errors import BackwardScoreError, InputError
 from worstoff.io.dialect import Dialect
@@ -154,58 +160,3 @@ def _which_way(score: str | None, classes: list[Any], positive: Any) -> InputErr
         f"Which label do higher scores point to? Pass --score-label {shlex.quote(str(other))}, or "
         f"--score-label {shlex.quote(str(positive))} if the score really is worse than chance."
     )
-
-
-def words_of_decisions(
-    table: "Table", outputs: OutputOptions, impact: ImpactOptions, classes: list[Any], task: str
-) -> list[Any] | None:
-    """The outcomes' two labels, unless the decisions have others. None leaves them as they are."""
-    from worstoff.io.table import matching
-
-    if task == "regression" or len(classes) > 2:
-        return None
-    is_outcome = impact.favorable is None or matching(impact.favorable, classes, None) is not None
-    if len(classes) == 2 and is_outcome and impact.favorable_outcome is None:
-        return classes
-    if outputs.prediction is None or impact.favorable is None:
-        return None
-    others = [outputs.baseline_prediction] if outputs.baseline_prediction else []
-    words = table.classes(outputs.prediction)
-    # One of two models may have made only one kind of decision.
-    return words + [
-        each
-        for name in others
-        if len(words) == 1
-        for each in table.classes(name)
-        if matching(each, words, None) is None
-    ]
-
-
-def named_labels(
-    given: options.RowOptions,
-    outputs: OutputOptions,
-    impact: ImpactOptions,
-    classes: list[Any],
-    decisions: list[Any],
-    notes: dict[str, Any],
-) -> dict[str, Any]:
-    """As the table spells them. With neither outcomes nor decisions, any name will do."""
-    from worstoff.io.table import find_label, matching
-
-    def label(text: str | None, among: list[Any], flag: str) -> Any:
-        if text is not None and len(among) < 2:
-            return matching(text, [*among, 0, 1], default=text)
-        return find_label(text, among, flag)
-
-    known = classes or decisions
-    found = {
-        "pos_label": label(given.positive, known, "--positive"),
-        "favorable_label": label(impact.favorable, decisions, "--favorable"),
-        "favorable_outcome": label(impact.favorable_outcome, classes, "--favorable-outcome"),
-        "score_label": label(outputs.score_label, known, "--score-label"),
-    }
-    noted = {
-        "pos_label": notes.get("positive_label"),
-        "favorable_label": notes.get("favorable_label"),
-    }
-    return {name: noted.get(name) if each is None else each for name, each in found.items()}

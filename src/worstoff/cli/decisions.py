@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from typer import Option
 
-from worstoff.cli.options import Columns, column_option, columns_option
+from worstoff.cli.options import Columns, RowOptions, column_option, columns_option
 from worstoff.errors import InputError
 
 if TYPE_CHECKING:
@@ -151,3 +151,64 @@ def read_reference(table: "Table", arguments: list[str] | None, groups: Columns)
             else:
                 raise InputError(f"Write each --reference as COLUMN=VALUE, not {argument!r}.")
     return found or None
+
+
+def words_of_decisions(
+    table: "Table", outputs: OutputOptions, impact: ImpactOptions, classes: list[Any], task: str
+) -> list[Any] | None:
+    """The outcomes' two labels, unless the decisions have others. None leaves them as they are."""
+    from worstoff.io.table import matching
+
+    if task == "regression" or len(classes) > 2:
+        return None
+    is_outcome = impact.favorable is None or matching(impact.favorable, classes, None) is not None
+    if len(classes) == 2 and is_outcome and impact.favorable_outcome is None:
+        return classes
+    if outputs.prediction is None or impact.favorable is None:
+        return None
+    others = [outputs.baseline_prediction] if outputs.baseline_prediction else []
+    words = table.classes(outputs.prediction)
+    # One of two models may have made only one kind of decision.
+    return words + [
+        each
+        for name in others
+        if len(words) == 1
+        for each in table.classes(name)
+        if matching(each, words, None) is None
+    ]
+
+
+def named_labels(
+    given: RowOptions,
+    outputs: OutputOptions,
+    impact: ImpactOptions,
+    classes: list[Any],
+    decisions: list[Any],
+    notes: dict[str, Any],
+) -> dict[str, Any]:
+    """As the table spells them. With neither outcomes nor decisions, any name will do."""
+    from worstoff.io.table import find_label, matching
+
+    def label(text: str | None, among: list[Any], flag: str) -> Any:
+        if text is not None and len(among) < 2:
+            return matching(text, [*among, 0, 1, *filter(None, [impact.favorable])], default=text)
+        return find_label(text, among, flag)
+
+    known, scored = classes or decisions, outputs.score_label
+    if (
+        impact.favorable_outcome
+        and scored == impact.favorable
+        and matching(scored, classes, None) is None
+    ):
+        scored = impact.favorable_outcome
+    found = {
+        "pos_label": label(given.positive, known, "--positive"),
+        "favorable_label": label(impact.favorable, decisions, "--favorable"),
+        "favorable_outcome": label(impact.favorable_outcome, classes, "--favorable-outcome"),
+        "score_label": label(scored, known, "--score-label"),
+    }
+    noted = {
+        "pos_label": notes.get("positive_label"),
+        "favorable_label": notes.get("favorable_label"),
+    }
+    return {name: noted.get(name) if each is None else each for name, each in found.items()}

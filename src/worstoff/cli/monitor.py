@@ -9,8 +9,14 @@ from typer import Context, Option
 
 import worstoff as wo
 from worstoff.cli import options
-from worstoff.cli.audit import LIMIT_EXCEEDED, named_labels, words_of_decisions
-from worstoff.cli.decisions import ImpactOptions, OutputOptions, read_reference
+from worstoff.cli.audit import LIMIT_EXCEEDED
+from worstoff.cli.decisions import (
+    ImpactOptions,
+    OutputOptions,
+    named_labels,
+    read_reference,
+    words_of_decisions,
+)
 from worstoff.cli.options import column_option, file_option
 from worstoff.errors import InputError
 from worstoff.io.dialect import Dialect

@@ -10,7 +10,7 @@ from typer import Context
 from worstoff.io.checksums import file_checksum, folder_checksum
 from worstoff.io.parquet_files import files_of, is_many, root_of
 from worstoff.io.reading import shown
-from worstoff.report.record import Fingerprint, Record
+from worstoff.report.record import Checksum, Record
 from worstoff.report.wording import counted
 
 _INPUTS = {"data": "Data", "test": "Test data", "model": "Model", "mixtures": "Mixtures"}
@@ -27,15 +27,15 @@ def with_command(record: Record, context: Context) -> Record:
     return record.plus(*files, title=given.get("title"), command=command)
 
 
-def file_fingerprint(subject: str, path: Path) -> Fingerprint:
+def file_fingerprint(subject: str, path: Path) -> Checksum:
     if not is_many(path):
-        return Fingerprint(f"{subject} file", file_checksum(path), "SHA-256", shown(path).name)
+        return Checksum(f"{subject} file", file_checksum(path), "SHA-256", shown(path).name)
     files = files_of(path)
     method = (
         f"SHA-256 of what sha256sum prints for {counted(len(files), 'file')}, sorted, as ./NAME"
     )
     digest = folder_checksum(root_of(path), files)
-    return Fingerprint(f"{subject} files", digest, method, _name(path))
+    return Checksum(f"{subject} files", digest, method, _name(path))
 
 
 def _words(context: Context) -> Iterator[str]:

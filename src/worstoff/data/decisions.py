@@ -1,6 +1,6 @@
 """The labels of an impact audit, which has decisions for every row and outcomes for any or none."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -41,6 +41,7 @@ class NamedLabels:
     scored: Any
     has_preset: bool
     has_threshold: bool
+    cuts_a_score: bool  # Whether any model has a score and no decisions.
 
     @property
     def is_impact(self) -> bool:
@@ -67,6 +68,8 @@ class NamedLabels:
         seen = [each for each in seen if each is not None]
         if self.task == "regression" or is_quantity(seen):
             raise InputError("A favourable label needs two classes, but this is a regression.")
+        if not all(isinstance(each, Hashable) for each in (self.favorable, self.favorable_outcome)):
+            raise InputError("The favourable label must be one value, and not a list or a column.")
         good, outcome = plain_value(self.favorable), plain_value(self.favorable_outcome)
         # Decisions are in the classes' words, unless no classes are given or theirs are others.
         has_own_words = outcome is not None or not (seen or self.classes is not None)
@@ -79,7 +82,10 @@ class NamedLabels:
         else:
             classes = self._without_outcomes(decisions, good_class)
         labels = Partition(np.arange(0), [(each,) for each in classes], ("label",))
-        truth = with_positive(labels, self.positive)
+        positive = self.positive
+        if len(seen) < 2 and self.cuts_a_score and positive is None and self.scored is None:
+            positive = self._label_of_high_scores(classes, good_class)
+        truth = with_positive(labels, positive)
         if good_class is None:  # Under a rule on the median, whichever label high scores point to.
             good_class = classes[truth.positive or 0] if self.scored is None else self.scored
         favorable = one_of_two(classes, good_class, "favourable label")
@@ -109,22 +115,40 @@ class NamedLabels:
                 f"The decisions are {listed(decisions)}, but the outcomes are {listed(seen)}. Name "
                 f"the outcome that {good!r} predicts in {option('favorable_outcome')}."
             )
-        if len(seen) == 1 and outcome is not None:
-            return _pair({*seen, outcome})
+        named = {
+            *seen,
+            *decisions,
+            plain_value(self.positive),
+            good if outcome is None else outcome,
+        }
+        if len(seen) == 1:  # As when nobody has defaulted yet.
+            return _pair(named - {None})
         return all_classes(seen, decisions, plain_value(self.positive))
 
     def _without_outcomes(self, decisions: list[Any], good: Any) -> list[Any]:
+        """No label is taken for the opposite of the favourable one just because it differs."""
         named = {plain_value(each) for each in (self.positive, self.scored)} - {None}
-        if not (decisions or named or self.is_by_median or good in (0, 1)):
-            raise InputError(
-                f"Is a high score {good!r}, or the opposite? With no outcomes and no decisions, "
-                f"name the label that high scores point to in {option('score_label')}."
-            )
         if good is None:
             return _pair(named or {True})
-        if self.favorable_outcome is None and len(decisions) <= 2:
-            named = {*decisions} if {*decisions} - {good} else named
-        return _pair({good} | named)
+        others = {*decisions} - {good} if self.favorable_outcome is None else set()
+        classes = _pair({good} | (others if len(others) == 1 else set()))
+        if strays := named - {*classes}:
+            raise InputError(
+                f"With no outcomes, nothing shows whether {listed(strays)} is favourable. Write "
+                f"{classes[0]!r} or {classes[1]!r}."
+            )
+        return classes
+
+    def _label_of_high_scores(self, classes: list[Any], good: Any) -> Any:
+        """With no outcomes to check it by, the order of two words must not settle it."""
+        if {*classes} <= {0, 1}:
+            return None
+        if self.is_by_median:
+            return good
+        raise InputError(
+            f"Do high scores point to {listed(classes[:1])} or to {listed(classes[1:])}? With "
+            f"no outcomes to show it, say which in {option('score_label')}."
+        )
 
 
 def _pair(labels: set[Any]) -> list[Any]:
@@ -156,9 +180,10 @@ def hinting_at_impact() -> Iterator[None]:
 
 
 def read_some_outcomes(y_true: Any) -> Partition:
-    """As `read_labels`, but a missing outcome is the last label, None."""
+    """As `read_labels`, but an outcome that is missing or blank has the label None."""
     column = as_column(y_true, "y_true")
     codes, levels = factorize(column, "y_true")
+    levels = [None if isinstance(each, str) and not each.strip() else each for each in levels]
     name = str(getattr(column, "name", None) or "label")
     return Partition(codes, [(each,) for each in levels], (name,))
 
@@ -168,9 +193,13 @@ def with_rows(truth: Truth, outcomes: Partition | None, n_rows: int) -> Truth:
     assert truth.labels is not None
     codes, names = np.full(n_rows, NO_OUTCOME, np.int8), truth.labels.names
     if outcomes is not None:
-        keys, names = [key for key in outcomes.keys if key != (None,)], outcomes.names
-        each_once = Partition(np.arange(len(keys)), keys, names)
-        positions = with_classes(each_once, classes_of(truth.labels), "y_true").codes
-        codes = np.append(positions, NO_OUTCOME)[outcomes.codes]
+        names, is_known = outcomes.names, np.array([key != (None,) for key in outcomes.keys], bool)
+        keys = [key for key in outcomes.keys if key != (None,)]
+        each_once, positions = (
+            Partition(np.arange(len(keys)), keys, names),
+            np.full(len(outcomes), NO_OUTCOME),
+        )
+        positions[is_known] = with_classes(each_once, classes_of(truth.labels), "y_true").codes
+        codes = positions[outcomes.codes]
     labels = Partition(np.maximum(codes, 0), truth.labels.keys, names)
     return Truth(codes, labels, truth.positive, truth.favorable, truth.decided_as)

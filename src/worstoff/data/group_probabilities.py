@@ -31,12 +31,19 @@ class GroupProbabilities:
         known = None if self.known is None else self.known[rows]
         return replace(self, matrix=self.matrix[rows], known=known)
 
-    def position(self, value: Any) -> int | None:
-        """Of the group with this name. Among p_white and p_black, "white" is enough."""
+    @property
+    def short_names(self) -> list[str]:
+        """Without the words that all of them have, as "white" for p_white."""
         words = [re.split(r"[_ .]", name) for name in self.names]
         shared = set(words[0]).intersection(*words)
-        short = [" ".join(word for word in each if word not in shared) for each in words]
-        for names, wanted in (self.names, str(value)), (short, re.sub("[_.]", " ", str(value))):
+        return [" ".join(word for word in each if word not in shared) for each in words]
+
+    def position(self, value: Any) -> int | None:
+        """Of the group with this name, or this short one."""
+        for names, wanted in (
+            (self.names, str(value)),
+            (self.short_names, re.sub("[_.]", " ", str(value))),
+        ):
             if look(wanted) in (looks := [*map(look, names)]):
                 return looks.index(look(wanted))
         return None

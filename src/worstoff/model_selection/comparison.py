@@ -34,7 +34,7 @@ from worstoff.models.fingerprints import inner_fits
 from worstoff.models.refitting import final_step, outputs_of
 from worstoff.postprocessing.wrapped import fit_copy
 from worstoff.progress import progress_bars
-from worstoff.report.record import Fingerprint, Record
+from worstoff.report.record import Checksum, Record
 
 if TYPE_CHECKING:
     from worstoff.model_selection.dataset import Dataset
@@ -160,14 +160,14 @@ def compare(
     )
 
 
-def _fingerprint(rows: "Dataset") -> Fingerprint:
+def _fingerprint(rows: "Dataset") -> Checksum:
     hashed = hashlib.sha256()
     for each in read_labels(rows.target), read_groups(rows.groups):
         hashed.update(repr(each.keys).encode() + each.codes.astype("<i8").tobytes())
     for part in rows.features.iter_slices():
         hashed.update(part.write_ndjson().encode())
     subject = "labels, groups and features" if rows.features.width else "labels and groups"
-    return Fingerprint("Values compared", hashed.hexdigest(), f"SHA-256 of the {subject}")
+    return Checksum("Values compared", hashed.hexdigest(), f"SHA-256 of the {subject}")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from worstoff.errors import WorstoffError, printable
 from worstoff.game.certificate import Certificate
-from worstoff.report.record import Fingerprint
+from worstoff.report.record import Checksum
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,7 +37,7 @@ class Summary:
     facts: dict[str, Any] = field(default_factory=dict)
     group_use: str = ""
     cutoff_note: str = ""
-    fingerprint: Fingerprint | None = None
+    fingerprint: Checksum | None = None
 
     def plus(
         self,
@@ -82,17 +82,17 @@ def summary_of(model: Any) -> Summary:
     return replace(summary, fingerprint=_fingerprint(model))
 
 
-def _fingerprint(model: Any) -> Fingerprint | None:
+def _fingerprint(model: Any) -> Checksum | None:
     with suppress(WorstoffError):
         if isinstance(model, Summarized) and (digest := model._state_digest()):
-            return Fingerprint("Model", digest, "SHA-256 of its settings and of what it learned")
+            return Checksum("Model", digest, "SHA-256 of its settings and of what it learned")
     hashed = hashlib.sha256()
     try:
         pickle.dump(model, SimpleNamespace(write=hashed.update), protocol=5)
     except Exception:  # Another library's object may refuse in any way, and is audited even so.
         return None
     method = "SHA-256 of its pickle, which may change once it is saved and loaded"
-    return Fingerprint("Model", hashed.hexdigest(), method)
+    return Checksum("Model", hashed.hexdigest(), method)
 
 
 def _bare_summary(model: Any, title: str) -> Summary:

@@ -118,7 +118,8 @@ def _level_answer(measured: Measurements, lead: Breakdown, limits: list[Limit]) 
         return Answer(question, f"The {title} is undefined, because {lead.overall.reason}.")
     overall = number(lead.overall.estimate, metric, bounds_on(limits, f"overall_{metric.name}"))
     figures = [KeyFigure(f"Overall {title}", overall, interval(lead.overall, metric))]
-    sentence = f"The {title} is {with_interval(lead.overall, metric)} over all rows."
+    rows = counted(measured.n_rows, "row")
+    sentence = f"The {title} is {with_interval(lead.overall, metric)} over {rows}."
     if len(lead.ranking) > 1:
         if limit := next((each for each in limits if each.name == metric.name), None):
             # The answer must be the figure that was judged, which is seldom a shrunk one.

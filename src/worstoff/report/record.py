@@ -11,7 +11,7 @@ from worstoff.errors import printable, shortened
 
 
 @dataclass(frozen=True)
-class Fingerprint:
+class Checksum:
     """`subject` is such as "Data file", and `method` says how `digest` was made."""
 
     subject: str
@@ -25,13 +25,13 @@ class Record:
     """`command` is as it was given. `options` are the arguments that shaped the figures."""
 
     title: str | None = None
-    fingerprints: tuple[Fingerprint, ...] = ()
+    fingerprints: tuple[Checksum, ...] = ()
     command: str = ""
     options: Mapping[str, Any] = field(default_factory=dict)
     date: str = field(default_factory=lambda: datetime.date.today().isoformat())
     version: str = field(default_factory=partial(version, "worstoff"))
 
-    def plus(self, *fingerprints: Fingerprint | None, **changes: Any) -> "Record":
+    def plus(self, *fingerprints: Checksum | None, **changes: Any) -> "Record":
         """With more fingerprints, and with those of the `changes` that are not empty."""
         changes = {name: value for name, value in changes.items() if value}
         added = (each for each in fingerprints if each and each.digest)

@@ -38,6 +38,9 @@ class Bounded(NamedTuple):
         """No factor may be negative."""
         return Bounded(*(each * factor for each in self))
 
+    def negated(self) -> "Bounded":
+        return Bounded(0 - self.estimate, -self.high, -self.low)  # Not -0.
+
     @property
     def margins(self) -> tuple[Floats, Floats]:
         return self.estimate - self.low, self.high - self.estimate

@@ -23,6 +23,7 @@ from worstoff.audits.impact.tables import NO_PAIR, NOBODY_FAVORED, GroupFigures,
 from worstoff.audits.shards import Shard, Steps
 from worstoff.data.features import Schema
 from worstoff.data.partition import Partition
+from worstoff.errors import InputError
 from worstoff.stats.contrasts import Bounded, ratio
 from worstoff.stats.means import Units
 
@@ -76,6 +77,24 @@ class Basis:
         starts = np.arange(len(controls) + 1) * len(columns)
         entries = np.column_stack(values).ravel(), np.column_stack(columns).ravel(), starts
         return sparse.csr_array(entries, shape=(len(controls), start + len(groups)))
+
+
+def check_controls(names: list[str], overview: Overview) -> None:
+    """The score or the decision itself would explain any disparity away."""
+    assert overview.drawn_controls is not None
+    scores, favored = overview.drawn_scores[0], np.asarray(overview.drawn_favored)
+    for name, values in zip(names, overview.drawn_controls.T, strict=True):
+        # As labels, the two decisions each have one value, and not the same one.
+        is_decision = [
+            len(np.unique(each)) for each in (values, values[favored], values[~favored])
+        ] == [2, 1, 1]
+        if is_decision or (
+            scores is not None and np.allclose(values, scores, rtol=1e-9, atol=1e-15)
+        ):
+            raise InputError(
+                f"The control {name!r} repeats the {'decision' if is_decision else 'score'} that "
+                f"is being audited, and so would explain any disparity away. Leave it out."
+            )
 
 
 def _knots(values: Floats, count: int) -> Floats:
@@ -192,9 +211,9 @@ def adjusted_ratios(
         )
 
     found, joint_high = bounded(groups.alpha), bounded(groups.alpha / n_comparisons).high
-    judged = groups.judged / np.maximum(expected.mean, 1e-100)
+    details["flagged"][groups.among] = (joint_high < 1)[groups.among] & (groups.among != reference)
+    judged = groups.judged_if(details["flagged"]) / np.maximum(expected.mean, 1e-100)
     judged[reference] = 1
     ratios = groups.figures("adjusted_impact_ratio", found, 1, details=details, judged=judged)
-    details["flagged"][:] = (joint_high < 1) & (ratios.estimate < 1)
     rates = groups.figures("expected_rate", Bounded.of(theirs, groups.alpha), rate.mean[reference])
     return [rates, ratios], groups.lowest(ratios, joint_high)

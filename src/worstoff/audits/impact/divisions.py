@@ -1,5 +1,6 @@
 """The ways of dividing the rows that get a table each: every column alone, and all together."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,7 +56,8 @@ def _division(parts: Partition, wanted: dict[str, Any]) -> Division:
     fits = np.array([all(key[at] == value for at, value in named) for key in parts.keys])
     if len(named) > 1 and not fits.any():
         raise InputError(f"No row is in the reference group {tuple(wanted.values())!r}.")
-    return Division(parts, unknown, fits)
+    # With no known group to fit it, the table must still be checked, against its highest rate.
+    return Division(parts, unknown, fits if (fits & ~unknown).any() else None)
 
 
 def _read_reference(reference: Any, groups: Partition) -> dict[str, Any]:
@@ -80,6 +82,8 @@ def _read_reference(reference: Any, groups: Partition) -> dict[str, Any]:
             raise InputError(f"{value!r} is in {listed(holders)}. Give {argument} as {example}.")
         wanted = {holders[0]: value}
     for name, value in wanted.items():
+        if not isinstance(value, Hashable):
+            raise InputError(f"{argument} takes one value for {name!r}, and not {value!r}.")
         if name not in values:
             raise InputError(
                 f"{argument} names {name!r}, not a group column. {suggestion(name, values)}"

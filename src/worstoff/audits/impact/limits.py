@@ -9,7 +9,6 @@ import numpy as np
 
 from worstoff.audits.impact.tables import Impact, Impacts, ImpactTable
 from worstoff.audits.limits import Figure, Limitable
-from worstoff.data.partition import Level
 from worstoff.data.sample import public_key
 
 SIZES = "standardized_mean_difference"
@@ -44,10 +43,6 @@ def impact_limitable(impacts: Impacts) -> dict[str, Limitable]:
 
 
 def _figures(table: ImpactTable, impact: Impact, n_unchecked: int) -> list[Figure]:
-    def named(group: Any) -> Any:
-        """Among several tables, a value alone would not say which column it is of."""
-        return Level(table.names[0], group) if len(table.names) == 1 < len(impact.tables) else group
-
     def left_out(name: str) -> int:
         return n_unchecked + int(np.sum(np.isnan(table.figures[name].for_limits) & ~table.unknown))
 
@@ -58,7 +53,7 @@ def _figures(table: ImpactTable, impact: Impact, n_unchecked: int) -> list[Figur
                 key: getattr(worst, key)
                 for key in ("estimate", "low", "high", "observed", "reason")
             },
-            group=None if worst.reason else named(worst.group),
+            group=None if worst.reason else impact.named(table, worst.group),
             undefined_in=left_out(name),
         )
         for name, worst in table.worst.items()
@@ -85,7 +80,7 @@ def _figures(table: ImpactTable, impact: Impact, n_unchecked: int) -> list[Figur
             high=float(np.nanmax(np.maximum(own.high, -own.low))),
             observed=abs(float(own.estimate[at])),
             reason=None,
-            group=named(public_key(table.keys[at])),
+            group=impact.named(table, public_key(table.keys[at])),
             undefined_in=left_out(SIZES),
         )
         signed = {key: -getattr(largest, key) for key in ("estimate", "observed")}

@@ -30,13 +30,10 @@ class Rule:
     def scores(self, shard: Shard) -> Floats | None:
         """As they were given, where the audit of outcomes turns them towards the positive label."""
         outcomes = shard.models[self.model]
-        if self.favorable is None:
+        if self.favorable is None or outcomes.scores is None:
             return None
-        is_turned = outcomes.scores is not None and self.cutoff.label not in (
-            None,
-            outcomes.positive,
-        )
-        return 1 - np.asarray(outcomes.scores) if is_turned else outcomes.scores
+        is_turned = self.cutoff.label not in (None, outcomes.positive)
+        return 1 - outcomes.scores if is_turned else outcomes.scores
 
     def favored(self, shard: Shard) -> Flags:
         if self.median is None:
@@ -57,11 +54,8 @@ class Decided:
 
     @classmethod
     def of(cls, rule: Rule, shard: Shard) -> "Decided":
-        outcomes, favored, scores = (
-            shard.models[rule.model],
-            rule.favored(shard),
-            rule.scores(shard),
-        )
+        outcomes = shard.models[rule.model]
+        favored, scores = rule.favored(shard), rule.scores(shard)
 
         def split(whole: Any, part: Any) -> Floats:
             return np.array([whole - part, part], np.float64)
@@ -83,7 +77,7 @@ class Decided:
 
 @dataclass(frozen=True)
 class Overview:
-    """The drawn scores and controls are those of a bounded number of rows, chosen at random."""
+    """What is drawn is from a bounded number of rows, chosen at random."""
 
     n_rows: int
     n_clusters: int | None
@@ -91,6 +85,7 @@ class Overview:
     models: tuple[Decided, ...]
     drawn_scores: list[Floats | None]
     drawn_controls: Floats | None
+    drawn_favored: Flags | None
 
     @property
     def is_plain(self) -> bool:
@@ -108,14 +103,15 @@ class Overview:
 
 def look_over(rules: list[Rule], n_rows: int) -> Steps[Overview]:
     n_clusters, masses, models, pieces = yield partial(_summary, rules, MOST_DRAWN_ROWS / n_rows)
-    controls, *scores = in_table_order(pieces) if pieces else [None] * (1 + len(rules))
-    return Overview(n_rows, n_clusters, not masses.is_point, models, scores, controls)
+    controls, favored, *scores = in_table_order(pieces) if pieces else [None] * (2 + len(rules))
+    return Overview(n_rows, n_clusters, not masses.is_point, models, scores, controls, favored)
 
 
 def _summary(rules: list[Rule], share: float, shard: Shard) -> tuple[Any, ...]:
     columns = [
         shard.positions,
         shard.controls and shard.controls.matrix,
+        shard.controls and rules[0].favored(shard),
         *(rule.scores(shard) for rule in rules),
     ]
     pieces = []

@@ -116,10 +116,10 @@ def proxy_means(measure: Measure) -> Steps[ProxyMeans]:
     fit = np.nan_to_num(means), np.where(masses > 0, masses, 1), inverse, slopes, shares
     covariances, squares, cubes = yield partial(_covariances, measure, *fit)
 
-    def averaged(mean: Floats, at: int, covariance: Floats) -> Estimator:
+    def averaged(mean: Floats, at: int, covariance: Floats, heavier: Any = 1.0) -> Estimator:
         with np.errstate(divide="ignore", invalid="ignore"):
             size, imagined = masses[at] ** 2 / squares[at], cubes[at] / squares[at] / masses[at]
-        found = Means(mean, covariance.diagonal(), size, limits, imagined=imagined)
+        found = Means(mean, covariance.diagonal(), size, limits, imagined=imagined * heavier)
         return Estimator(mean, covariance, found.bounds, limits)
 
     # Probabilities that are alike in every row, or in two columns, cannot tell those groups apart.
@@ -131,11 +131,13 @@ def proxy_means(measure: Measure) -> Steps[ProxyMeans]:
 
     weighted = averaged(means[0], 0, covariances[0])
     regression = Estimator(slopes, covariances[1], normal, limits)
-    known = (
-        []
-        if corrected is None
-        else [averaged(corrected, 1, covariances[2]), averaged(means[1], 1, covariances[3])]
-    )
+    known = []
+    if corrected is not None:
+        # Where few rows with one decision are known, one more of those would count for many.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            heavier = np.fmax(means[0] / means[2], (1 - means[0]) / (1 - means[2]))
+        known.append(averaged(corrected, 1, covariances[2], heavier if measure.is_rate else 1.0))
+        known.append(averaged(means[1], 1, covariances[3]))
     return ProxyMeans(weighted, regression, known, masses[0], reliability)
 
 

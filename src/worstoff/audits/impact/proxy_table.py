@@ -18,6 +18,7 @@ from worstoff.audits.impact.proxies import (
     proxy_means,
     proxy_range,
 )
+from worstoff.audits.impact.ratios import pooled_variances
 from worstoff.audits.impact.tables import (
     IMPACT_METRICS,
     NO_PAIR,
@@ -31,6 +32,7 @@ from worstoff.audits.metrics.definitions import Metric
 from worstoff.audits.shards import Shard, Steps, together
 from worstoff.data.group_probabilities import NOT_KNOWN, GroupProbabilities
 from worstoff.data.outcomes import NO_OUTCOME
+from worstoff.data.partition import is_unknown
 from worstoff.errors import listed
 from worstoff.stats.contrasts import Bounded, difference, ratio
 
@@ -59,7 +61,9 @@ def proxy_table(
     rows, favorable_rows, n_known = counted
     groups = _ProxyGroups(given, rows, alpha)
 
-    for metric in [*metrics, *[IMPACT_METRICS["favorable_rate"]] * ("favorable_rate" in means)]:
+    for metric in (
+        each for each in (*metrics, IMPACT_METRICS["favorable_rate"]) if each.name in means
+    ):
         own = means[metric.name]
         groups.add(metric, own, partial(Estimator.bounded, alpha=alpha), own.weighted.limits)
     if rule.favorable is not None:
@@ -106,7 +110,8 @@ class _ProxyGroups:
     def __init__(self, given: GroupProbabilities, rows: Floats, alpha: float) -> None:
         self.given, self.rows, self.alpha = given, rows, alpha
         self.keys: list[tuple[Any, ...]] = [(name,) for name in (*given.names, None)]
-        self.among, self.kept = np.flatnonzero(rows[:-1]), np.flatnonzero(rows)
+        self.unknown = np.array([*map(is_unknown, given.short_names), True])
+        self.among, self.kept = np.flatnonzero(rows * ~self.unknown), np.flatnonzero(rows)
         self.reference: int | None = None
         self.figures: dict[str, GroupFigures] = {}
         self.worst: dict[str, WorstGroup] = {}
@@ -137,8 +142,9 @@ class _ProxyGroups:
             return partial(Estimator.against, contrast=ratio, reference=reference, alpha=alpha)
 
         def shortfall(each: Estimator) -> Bounded:
-            gap = each.against(difference, reference, self.alpha).times(rates.mass * n_rows)
-            return Bounded(0 - gap.estimate, -gap.high, -gap.low)
+            return (
+                each.against(difference, reference, self.alpha).negated().times(rates.mass * n_rows)
+            )
 
         pairs = len(self.among) * (len(self.among) - 1) / 2
         joint, _ = proxy_range(rates, ratios(self.alpha / pairs), -1, (0, np.inf))
@@ -151,22 +157,15 @@ class _ProxyGroups:
     ) -> None:
         if (reference := self.reference) is None:
             return
-        spread = squares.weighted.mean - np.square(scores.weighted.mean - centre)
-        spread *= spread > 1e-12 * squares.weighted.mean
-        share, both = (
-            scores.mass / (scores.mass + scores.mass[reference]),
-            self.rows + self.rows[reference],
+        pooled, _ = pooled_variances(
+            scores.weighted.mean - centre, squares.weighted.mean, scores.mass, self.rows, reference
         )
-        pooled = share * spread + (1 - share) * spread[reference]
-        scale = np.sqrt(np.maximum(both - 2, 0) / both / np.where(pooled > 0, pooled, np.nan))
 
         def standardised(each: Estimator) -> Bounded:
-            return each.against(difference, reference, self.alpha).times(scale)
+            return each.against(difference, reference, self.alpha).times(pooled**-0.5)
 
-        metric, worse = (
-            IMPACT_METRICS["standardized_mean_difference"],
-            -1 if rule.higher_is_favorable else 1,
-        )
+        metric = IMPACT_METRICS["standardized_mean_difference"]
+        worse = -1 if rule.higher_is_favorable else 1
         self.add(metric, scores, standardised, (-np.inf, np.inf), own=0, direction=worse)
 
     def add(
@@ -189,11 +188,8 @@ class _ProxyGroups:
         values, among = np.array([*found, judged, *apart.values()]), self.among
         reasons = np.where(np.isnan(found.estimate), metric.if_undefined, np.array(None))
         if own is not None:
-            values[:, self.reference], reasons[-1], among = (
-                own,
-                UNKNOWN,
-                among[among != self.reference],
-            )
+            values[:, self.reference], reasons[self.unknown] = own, UNKNOWN
+            among = among[among != self.reference]
         values[:, reasons.astype(bool)] = np.nan
         estimate, low, high, judged, *others = values[:, self.kept]
         details |= dict(zip(apart, others, strict=True))
@@ -226,7 +222,7 @@ class _ProxyGroups:
             keys=[self.keys[at] for at in kept],
             rows=self.rows[kept],
             favorable_rows=favorable_rows[kept],
-            unknown=kept == len(self.rows) - 1,
+            unknown=self.unknown[kept],
             too_small=np.zeros(len(kept), bool),
             reference=None if self.reference is None else int(kept.searchsorted(self.reference)),
             is_reference_named=is_reference_named,

@@ -1,7 +1,7 @@
 """One table of known groups, each set against the reference."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.audits.estimates import WorstGroup
-from worstoff.audits.groups.breakdown import Breakdown, break_down
+from worstoff.audits.groups.breakdown import FEWEST_ROWS, Breakdown, break_down
 from worstoff.audits.groups.group_means import GroupMeans
 from worstoff.audits.impact.divisions import Division
 from worstoff.audits.impact.rates import Rates
@@ -66,8 +66,13 @@ class ComparedGroups:
 
     @cached_property
     def judged(self) -> Floats:
-        """Among very many groups the extremes are luck, so small ones' rates are shrunk."""
-        return self.breakdown.estimate if self.is_literal else self.breakdown.judged
+        """The observed rates. Among very many groups, tiny ones' are luck, and are shrunk."""
+        rates = self.breakdown
+        return np.where((rates.rows >= FEWEST_ROWS) | self.is_literal, rates.estimate, rates.judged)
+
+    def judged_if(self, flagged: Flags) -> Floats:
+        """A group whose own rows prove a gap is not excused by the others."""
+        return np.where(flagged, np.fmin(self.judged, self.breakdown.estimate), self.judged)
 
     @cached_property
     def candidates(self) -> Ints:
@@ -141,7 +146,17 @@ def rate_figures(groups: ComparedGroups) -> tuple[GroupFigures, WorstGroup]:
     found = groups.rate
     reasons = np.full(len(found.estimate), None, object)
     figures = GroupFigures(IMPACT_METRICS["favorable_rate"], *found, reasons, judged=groups.judged)
-    return figures, groups.breakdown.worst
+    worst = groups.breakdown.worst
+    if len(groups.among):
+        at = groups.among[np.argmin(groups.judged[groups.among])]
+        named: dict[str, Any] = {
+            "group": public_key(groups.division.parts.keys[at]),
+            "rows": int(groups.rates.rows[at]),
+        }
+        worst = replace(
+            worst, estimate=float(groups.judged[at]), observed=float(found.estimate[at]), **named
+        )
+    return figures, worst
 
 
 def impact_ratios(
@@ -162,7 +177,7 @@ def impact_ratios(
     p_values[others] = fisher_exact(hits[others], rows[others], hits[reference], rows[reference])
     flagged[:] = (p_values <= 2 * alpha / n_comparisons) & (rate.mean < rate.mean[reference])
     found = groups.against_reference(ratio, correlation)
-    judged = groups.judged / groups.judged[reference]
+    judged = groups.judged_if(flagged) / groups.judged[reference]
     figures = groups.figures("impact_ratio", found, 1, details=details, judged=judged)
 
     joint = Bounded.of(rate, alpha / groups.n_comparisons)
@@ -189,8 +204,21 @@ def shortfalls(groups: ComparedGroups, correlation: Any, n_rows: int) -> GroupFi
     if groups.reference is None:
         return groups.figures("shortfall", NO_PAIR, 0)
     gap = groups.against_reference(difference, correlation)
-    lacking = Bounded(0 - gap.estimate, -gap.high, -gap.low)
-    return groups.figures("shortfall", lacking.times(groups.rates.mass * n_rows), 0)
+    return groups.figures("shortfall", gap.negated().times(groups.rates.mass * n_rows), 0)
+
+
+def pooled_variances(
+    means: Floats, squares: Floats, mass: Floats, rows: Any, reference: int
+) -> tuple[Floats, Floats]:
+    """Of each group with the reference, NaN if it is 0; and that group's share of the two.
+
+    `means` and `squares` are the mean and mean square of the scores, about one centre.
+    """
+    spread = squares - np.square(means)
+    spread *= spread > 1e-12 * squares  # Equal scores leave rounding.
+    share, both = mass / (mass + mass[reference]), rows + rows[reference]
+    pooled = (share * spread + (1 - share) * spread[reference]) * both
+    return np.where((pooled > 0) & (both > 2), pooled, np.nan) / np.maximum(both - 2, 1e-9), share
 
 
 def mean_differences(groups: ComparedGroups, correlation: Any) -> GroupFigures:
@@ -200,20 +228,16 @@ def mean_differences(groups: ComparedGroups, correlation: Any) -> GroupFigures:
     assert rates.squares is not None
     if reference is None:
         return groups.figures(name, NO_PAIR, 0)
-    spread = np.maximum(rates.squares.mean - np.square(rates.score.mean - rates.centre), 0)
-    spread *= spread > 1e-12 * rates.squares.mean  # Equal scores leave rounding.
-    share = rates.mass / (rates.mass + rates.mass[reference])
-    both = rates.rows + rates.rows[reference]
-    pooled = share * spread + (1 - share) * spread[reference]
+    pooled, share = pooled_variances(
+        rates.score.mean - rates.centre, rates.squares.mean, rates.mass, rates.rows, reference
+    )
     noise = share**2 * rates.squares.variance + (1 - share) ** 2 * rates.squares.variance[reference]
     gap = groups.against_reference(difference, correlation, rates.score)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        found = gap.times(np.where(pooled > 0, np.sqrt((both - 2) / both / pooled), np.nan))
-        margin = ndtri(groups.alpha) * found.estimate * np.sqrt(noise) / (2 * pooled)
+    found = gap.times(pooled**-0.5)
+    margin = ndtri(groups.alpha) * found.estimate * np.sqrt(noise) / (2 * pooled)
     below, above = (np.hypot(each, margin) for each in found.margins)
     found = Bounded(found.estimate, found.estimate - below, found.estimate + above)
     figures = groups.figures(name, found, 0)
-    figures.reasons[groups.among[np.isnan(figures.estimate[groups.among])]] = (
-        figures.metric.if_undefined
-    )
+    is_constant = np.isnan(figures.estimate[groups.among])
+    figures.reasons[groups.among[is_constant]] = figures.metric.if_undefined
     return figures

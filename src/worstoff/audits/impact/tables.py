@@ -231,17 +231,17 @@ class Impact:
                 found[name] = max(own, key=lambda each: (not each.reason, sign * each.judged))
         return found
 
+    def named(self, table: ImpactTable, group: Any) -> Any:
+        """Among several tables, a value alone would not say which column it is of."""
+        return Level(table.names[0], group) if len(table.names) == 1 < len(self.tables) else group
+
     def worst_group(self, metric: str) -> WorstGroup | None:
         """Over all tables. Among several, a group of one column is named as (column, value)."""
-        found = []
-        for table in self.tables:
-            if (worst := table.worst.get(metric)) and not worst.reason:
-                is_ambiguous = len(table.names) == 1 < len(self.tables)
-                found.append(
-                    replace(worst, group=Level(table.names[0], worst.group))
-                    if is_ambiguous
-                    else worst
-                )
+        found = [
+            replace(worst, group=self.named(table, worst.group))
+            for table in self.tables
+            if (worst := table.worst.get(metric)) and not worst.reason
+        ]
         if not found:
             return self.tables[0].worst.get(metric) if self.tables else None
         extreme = max if self.tables[0].figures[metric].metric.direction > 0 else min

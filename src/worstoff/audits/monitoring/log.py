@@ -98,12 +98,24 @@ class Log:
         totals = (each[self.has_outcomes].sum(axis=0) for each in self._by_decision)
         return bool(self.is_selected.any()) and _is_selected(*totals)
 
+    @property
+    def by_decision_in_all(self) -> list[Floats]:
+        """The rows, and those with an outcome, of the periods that have any."""
+        return [each[self.has_outcomes].sum(axis=(0, 1)) for each in self._by_decision]
+
     @cached_property
-    def _by_decision(self) -> list[Floats]:
-        """Each period's rows, and those with an outcome, for the other decision and then this."""
-        sides = 2 * self.periods.codes + (self.outcomes.predicted == self.decision)
-        size = 2 * len(self.periods)
-        return [np.bincount(sides, each, size).reshape(-1, 2) * 1.0 for each in (None, self.known)]
+    def _by_decision(self) -> list[Any]:
+        """Rows, and those with an outcome: by period, by group, and by decision, ours last."""
+        shape = len(self.periods), len(self.groups), 2
+        places = (
+            self.periods.codes,
+            self.groups.codes,
+            1 * (self.outcomes.predicted == self.decision),
+        )
+        cells = np.ravel_multi_index(places, shape)
+        return [
+            np.bincount(cells, each, np.prod(shape)).reshape(shape) for each in (None, self.known)
+        ]
 
     @cached_property
     def is_plain(self) -> bool:

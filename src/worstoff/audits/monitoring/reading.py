@@ -9,6 +9,7 @@ import numpy as np
 
 from worstoff.arrays import Flags
 from worstoff.audits.first_pass import OutputSummary
+from worstoff.audits.missing_outcomes import check_direction_if_selected
 from worstoff.audits.monitoring.log import Log
 from worstoff.audits.output_checks import check_threshold
 from worstoff.audits.request import Request
@@ -51,6 +52,7 @@ def read_log(given: Mapping[str, Any]) -> tuple[Log, Request]:
         scored=given["score_label"],
         has_preset=False,
         has_threshold=given["threshold"] is not None,
+        cuts_a_score=given["y_pred"] is None,
     )
     truth, decisions, known = _read_truth(named, given["y_true"], score, given["y_pred"])
     shared = {name: given[name] for name in (*_SHARED, "confidence")}
@@ -71,6 +73,9 @@ def read_log(given: Mapping[str, Any]) -> tuple[Log, Request]:
     check_threshold(OutputSummary.of(log.outcomes, sample), request.cutoff, "Monitoring")
     if request.cutoff.label is None:
         _check_direction(log)
+        if log.is_all_selected and log.favorable is not None and given["y_pred"] is None:
+            rows, with_outcomes = log.by_decision_in_all
+            check_direction_if_selected(rows, with_outcomes, log.classes or [])
     return log, request
 
 

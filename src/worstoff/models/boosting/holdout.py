@@ -16,7 +16,7 @@ AMPLE_CELL_ROWS = 5_000
 
 
 @dataclass(frozen=True)
-class Holdout:
+class BoostingHoldout:
     """One `split`, and the `folds` that stand in for it where rows are too scarce for that.
 
     `blends` says that they serve a rare class, and that each fold has some of it to train on.
@@ -29,7 +29,7 @@ class Holdout:
 
 def plan_holdout(
     problem: BoostingProblem, share: float, rng: np.random.Generator
-) -> Holdout | None:
+) -> BoostingHoldout | None:
     """None if no rows can be spared."""
     sample, labels = problem.sample, problem.sample.labels
     if (split := _split(problem, share, rng)) is None:
@@ -41,7 +41,7 @@ def plan_holdout(
     if labels is not None and problem.rarity.needs_blend:
         folds = _folds(_rare_folds(problem, rng))
         if all(labels.take(fold.train).counts.all() for fold in folds):
-            return Holdout(split, folds, blends=True)
+            return BoostingHoldout(split, folds, blends=True)
     if labels is not None and len(labels) == 2 and not labels.take(split.held).counts.all():
         warn(
             "The rows that could be held out all have one label, so the model was trained without "
@@ -53,8 +53,8 @@ def plan_holdout(
     if may_cross_fit and isinstance(problem.validation, CellRisk):
         held_cells = problem.validation.membership.take(split.held)
         if held_cells.counts.min() < AMPLE_CELL_ROWS:
-            return Holdout(split, _folds(assign_folds(sample, 3, rng)))
-    return Holdout(split, [split])
+            return BoostingHoldout(split, _folds(assign_folds(sample, 3, rng)))
+    return BoostingHoldout(split, [split])
 
 
 def _split(problem: BoostingProblem, share: float, rng: np.random.Generator) -> Fold | None:

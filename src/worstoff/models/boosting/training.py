@@ -13,7 +13,7 @@ from worstoff.models import rescaling
 from worstoff.models.boosting.adversaries import GroupAdversary, Reweighter, RowAdversary
 from worstoff.models.boosting.binning import binned
 from worstoff.models.boosting.growth import Grown, grow
-from worstoff.models.boosting.holdout import Holdout, plan_holdout
+from worstoff.models.boosting.holdout import BoostingHoldout, plan_holdout
 from worstoff.models.boosting.options import BoosterSettings, lightgbm_parameters
 from worstoff.models.boosting.problem import FEWEST_TO_STEER, BoostingProblem, Fold
 from worstoff.models.boosting.rare import blended, cautious
@@ -64,7 +64,7 @@ class _Training:
         rng, share = np.random.default_rng(parameters["seed"]), model.validation_fraction
         found = plan_holdout(problem, share, rng) if model.early_stopping else None
         self.holds_out = found is not None
-        self.holdout = found or Holdout(self.all_rows, [self.all_rows])
+        self.holdout = found or BoostingHoldout(self.all_rows, [self.all_rows])
         rounds = model.n_estimators or (1000 if self.holds_out else 100)
         patience = model.n_iter_no_change
         self.settings = BoosterSettings(self.holdout.folds, parameters, rounds, patience)

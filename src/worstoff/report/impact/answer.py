@@ -92,7 +92,9 @@ def _reading(view: ImpactView, member: Member) -> Finding:
             lead,
             f"{text} No gap is statistically significant, which does not show that there is none.",
         )
+    n_tables = len({each.table.names for each in flagged})
     text += f" The gap is statistically significant for {counted(len(flagged), 'group')}"
+    text += f" in {n_tables} tables" * (n_tables > 1)
     if view.is_range:
         surest = min(flagged, key=lambda each: each.table.figures[RATIO].high[each.at])
         text += f", and surest for {surest.name}, at {view.figure(RATIO, surest)}"

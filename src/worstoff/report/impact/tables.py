@@ -213,7 +213,4 @@ def _reasons(table: ImpactTable, members: list[Member]) -> list[str]:
 def _rest(table: ImpactTable, members: list[Member]) -> str:
     if not (count := len(table.keys) - len(members)):
         return ""
-    return (
-        f"Of {len(table.keys):,} groups, {count:,} are not shown: the JSON output has them all. "
-        f"The order allows for noise in small groups."
-    )
+    return f"Of {len(table.keys):,} groups, {count:,} are not shown: the JSON output has them all."
