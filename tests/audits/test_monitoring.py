@@ -4,10 +4,16 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import hypergeom
+from scipy.stats import binom, hypergeom
 
 import worstoff as wo
-from worstoff.audits.monitoring.budget import SHARES, AlarmBudget, group_shares, windows_within
+from worstoff.audits.monitoring.budget import (
+    POOLED,
+    SHARES,
+    AlarmBudget,
+    group_shares,
+    windows_within,
+)
 from worstoff.audits.monitoring.contrast import Contrast
 
 
@@ -40,14 +46,40 @@ def later(log, period, group=None):
 @pytest.mark.parametrize(
     "table", [(330, 900, 900, 3600), (8, 300, 4, 6000), (5, 10, 3, 200), (300, 300, 5700, 6000)]
 )
-def test_the_p_value_is_that_of_fishers_test(table):
+def test_the_p_value_is_the_mid_p_value_of_fishers_test(table):
     hits, rows, earlier_hits, earlier = table
     found = Contrast(*np.array([[earlier_hits / earlier], [hits / rows], [earlier], [rows]]))
-    exact = hypergeom.sf(hits - 1, rows + earlier, hits + earlier_hits, rows)
-    assert found.p_values()[0] == pytest.approx(exact, rel=0.08)
+    tails = hypergeom.sf([hits - 1, hits], rows + earlier, hits + earlier_hits, rows)
+    assert found.p_values()[0] == pytest.approx(tails.mean(), rel=0.04, abs=0)
 
 
-@pytest.mark.parametrize("horizon", [2, 5, 24, 365])
+def level_and_chance(period, rows, before, after):
+    """Of the test of errors in three periods, for one of 20 groups, summed over every table."""
+    level = AlarmBudget(0.05, 24).of_period(period - 1) * SHARES["errors"] * (1 - POOLED) / 20
+    level *= windows_within(period - 1)[1][2]
+    sizes, rates = [rows * (period - 3), rows * 3], [before, after]
+    old, new = np.meshgrid(
+        *map(np.arange, binom.ppf(1e-10, sizes, rates), 1 + binom.isf(1e-10, sizes, rates))
+    )
+    tables = Contrast(*np.broadcast_arrays(old / sizes[0], new / sizes[1], *sizes))
+    chances = binom.pmf(old[0], sizes[0], before), binom.pmf(new[:, 0], sizes[1], after)
+    return level, chances[1] @ (tables.p_values() < level) @ chances[0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "rate", "least"), [(5, 0.3, 0.4), (100, 0.01, 0.4), (30, 0.7, 0.8), (300, 0.5, 0.95)]
+)
+def test_the_tests_use_most_of_their_levels_and_no_more(rows, rate, least):
+    levels, chances = np.sum([level_and_chance(at, rows, rate, rate) for at in range(4, 25)], 0)
+    assert least < chances / levels <= 1
+
+
+@pytest.mark.parametrize("start", [7, 8, 10, 13, 17, 22, 23, 60])
+def test_one_test_alone_nearly_has_the_power_that_is_wanted_at_the_noisiest_rate(start):
+    assert level_and_chance(start + 2, 300, 0.5, 0.6)[1] > 0.89
+
+
+@pytest.mark.parametrize("horizon", [2, 5, 8, 10, 13, 24, 365])
 def test_any_periods_in_a_row_spend_at_most_the_budget(horizon):
     spent = [0] + [AlarmBudget(0.05, horizon).of_period(at) for at in range(1, 3 * horizon)]
     assert np.convolve(spent, np.ones(horizon), "valid").max() == pytest.approx(0.05)
@@ -64,6 +96,13 @@ def test_a_groups_share_follows_only_from_both_sides_together():
     )
     assert shares.sum() == pytest.approx(1)
     assert shares[0, 0] > 0.5
+
+
+def test_a_noisier_rate_gets_a_larger_share_and_no_group_goes_without():
+    rows, level = np.full((1, 5), 900.0), np.array([[0, 0.2, 0.5, 0.8, 1]])
+    (shares,) = group_shares(Contrast(level, level, rows, rows), rows > 0)
+    assert shares[2] > 2 * max(shares[1], shares[3])
+    assert shares.min() > 0.05
 
 
 def test_figures_are_those_of_pandas():

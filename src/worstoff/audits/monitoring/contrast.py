@@ -1,7 +1,9 @@
 """The test of whether a rate is higher in a window of periods than before it.
 
-It is Fisher's one-sided exact test, by the double saddlepoint approximation, which also takes the
-fractional counts that weights and clusters leave.
+It is Fisher's one-sided test, by the double saddlepoint approximation, which also takes the
+fractional counts that weights and clusters leave. The p-value is the mid-p-value, which counts half
+the chance of the table that was seen. So the test uses about its whole level, where the exact one
+leaves some unused.
 
 References
 ----------
@@ -90,7 +92,8 @@ def _upper_tail(table: Contrast) -> Floats:
     information /= (table.n_before + table.n_after) * level * (1 - level)
     log_odds = np.log(table.after * (1 - table.before) / (table.before * (1 - table.after)))
     root, wald = np.sqrt(deviance), 2 * np.sinh(log_odds / 2) * np.sqrt(information)
-    return ndtr(-root - np.log(wald / root) / root)
+    # Each further row shrinks the tail by the odds ratio, and the mid-p-value is halfway there.
+    return ndtr(-root - np.log(wald / root) / root) * (1 + np.exp(-log_odds)) / 2
 
 
 def design_effect(
