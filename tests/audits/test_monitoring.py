@@ -166,7 +166,12 @@ def test_a_lasting_change_gives_one_alarm_with_its_figures():
         None, y_pred=log.pred, sensitive_features=log.group, periods=log.period
     ).alarms
     own = log[log.group == "b"]
-    assert (alarm.period, alarm.since, alarm.group, alarm.metric) == (6, 6, "b", "selection_rate")
+    assert (alarm.period, alarm.window_start, alarm.group, alarm.metric) == (
+        6,
+        6,
+        "b",
+        "selection_rate",
+    )
     assert (alarm.rows_before, alarm.rows_after) == (1500, 300)
     assert alarm.before == pytest.approx(own.pred[own.period < 6].mean())
     assert alarm.after == pytest.approx(own.pred[own.period == 6].mean())
@@ -228,12 +233,12 @@ def test_each_kind_of_drift_is_named():
     result = watch(log, X=X)
     events = {each.metric: each.event for each in result.alarms}
     assert events == {
-        "drift:gaps": "missing",
+        "missing:gaps": None,
         "drift:flag": "1 or more",
         "drift:kind": "a new or rare value",
     }
-    assert result.alarms[0].share_after == pytest.approx(moved.sum() / 300)
-    assert "not watched: 'day'" in " ".join(result.timeline.notes)
+    assert result.alarms[0].after == pytest.approx(moved.sum() / 300)
+    assert "only for blanks: 'day'" in " ".join(result.timeline.notes)
 
 
 def test_clusters_and_heavy_weights_are_not_taken_for_evidence():

@@ -62,6 +62,17 @@ def test_periods_are_put_in_the_order_of_time(periods):
         [2026.9, 2026.11],
         [2026.9, 2026.10],
         [1, "a"],
+        [1, 2, 3, 4, 49, 50, 51],
+        ["W51", "W52", "W01"],
+        ["Q3", "Q4", "Q1"],
+        [30, 31, 1],
+        ["1125", "1225", "0126"],
+        [311225, 10126],
+        [20122025, 20012026],
+        ["t-2", "t-1", "t-0"],
+        ["2 months ago", "1 months ago"],
+        ["0.5", "0.25"],
+        ["2026-01-05 9 AM", "2026-01-05 11 AM"],
     ],
     ids=str,
 )
@@ -72,6 +83,31 @@ def test_a_doubtful_order_is_an_error(periods):
 
 def test_the_rows_say_where_a_year_of_months_begins():
     assert in_order(np.repeat(MONTHS, 2)) == MONTHS
+
+
+@pytest.mark.parametrize(
+    "runs",
+    [
+        [*range(7, 13), *range(1, 7)],
+        [*range(7, 13), *range(1, 7)] * 3,
+        [*range(1, 13), 1, 2, 3],
+        ["week 3", "week 1", "week 2"],
+        ["may", "jun", "jul", "apr", "may", "jun"],
+        MONTHS * 2,
+    ],
+    ids=str,
+)
+def test_rows_that_contradict_the_order_are_an_error(runs):
+    with pytest.raises(InputError, match="cannot be put in order"):
+        read_periods(np.repeat(runs, 50))
+
+
+def test_rows_may_be_reversed_shuffled_or_sorted_by_something_else(rng):
+    weeks = [1, 2, 3, 4, 5, 7, 8, 9, 10]
+    rows = np.repeat(weeks, 50)
+    for given in rows[::-1], rng.permutation(rows), np.tile(rows, 3):
+        assert in_order(given) == weeks
+    assert in_order(np.repeat(["2026-2", "2026-10", "2026-3"], 50))[-1] == "2026-10"
 
 
 def test_ordered_categories_keep_their_order():

@@ -21,7 +21,8 @@ SHARES = {
     "errors by label": 0.01,
     "calibration": 0.02,
     "score": 0.02,
-    "features": 0.03,
+    "features": 0.0299,
+    "groups": 0.0001,
 }
 """What a log lacks is not spent elsewhere, or outcomes that arrive would change other alarms."""
 

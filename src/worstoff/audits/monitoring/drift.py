@@ -5,49 +5,106 @@ from typing import NamedTuple
 import numpy as np
 
 from worstoff.arrays import Flags, Floats, Ints
-from worstoff.data.features import Feature
-from worstoff.data.people import FEWEST_PEOPLE
+from worstoff.data.partition import Partition
+from worstoff.data.people import FEWEST_PEOPLE, count_people
+from worstoff.data.sample import Sample
 
 DECILES = np.arange(1, 10) / 10
 MOST_CATEGORIES = 20
 
 
 class Bins(NamedTuple):
-    """Each row's bin, and which bins make up each event. `names` finish "rows where it is"."""
+    """Each row's bin or -1, and which bins make up each event. `names` finish "rows where it is".
+
+    The stability index takes the bins from each of `coarse` to the next as one.
+    """
 
     codes: Ints
     events: Flags
     names: list[str]
+    coarse: Ints
 
 
-def number_bins(values: Floats, is_baseline: Flags, quantiles: Floats = DECILES) -> Bins:
-    """The events are to be above each quantile of the baseline, and last to be missing."""
-    is_missing = np.isnan(values)
-    known = values[is_baseline & ~is_missing]
-    found = np.quantile(known, quantiles, method="inverted_cdf") if len(known) else known
-    cuts, repeats = np.unique(found, return_counts=True)
-    named = {cut: f"above {_rounded(cut)}" for cut in cuts}
-    # A value that fills several quantiles needs a cut on both sides, to tell it from lower ones.
-    for cut in cuts[repeats > 1]:
-        named[np.nextafter(cut, -np.inf)] = f"{_rounded(cut)} or more"
-    cuts = np.sort(list(named))
-    events = np.tri(len(cuts) + 2, len(cuts) + 1, -1, dtype=bool)
-    events[-1, :-1] = False
-    codes = np.where(is_missing, len(cuts) + 1, cuts.searchsorted(values))
-    return Bins(codes, events, [*map(named.__getitem__, cuts), "missing"])
+def number_bins(values: Floats, is_baseline: Flags, quantiles: Floats | None = None) -> Bins:
+    """The events are to be above each quantile of the baseline: by default its deciles and tails.
+
+    The baseline may be tested too. Its count above its own quantile is fixed, but the later rows'
+    count then has the same tail as in Fisher's test, to within one row.
+    """
+    known = values[is_baseline & ~np.isnan(values)]
+    named, tails = dict[float, str](), dict[float, str]()
+    if len(known):
+        levels = DECILES if quantiles is None else quantiles
+        found = np.quantile(known, levels, method="inverted_cdf")
+        cuts, repeats = np.unique(found, return_counts=True)
+        named = {cut: f"above {_rounded(cut)}" for cut in cuts}
+        # A value that fills several quantiles needs a cut below too, to tell it from lower ones.
+        named |= {_below(cut): f"{_rounded(cut)} or more" for cut in cuts[repeats > 1]}
+        if quantiles is None:
+            tails = {c: name for c, name in _tails(known).items() if not cuts[0] <= c <= cuts[-1]}
+    names = tails | named
+    cuts = np.sort(list(names))
+    return Bins(
+        np.where(np.isnan(values), -1, cuts.searchsorted(values)),
+        np.tri(len(cuts) + 1, len(cuts), -1, dtype=bool),
+        [names[cut] for cut in cuts],
+        np.flatnonzero([True, *(cut in named for cut in cuts)]),
+    )
 
 
-def category_bins(positions: Floats, is_baseline: Flags, feature: Feature) -> Bins:
-    """The baseline's commonest categories have a bin each. Rare and new ones share the last."""
-    size = len(feature.categories)
-    codes = np.nan_to_num(positions, nan=size).astype(np.intp)
-    counts = np.bincount(codes[is_baseline], minlength=size)[:size]
-    common = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
-    common = common[counts[common] >= FEWEST_PEOPLE]  # A rare one may be someone's name.
-    bins = np.full(size + 1, len(common))
+def _tails(known: Floats) -> dict[float, str]:
+    """Cuts that show a code such as 999999. Few people may lie beyond, so no value is named."""
+    least, low, high, most = np.quantile(known, [0, 0.01, 0.99, 1], method="inverted_cdf")
+    return {
+        low: "above its earlier 1st percentile",
+        least: "above its earlier minimum",
+        _below(high): "at least its earlier 99th percentile",
+        _below(most): "at least its earlier maximum",
+    }
+
+
+def _below(value: float) -> float:
+    return float(np.nextafter(value, -np.inf))
+
+
+def category_bins(codes: Ints, is_baseline: Flags, names: list[str], sample: Sample) -> Bins:
+    """The baseline's commonest categories have a bin each. Rare and new ones share the last.
+
+    Of many categories, the commonest are partly the luckiest, and would seem to fall afterwards.
+    So where there is a choice, half of the baseline makes it and takes no part in the tests.
+    """
+    rows, is_left_out = np.flatnonzero(is_baseline & (codes >= 0)), codes < 0
+    common = _commonest(codes, rows, len(names), sample)
+    if not np.isin(codes[rows], common).all():
+        is_left_out |= (chooses := _half_of(rows, codes, sample))
+        common = _commonest(codes, rows[chooses[rows]], len(names), sample)
+    bins, size = np.full(len(names), len(common)), len(common) + 1
     bins[common] = np.arange(len(common))
-    names = ["missing" if (text := feature.categories[at]) is None else repr(text) for at in common]
-    return Bins(bins[codes], np.eye(len(common) + 1, dtype=bool), [*names, "a new or rare value"])
+    return Bins(
+        np.where(is_left_out, -1, bins[codes]),
+        np.eye(size, dtype=bool),
+        [*(repr(names[at]) for at in common), "a new or rare value"],
+        np.arange(size),
+    )
+
+
+def _commonest(codes: Ints, rows: Ints, size: int, sample: Sample) -> Ints:
+    if not len(rows):
+        return rows
+    people = count_people(Partition.unnamed(codes[rows], size), sample.take(rows))
+    common = np.argsort(-people, kind="stable")[:MOST_CATEGORIES]
+    return common[people[common] >= FEWEST_PEOPLE]  # A rare one may be someone's name.
+
+
+def _half_of(rows: Ints, codes: Ints, sample: Sample) -> Flags:
+    """At random, whatever their order. A cluster goes whole, with its later rows."""
+    if sample.clusters is None:
+        people = np.arange(len(codes))
+        among = rows[np.lexsort((sample.groups_or_whole.codes[rows], codes[rows]))]
+    else:
+        people = sample.clusters.codes
+        among = np.unique(people[rows])
+    return np.isin(people, among[np.random.default_rng(0).random(len(among)) < 0.5])
 
 
 def stability_index(baseline: Floats, later: Floats, row_mass: float) -> Floats:

@@ -59,6 +59,7 @@ def timeline_dict(timeline: Timeline) -> dict[str, Any]:
             "confidence": timeline.confidence,
             "horizon": timeline.horizon,
             "alarms": timeline.alarms,
+            "held_back": timeline.held_back,
             "limits": timeline.limits,
             "limit_rule": timeline.limit_rule,
             "passed": all(each.passed for each in timeline.limits),

@@ -14,6 +14,10 @@ from worstoff.data.sample import public_key
 ALL_GROUPS = ()
 FEATURE = "drift:"
 """How the name of a feature's drift begins."""
+MISSING = "missing:"
+"""The same for its share of missing values."""
+SHARE = "share_of_rows"
+"""The metric of a group that appears or vanishes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,11 +31,11 @@ class Alarm:
     group : value or tuple
         `()` for a change that the groups share. It leaves out any with an alarm of their own.
     metric : str
-        Such as "favorable_rate", "error", "score_drift" or "drift:income".
+        Such as "favorable_rate", "error", "share_of_rows", "drift:income" or "missing:income".
     before, after : float
-        The metric in the periods before `since`, and from then to `period`. For drift it is the
-        population stability index.
-    since : value
+        The metric in the periods before `window_start`, and from then to `period`. For drift it is
+        the population stability index.
+    window_start : value
         The first period of the window in which the change is clearest.
     rows_before, rows_after : int
     p_value : float
@@ -47,7 +51,7 @@ class Alarm:
     metric: str
     before: float
     after: float
-    since: Any
+    window_start: Any
     rows_before: int
     rows_after: int
     p_value: float
@@ -63,14 +67,18 @@ class PeriodLimit(Limit):
     Attributes
     ----------
     broken_in : list
-        The periods that break it, or in which its figure is undefined.
+        The periods that break it, or that cannot show that it is kept.
     awaited : list
-        The periods that are not judged, because none of their outcomes has arrived.
+        The periods that are not judged, because they have no outcomes yet, or none for one of two
+        decisions.
+    incomplete_in : list
+        The periods whose figure leaves out a group, such as one that has no outcomes.
     """
 
     period: Any
     broken_in: list[Any]
     awaited: list[Any]
+    incomplete_in: list[Any]
 
 
 @dataclass(frozen=True)
@@ -97,7 +105,8 @@ class Timeline:
     """`decision` is the label whose rate is watched. `references` has each period's reference.
 
     Limits and the exit code go by the periods from the position `first_judged` on. Drift is
-    measured from the first `n_baseline` periods.
+    measured from the first `n_baseline` periods. `held_back` would be alarms if the outcomes that
+    are late were like those that have arrived.
     """
 
     periods: list[Any]
@@ -109,6 +118,7 @@ class Timeline:
     references: list[Any]
     trends: dict[str, Trend]
     alarms: list[Alarm]
+    held_back: list[Alarm]
     limits: list[PeriodLimit]
     limit_rule: str
     first_judged: int

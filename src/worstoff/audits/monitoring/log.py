@@ -64,7 +64,10 @@ class Log:
         return units.codes, their_cells.codes
 
     def baseline(self, among: Flags | None = None) -> int:
-        """How many periods the bins come from: enough to hold a few rows for each."""
+        """How many periods the bins come from: enough to hold a few rows for each.
+
+        So no cut that an alarm names is the value of one row among few.
+        """
         rows = np.cumsum(self.periods.counts if among is None else self.periods.take(among).counts)
         return max(int(rows.searchsorted(BASELINE_ROWS)) + 1, self.stated_baseline or 1)
 
@@ -91,6 +94,12 @@ class Log:
     def is_selected(self) -> Flags:
         """By period: whether the decisions picked which rows have an outcome, as approvals do."""
         return np.array([*map(_is_selected, *self._by_decision)]) & self.has_outcomes
+
+    @cached_property
+    def lacks_a_decision(self) -> Flags:
+        """By period: whether one of the decisions that were made has no outcome at all."""
+        rows, known = (each.sum(axis=1) for each in self._by_decision)
+        return ((rows > 0) & (known == 0)).any(axis=1)
 
     @cached_property
     def is_all_selected(self) -> bool:

@@ -9,7 +9,7 @@ from worstoff.audits.impact.tables import IMPACT_METRICS
 from worstoff.audits.metrics.definitions import Metric
 from worstoff.audits.monitoring.budget import SHARES
 from worstoff.audits.monitoring.drift import Bins, category_bins, number_bins
-from worstoff.audits.monitoring.findings import FEATURE
+from worstoff.audits.monitoring.findings import FEATURE, MISSING
 from worstoff.audits.monitoring.log import Log
 from worstoff.audits.monitoring.signals import Signal
 from worstoff.audits.monitoring.watches import DriftWatch, MeanWatch, Watch
@@ -25,6 +25,8 @@ CALIBRATION = Metric(
     direction=0,
 )
 _PSI = "the population stability index, from the same group's rows in the first periods"
+_OF_MISSING = 0.1
+"""Of a feature's share of the budget, what goes to its missing values."""
 _EVENT = np.array([[False], [True]])
 
 
@@ -54,8 +56,8 @@ def output_watches(log: Log) -> Iterator[Watch]:
             )
             yield MeanWatch(log, metric, None, None, predicted, everyone)
         else:
-            labels = Feature("", "category", tuple(map(category_text, log.classes)))
-            bins = category_bins(predicted, is_baseline, labels)
+            names = [str(category_text(each)) for each in log.classes]
+            bins = category_bins(outputs.predicted, is_baseline, names, log.sample)
         yield _drift(log, "prediction_drift", "the prediction", bins, SHARES["decisions"])
     if (scores := outputs.scores) is not None:
         scores = scores if scores.ndim == 1 else scores.max(axis=1)
@@ -66,17 +68,23 @@ def output_watches(log: Log) -> Iterator[Watch]:
 
 def feature_watches(log: Log, table: Encoded) -> Iterator[Watch]:
     """One at a time, since each holds an array as long as the log."""
-    is_baseline, features = log.periods.codes < log.baseline(), table.schema.features
-    for at, feature in enumerate(features):
-        if is_time(feature, log):
-            continue
+    share = SHARES["features"] / len(table.schema.features)
+    for at, feature in enumerate(table.schema.features):
         values = as_dense(table.matrix[:, at : at + 1])[:, 0].astype(np.float64, copy=False)
+        is_known = ~np.isnan(values) & (values != feature.missing_code)
+        if not is_known.all():
+            yield _of_missing(log, feature.name, ~is_known, share * _OF_MISSING)
+        if is_time(feature, log) or not is_known.any():
+            continue
+        first = log.baseline(is_known)  # A feature may be blank at first.
+        is_baseline = log.periods.codes < first
         if feature.kind == "category":
-            bins = category_bins(values, is_baseline, feature)
+            codes = np.where(is_known, values, -1).astype(np.intp)
+            bins = category_bins(codes, is_baseline, [*map(str, feature.categories)], log.sample)
         else:
             bins = number_bins(values, is_baseline)
-        share = SHARES["features"] / len(features)
-        yield _drift(log, FEATURE + feature.name, feature.name, bins, share)
+        name = FEATURE + feature.name
+        yield _drift(log, name, feature.name, bins, share * (1 - _OF_MISSING), first)
 
 
 def is_time(feature: Feature, log: Log) -> bool:
@@ -110,9 +118,17 @@ def outcome_watches(log: Log, metrics: dict[str, Metric]) -> Iterator[Watch]:
         yield MeanWatch(log, CALIBRATION, signal, None, scores - positive, log.known)
 
 
-def _drift(log: Log, name: str, subject: str, bins: Bins, share: float) -> Watch:
-    signal = Signal(log, bins.codes, bins.events, share, first=log.baseline())
-    return DriftWatch(log, Metric(name, f"drift of {subject}", _PSI), signal, bins.names)
+def _drift(log: Log, name: str, subject: str, bins: Bins, share: float, first: int = 0) -> Watch:
+    signal = Signal(log, bins.codes, bins.events, share, first=first or log.baseline())
+    metric = Metric(name, f"drift of {subject}", _PSI)
+    return DriftWatch(log, metric, signal, bins.names, bins.coarse)
+
+
+def _of_missing(log: Log, feature: str, is_missing: Flags, share: float) -> Watch:
+    title, meaning = f"share of missing values in {feature}", f"the rows that lack {feature}"
+    metric = Metric(MISSING + feature, title, meaning, is_rate=True, direction=0)
+    signal = Signal(log, is_missing.astype(np.int8), _EVENT, share)
+    return MeanWatch(log, metric, signal, None, is_missing * 1.0, np.ones_like(is_missing))
 
 
 def _of_errors(log: Log, metric: Metric, wrong: Flags, among: Flags, share: float) -> Watch:
@@ -126,8 +142,8 @@ def _by_quantiles(log: Log, metric: Metric, purpose: str, quantiles: list[float]
     values: Floats = metric.losses(log.outcomes)
     first = log.baseline(log.known)
     bins = number_bins(values, log.known & (log.periods.codes < first), np.array(quantiles))
-    codes, events = np.where(log.known, bins.codes, -1), bins.events[:, :-1]  # None is missing.
-    signal = Signal(log, codes, events, SHARES[purpose], not metric.direction, True, first)
+    codes = np.where(log.known, bins.codes, -1)
+    signal = Signal(log, codes, bins.events, SHARES[purpose], not metric.direction, True, first)
     return MeanWatch(log, metric.without_functions(), signal, bins.names, values, log.known)
 
 

@@ -2,36 +2,59 @@
 
 import copy
 import math
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from worstoff.arrays import Ints
+from worstoff.arrays import Flags, Ints
 from worstoff.audits.impact.tables import IMPACT_METRICS
 from worstoff.audits.judging import GIVEN_THE_SCORE
 from worstoff.audits.limits import Limit
-from worstoff.audits.monitoring.findings import PeriodLimit
+from worstoff.audits.monitoring.findings import FEATURE, MISSING, SHARE, PeriodLimit
 from worstoff.audits.monitoring.log import Log
 from worstoff.audits.request import Request
 from worstoff.audits.run import measure
 from worstoff.audits.shards import Shard, run_on
 from worstoff.data.outcomes import NO_OUTCOME
-from worstoff.errors import InputError, phrased
+from worstoff.errors import InputError, listed, phrased
 from worstoff.objectives.limits import parse_limit
 
 SELECTED = "the decisions picked which rows have an outcome"
+_WATCHED_ONLY = re.compile(
+    rf"(overall_)?({FEATURE}|{MISSING}|({SHARE}|rows|outcomes|calibration_bias|"
+    rf"(score|prediction)_drift|mean_(score|prediction))\b)"
+)
 
 
-def period_limits(log: Log, request: Request, first: int) -> list[PeriodLimit]:
-    """For the periods from the position `first` on."""
+def period_limits(log: Log, request: Request, first: int, is_lost: Flags) -> list[PeriodLimit]:
+    """For the periods from the position `first` on. `is_lost` is by period and group."""
     kinds = {text: _kind(text) for text in request.limits}
     found: dict[str, PeriodLimit] = {}
     for kind in dict.fromkeys(kinds.values()):
         own = copy.copy(request)
         own.limits = [text for text in kinds if kinds[text] == kind]
-        found |= zip(own.limits, _of_kind(log, own, kind, first), strict=True)
+        by_period = _by_period(log, own, kind, first)
+        for at, text in enumerate(own.limits):
+            limits = {
+                log.periods.keys[period][0]: _unless_lost(each[at], log, is_lost[period])
+                for period, each in by_period.items()
+            }
+            found[text] = _over_periods(text, limits)
     return [found[text] for text in request.limits]
+
+
+def check_limitable(limits: str | Sequence[str]) -> None:
+    for text in [limits] if isinstance(limits, str) else limits:
+        if _WATCHED_ONLY.match(str(text).strip()):
+            alarms = phrased("new_alarms", "--fail-on-alarm")
+            raise InputError(
+                f"The limit {text!r} is on a figure that is watched, but takes no limit. Limits "
+                f"are those of an audit, such as 'error<=0.2' or 'calibration_error<=0.05'. To act "
+                f"on a change, use {alarms}."
+            )
 
 
 def needs_outcomes(limit: str) -> bool:
@@ -48,44 +71,73 @@ def _kind(text: str) -> str:
     return "any outcomes" if name in GIVEN_THE_SCORE else "outcomes"
 
 
-def _of_kind(log: Log, request: Request, kind: str, first: int) -> list[PeriodLimit]:
-    is_judged, reason = np.arange(len(log.periods)) >= first, "no outcome has arrived"
-    can_judge = log.has_outcomes | (not kind.endswith("outcomes"))
-    if kind == "outcomes" and (log.is_selected & is_judged).any():
-        # A period may only be waiting for one decision's outcomes. A whole log is not.
-        can_judge, reason = can_judge & ~log.is_selected & (not log.is_all_selected), SELECTED
-    judged, failures = dict[int, list[Limit]](), []
-    for period in np.flatnonzero(is_judged & can_judge).tolist():
+def _by_period(log: Log, request: Request, kind: str, first: int) -> dict[int, list[Limit | None]]:
+    """None where a limit is not judged yet."""
+    if kind.endswith("outcomes") and not log.known.any():
+        outcomes = phrased("y_true", "--target")
+        raise InputError(f"The limit {request.limits[0]!r} needs outcomes, in {outcomes}.")
+    found, failures, n_audits = dict[int, list[Limit | None]](), list[InputError](), 0
+    for period in range(first, len(log.periods)):
         try:
-            judged[period] = _audit(log, log.rows_in(period), request, kind)
+            if kind.endswith("outcomes") and not log.has_outcomes[period]:
+                found[period] = [None] * len(request.limits)
+            elif kind == "outcomes" and log.is_selected[period]:
+                found[period] = _if_selected(log, period, request)
+            else:
+                n_audits += 1
+                found[period] = [*_audit(log, log.rows_in(period), request, kind)]
         except InputError as error:  # As when the period lacks the reference group.
             failures.append(error)
             why = f"its rows cannot be audited ({str(error).split('. ')[0]})"
-            judged[period] = [_undefined(text, why) for text in request.limits]
-    if failures and len(failures) == len(judged):
+            found[period] = [_undefined(text, why) for text in request.limits]
+    if failures and len(failures) >= n_audits:
         raise failures[0]
-    if not (judged or log.known.any()):
-        outcomes = phrased("y_true", "--target")
-        raise InputError(f"The limit {request.limits[0]!r} needs outcomes, in {outcomes}.")
-    awaited = [log.periods.keys[at][0] for at in np.flatnonzero(is_judged & ~can_judge)]
-    return [
-        _over_periods({log.periods.keys[p][0]: own[at] for p, own in judged.items()}, awaited)
-        if judged
-        else PeriodLimit(
-            **vars(_undefined(text, reason)), period=None, broken_in=[], awaited=awaited
-        )
-        for at, text in enumerate(request.limits)
-    ]
+    return found
 
 
-def _over_periods(limits: dict[Any, Limit], awaited: list[Any]) -> PeriodLimit:
-    period = max(limits, key=lambda each: _badness(limits[each]))
-    broken = [each for each in limits if not limits[each].passed]
+def _if_selected(log: Log, period: int, request: Request) -> list[Limit | None]:
+    """Such rows cannot show that a limit is kept, but they may be waiting for one decision's.
+
+    The wait excuses a limit only if it would hold were all those decisions right.
+    """
+    if log.is_all_selected or not log.lacks_a_decision[period]:
+        return [_undefined(text, SELECTED) for text in request.limits]
+    actual = np.where(log.known, log.outcomes.actual, log.outcomes.predicted)
+    hoped = replace(
+        log, outcomes=replace(log.outcomes, actual=actual), known=np.ones_like(log.known)
+    )
+    at_best = _audit(hoped, log.rows_in(period), request, "outcomes")
+    return [None if each.passed else _undefined(each.text, SELECTED) for each in at_best]
+
+
+def _unless_lost(limit: Limit | None, log: Log, is_lost: Flags) -> Limit | None:
+    """A limit on groups is not kept by losing one of them."""
+    if not (limit and limit.passed and is_lost.any()) or limit.name.startswith("overall_"):
+        return limit
+    return _undefined(limit.text, f"the log has lost {groups_named(log, is_lost)}")
+
+
+def groups_named(log: Log, among: Flags) -> str:
+    names = [", ".join(map(str, log.groups.keys[at])) for at in np.flatnonzero(among)]
+    return f"the group{'s' * (len(names) > 1)} {listed(names, 4)}"
+
+
+def _over_periods(text: str, by_period: dict[Any, Limit | None]) -> PeriodLimit:
+    limits = {period: each for period, each in by_period.items() if each}
+    awaited = [period for period in by_period if period not in limits]
+    broken = [period for period, each in limits.items() if not each.passed]
     is_settled = any(limits[each].settled for each in broken) or (
         not broken and not awaited and all(each.settled for each in limits.values())
     )
-    worst = replace(limits[period], settled=is_settled)
-    return PeriodLimit(**vars(worst), period=period, broken_in=broken, awaited=awaited)
+    period = max(limits, key=lambda each: _badness(limits[each]), default=None)
+    worst = limits[period] if limits else _undefined(text, "its outcomes have not arrived")
+    return PeriodLimit(
+        **vars(replace(worst, settled=is_settled)),
+        period=period,
+        broken_in=broken,
+        awaited=awaited,
+        incomplete_in=[period for period, each in limits.items() if each.undefined_in],
+    )
 
 
 def _audit(log: Log, rows: Ints, request: Request, kind: str) -> list[Limit]:

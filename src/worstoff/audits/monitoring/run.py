@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from worstoff.arrays import Flags
 from worstoff.audits.impact.divisions import divisions_of
 from worstoff.audits.monitoring import metrics
 from worstoff.audits.monitoring.budget import AlarmBudget
-from worstoff.audits.monitoring.findings import Alarm, Timeline, Trend
+from worstoff.audits.monitoring.findings import FEATURE, SHARE, Alarm, Timeline, Trend
 from worstoff.audits.monitoring.impact import impact_trend
 from worstoff.audits.monitoring.log import Log
-from worstoff.audits.monitoring.period_limits import period_limits
+from worstoff.audits.monitoring.period_limits import groups_named, period_limits
+from worstoff.audits.monitoring.presence import Presence
 from worstoff.audits.monitoring.watches import with_totals
 from worstoff.audits.request import Request
 from worstoff.data.features import Encoded
@@ -21,13 +23,17 @@ from worstoff.errors import listed, option, phrased
 
 def watch_log(log: Log, request: Request, horizon: int, first_judged: int) -> Timeline:
     table = log.sample.table and log.sample.table()
-    limits = period_limits(log, request, first_judged)  # First, since one may be misspelt.
+    budget = AlarmBudget(1 - request.confidence, horizon)
+    presence = Presence.find(log, budget)
+    limits = period_limits(log, request, first_judged, presence.is_lost)  # One may be misspelt.
     rows, known = (with_totals(log.sums(each)).astype(np.intp) for each in (None, log.known))
     trends = {"rows": Trend.without_interval(metrics.ROWS, rows * 1.0, rows)}
     if known.any():
         trends["outcomes"] = Trend.without_interval(metrics.OUTCOMES, known * 1.0, rows)
-    budget = AlarmBudget(1 - request.confidence, horizon)
-    alarms, references = list[Alarm](), list[Any]()
+    if log.groups.names:
+        trends[SHARE] = presence.trend
+    alarms, held_back, references = presence.alarms, list[Alarm](), list[Any]()
+    untested = table.schema.names if table else []
     decisions = metrics.decision_watch(log, request.metrics)
     for watch in chain(
         filter(None, [decisions]),
@@ -36,7 +42,10 @@ def watch_log(log: Log, request: Request, horizon: int, first_judged: int) -> Ti
         metrics.feature_watches(log, table) if table else (),
     ):
         trends[watch.metric.name] = watch.trend(request.alpha)
-        alarms += watch.alarms(budget)
+        alarms += (raised := list(watch.alarms(budget)))
+        held_back += watch.held_back(budget, raised)
+        if watch.signal and watch.signal.first < len(log.periods):
+            untested = [each for each in untested if FEATURE + each != watch.metric.name]
         if watch is decisions and log.favorable is not None and log.groups.names:
             division = divisions_of(log.groups, request.reference, is_crossed=True)[-1]
             trends["impact_ratio"], references = impact_trend(decisions, division, request.alpha)
@@ -53,19 +62,20 @@ def watch_log(log: Log, request: Request, horizon: int, first_judged: int) -> Ti
         references=references,
         trends=trends,
         alarms=sorted(alarms, key=lambda each: position[each.period]),
+        held_back=held_back,
         limits=limits,
         limit_rule=request.limit_rule,
         first_judged=first_judged,
         n_baseline=min(log.baseline(), len(position)),
         confidence=request.confidence,
         horizon=horizon,
-        notes=list(_notes(log, table, horizon)),
-        cautions=list(_cautions(log)),
+        notes=list(_notes(log, table, untested, horizon)),
+        cautions=list(_cautions(log, presence.is_lost[-1])),
     )
 
 
-def _notes(log: Log, table: Encoded | None, horizon: int) -> Iterator[str]:
-    n_periods, n_known, rows = len(log.periods), log.known.sum(), log.sums()
+def _notes(log: Log, table: Encoded | None, untested: list[str], horizon: int) -> Iterator[str]:
+    n_periods, n_known = len(log.periods), log.known.sum()
     if log.favorable is None and log.decision is not None and log.groups.names:
         favorable = phrased("favorable_label", "--favorable")
         yield f"For impact ratios, name the decision that is good for the person in {favorable}."
@@ -81,17 +91,22 @@ def _notes(log: Log, table: Encoded | None, horizon: int) -> Iterator[str]:
         )
     if log.baseline() >= n_periods > 1:
         yield "Drift is not tested: there is no period after those that it is measured from."
-    if table and (times := [f.name for f in table.schema.features if metrics.is_time(f, log)]):
-        yield f"Dates drift by their nature, so these features are not watched: {listed(times)}."
+    features = table.schema.features if table else ()
+    if times := [each.name for each in features if metrics.is_time(each, log)]:
+        yield f"Dates drift by their nature, so are watched only for blanks: {listed(times)}."
+    if log.baseline() < n_periods and (untested := [n for n in untested if n not in times]):
+        yield f"These features have too few values yet to be tested for drift: {listed(untested)}."
+
+
+def _cautions(log: Log, is_lost: Flags) -> Iterator[str]:
+    rows = log.sums()
     # Chance leaves a group of ten rows a period without any in under one period in 20,000.
-    is_gone = (rows[-1] == 0) & (
-        np.median(rows / rows.sum(axis=1)[:, None], axis=0) * rows[-1].sum() >= 10
-    )
-    if gone := [", ".join(map(str, log.groups.keys[at])) for at in np.flatnonzero(is_gone)]:
-        yield f"These groups usually have rows, and have none in the last period: {listed(gone)}."
-
-
-def _cautions(log: Log) -> Iterator[str]:
+    usual = np.median(rows / rows.sum(axis=1)[:, None], axis=0) * rows[-1].sum()
+    if (is_gone := is_lost | ((rows[-1] == 0) & (usual >= 10))).any():
+        yield (
+            f"The last period has next to no rows of {groups_named(log, is_gone)}, unlike earlier "
+            f"ones. Check whether they are now blank, spelt another way, or left out."
+        )
     if log.is_all_selected:
         yield (
             "The decisions picked which rows have an outcome, as approvals do. The error rate is "

@@ -16,6 +16,8 @@ from worstoff.audits.monitoring.signals import RunningTotals, Signal
 
 MOST_TRIES = 3
 """Of a group's tests in one period, how many are checked against weights and clusters."""
+SETTLING = 3
+"""How many periods must follow an improvement before they are the level to compare with."""
 CLEAR = 2.5
 """The standard errors by which a shared change must show without the group that leads it."""
 
@@ -59,16 +61,24 @@ class Scan:
         self.starts = np.zeros(len(self.log.groups), dtype=np.intp)
 
     def shifts(self) -> Iterator[Shift]:
+        """An improvement resets the level too, but only once a full window has followed it.
+
+        Until then a rise is measured from the old level. The period that chance may have picked for
+        the improvement is left out of the new one, or the return to normal would be an alarm.
+        """
+        next_starts, waited = np.zeros((2, len(self.starts)), dtype=np.intp)
         for period in range(self.signal.first, len(self.log.periods)):
             if not self.has_rows[period].any():
                 continue
+            waited += self.has_rows[period]
             for shift in self._look(period):
-                is_reported = shift.has_risen or self.signal.is_two_sided
-                # An improvement resets the level too. The period that chance may have picked for
-                # it is left out, or the return to normal would be an alarm.
-                self.starts[shift.groups] = period if is_reported else period + 1
-                if is_reported:
+                if shift.has_risen or self.signal.is_two_sided:
+                    self.starts[shift.groups] = next_starts[shift.groups] = period
                     yield shift
+                else:
+                    fresh = shift.groups[(next_starts == self.starts)[shift.groups]]
+                    next_starts[fresh], waited[fresh] = period + 1, 0
+            self.starts = np.where(waited >= SETTLING, next_starts, self.starts)
 
     def _look(self, period: int) -> list[Shift]:
         lengths, window_shares = windows_within(period + 1 - self.signal.first)

@@ -47,7 +47,7 @@ class Watch:
                 metric=self.metric.name,
                 before=before,
                 after=after,
-                since=periods[shift.cut][0],
+                window_start=periods[shift.cut][0],
                 rows_before=int(rows[0].sum()),
                 rows_after=int(rows[1].sum()),
                 p_value=float(shift.p_value),
@@ -58,6 +58,20 @@ class Watch:
                 event = self.events[shift.event]
                 alarm = replace(alarm, event=event, share_before=old, share_after=new)
             yield alarm
+
+    def held_back(self, budget: AlarmBudget, raised: list[Alarm]) -> list[Alarm]:
+        """The alarms that only the doubt about late outcomes keeps from being `raised`."""
+        if self.signal is None or not self.signal.needs_outcomes or self.log.known.all():
+            return []
+        trusting = replace(self, signal=replace(self.signal, needs_outcomes=False))
+        position = {period: at for at, (period,) in enumerate(self.log.periods.keys)}
+        latest = {each.group: position[each.period] for each in raised}
+        return [
+            each
+            for each in trusting.alarms(budget)
+            if max(latest.get(group, -1) for group in (each.group, ALL_GROUPS))
+            < position[each.window_start]
+        ]
 
 
 @dataclass(frozen=True)
@@ -99,9 +113,13 @@ class MeanWatch(Watch):
 
 @dataclass(frozen=True)
 class DriftWatch(Watch):
-    """The population stability index of the signal's bins, from the periods before its first."""
+    """The population stability index of the signal's bins, from the periods before its first.
+
+    For the index, the bins from each of `coarse` to the next are one.
+    """
 
     signal: Signal
+    coarse: Ints
 
     def trend(self, alpha: float) -> Trend:
         index = self._index(with_totals(self._baseline[None]), with_totals(self.signal.in_bins))
@@ -120,6 +138,7 @@ class DriftWatch(Watch):
         return self.signal.in_bins[: self.signal.first].sum(axis=0)
 
     def _index(self, baseline: Floats, later: Floats) -> Floats:
+        baseline, later = (np.add.reduceat(each, self.coarse, -1) for each in (baseline, later))
         return stability_index(baseline, later, 1 / len(self.log.sample))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from rich.console import Group
 from rich.text import Text
 
-from worstoff.audits.monitoring.findings import Alarm, Timeline
+from worstoff.audits.monitoring.findings import MISSING, SHARE, Alarm, Timeline
 from worstoff.errors import printable
 from worstoff.report.monitoring import phrases
 from worstoff.report.monitoring.period_tables import overview_table
@@ -36,7 +36,7 @@ def monitoring_answer(timeline: Timeline) -> Answer:
         list(_key_figures(timeline))[:4],
         trend_chart(timeline, leading_metric(timeline)),
         phrases.limit_marks(timeline),
-        [*map(printable, timeline.cautions)],
+        [*_held_back(timeline), *map(printable, timeline.cautions)],
     )
 
 
@@ -46,7 +46,7 @@ def notes(timeline: Timeline) -> list[Finding]:
 
 def scope(timeline: Timeline) -> str:
     first, last = (phrases.period_name(timeline, timeline.periods[at]) for at in (0, -1))
-    groups = f"{counted(len(timeline.keys), 'group')} of {printable(', '.join(timeline.names))}"
+    groups = f"{counted(len(timeline.keys), 'group')} ({printable(', '.join(timeline.names))})"
     return (
         f"{counted(timeline.n_rows, 'row')}{f' in {groups}' * bool(timeline.names)}, from {first} "
         f"to {last}. Where nothing changes, the chance of any alarm in "
@@ -79,9 +79,28 @@ def trend_chart(timeline: Timeline, name: str) -> Chart:
 
 
 def _leading_alarm(timeline: Timeline) -> Alarm | None:
-    """Decisions and errors come before drift, and then the clearest."""
-    alarms = timeline.new_alarms
-    return min(alarms, key=lambda a: ("drift" in a.metric, a.p_value)) if alarms else None
+    """Decisions and errors come before groups that come or go, and those before the inputs."""
+    return min(timeline.new_alarms, key=_weight, default=None)
+
+
+def _weight(alarm: Alarm) -> tuple[bool, bool, bool, float]:
+    is_of_inputs = "drift" in alarm.metric or alarm.metric.startswith(MISSING)
+    is_share = alarm.metric == SHARE
+    return is_of_inputs, is_share, is_share and alarm.after > alarm.before, alarm.p_value
+
+
+def _with_its_like(timeline: Timeline, alarm: Alarm, alarms: list[Alarm]) -> str:
+    (like,) = (each for each in phrases.alike(alarms) if any(a is alarm for a in each))
+    return phrases.told_together(timeline, like)
+
+
+def _held_back(timeline: Timeline) -> Iterator[str]:
+    if timeline.held_back:
+        alarm = min(timeline.held_back, key=lambda a: (a.metric != "error", a.p_value))
+        yield (
+            f"{_with_its_like(timeline, alarm, timeline.held_back)} That is of the outcomes that "
+            f"have arrived. It raises no alarm only because the missing ones could undo it."
+        )
 
 
 def _sentence(timeline: Timeline) -> str:
@@ -93,9 +112,11 @@ def _sentence(timeline: Timeline) -> str:
             f"from {phrases.period_name(timeline, timeline.periods[timeline.first_judged])} on"
         )
     if (alarm := _leading_alarm(timeline)) is None:
+        if timeline.held_back:
+            return f"No alarm {stretch}, but the outcomes that have arrived have changed."
         return f"No alarm {stretch}: no change was found that chance does not explain."
-    count, since = len(timeline.new_alarms), phrases.period_name(timeline, alarm.since)
-    return f"{counted(count, 'alarm')} {stretch}. Since {since}, {phrases.change(timeline, alarm)}."
+    count = counted(len(timeline.new_alarms), "alarm")
+    return f"{count} {stretch}. {_with_its_like(timeline, alarm, timeline.alarms)}"
 
 
 def _key_figures(timeline: Timeline) -> Iterator[KeyFigure]:

@@ -5,7 +5,8 @@ from functools import partial
 
 from worstoff.audits.impact.tables import NOT_LEGAL_ADVICE
 from worstoff.audits.monitoring.budget import WINDOWS
-from worstoff.audits.monitoring.findings import Timeline
+from worstoff.audits.monitoring.findings import MISSING, Timeline
+from worstoff.audits.monitoring.presence import FOLD
 from worstoff.report.html import render_page
 from worstoff.report.monitoring import period_tables, phrases
 from worstoff.report.monitoring.answer import (
@@ -20,7 +21,7 @@ from worstoff.report.page import Blank, Block, Chart, Page, Section
 from worstoff.report.record import Record
 from worstoff.report.wording import counted, joined
 
-MOST_PERIODS = 120
+MOST_PERIODS, MOST_CHARTS = 120, 3
 _OF_OUTCOMES = (
     "error",
     "false_negative_rate",
@@ -42,6 +43,7 @@ def monitoring_page(timeline: Timeline, record: Record) -> str:
         period_tables.alarm_table(timeline),
         Blank("Causes found, and action taken"),
     ]
+    gaps = [each.metric for each in timeline.alarms if each.metric.startswith(MISSING)]
     sections: dict[str, list[Block]] = {
         "Alarms": alarms if timeline.alarms else [],
         "By period": [period_tables.overview_table(timeline, MOST_PERIODS), *notes(timeline)],
@@ -52,10 +54,11 @@ def monitoring_page(timeline: Timeline, record: Record) -> str:
             _baseline(timeline),
             *blocks("score_drift", "prediction_drift"),
             *_features(timeline),
+            *blocks(*list(dict.fromkeys(gaps))[:MOST_CHARTS]),
         ],
         "Volumes": [*blocks("rows")],
     }
-    if not any("drift" in name for name in timeline.trends):
+    if not any("drift" in name or name.startswith(MISSING) for name in timeline.trends):
         del sections["Drift"]
     filled = [Section(title, content) for title, content in sections.items() if content]
     opening = "Monitoring report", scope(timeline), monitoring_answer(timeline)
@@ -82,7 +85,8 @@ def _baseline(timeline: Timeline) -> str:
 
 def _features(timeline: Timeline) -> Iterator[Block]:
     if period_tables.drifting_features(timeline):
-        caption = "The colour is the index over all rows. A ring marks an alarm in any group."
+        caption = "The colour is the index over all rows. A ring marks an alarm in any group,"
+        caption += " for the values or for how many are missing."
         yield Chart("Drift of the features", partial(drift_plot, timeline), caption)
         yield period_tables.feature_table(timeline)
 
@@ -107,8 +111,14 @@ def _methods(timeline: Timeline) -> list[Block]:
         ),
         (
             "Drift",
-            "A number is cut at the deciles of the first periods. The share of rows above each "
-            "cut is tested, as is that of each common category and of missing values.",
+            "A number is cut at the deciles and the extremes of the first periods that have it. "
+            "The share of rows above each cut is tested, as is that of each common category. "
+            "Missing values are tested apart.",
+        ),
+        (
+            "Groups that come and go",
+            f"A changing mix of groups raises no alarm, unless a group's share of the rows falls "
+            f"or rises {FOLD}-fold. A limit on groups is broken while one is lost in that way.",
         ),
         (
             "Outcomes",

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from worstoff.audits.monitoring.findings import FEATURE, Timeline
+from worstoff.audits.monitoring.findings import FEATURE, MISSING, Alarm, Timeline
 from worstoff.errors import printable
 from worstoff.report.monitoring import phrases
 from worstoff.report.tables import Entry, TextTable
@@ -38,8 +38,9 @@ def overview_table(timeline: Timeline, most: int) -> TextTable:
             cells.append(phrases.figure(value, trend.metric))
         rows.append([*map(Entry, [*cells, str(alarms[period] or "")])])
     header = [printable(timeline.period_name), *map(_OVERVIEW.__getitem__, trends), "Alarms"]
-    footnote = "PSI is the population stability index." + _left_out(len(timeline.periods), most)
-    return TextTable("By period", header, rows, footnote)
+    footnote = "PSI is the population stability index." * any("drift" in each for each in trends)
+    footnote += _left_out(len(timeline.periods), most)
+    return TextTable("By period", header, rows, footnote.strip())
 
 
 def alarm_table(timeline: Timeline) -> TextTable:
@@ -57,7 +58,7 @@ def alarm_table(timeline: Timeline) -> TextTable:
         ]
         tested = f"share that is {printable(alarm.event)}" if alarm.event else ""
         what = Entry(capitalised(phrases.title(timeline, alarm.metric)), tested)
-        when = Entry(value_name(alarm.period), f"since {value_name(alarm.since)}")
+        when = Entry(value_name(alarm.period), f"since {value_name(alarm.window_start)}")
         rows.append([what, Entry(phrases.whose(timeline, alarm)), when, *sides])
     header = ["What changed", "For whom", "Alarm in", "Before", "After"]
     return TextTable("Alarms", header, rows, _left_out(len(timeline.alarms), MOST_ALARMS).strip())
@@ -107,13 +108,19 @@ def feature_table(timeline: Timeline) -> TextTable:
 
 def drifting_features(timeline: Timeline) -> list[str]:
     """Their trends' names: those with alarms first, and then by their greatest drift."""
-    alarmed = {each.metric for each in timeline.alarms}
+    alarmed = set(map(drift_name, timeline.alarms))
     greatest = {
         name: np.nanmax(trend.estimate[:, -1], initial=0)
         for name, trend in timeline.trends.items()
         if name.startswith(FEATURE)
     }
     return sorted(greatest, key=lambda name: (name not in alarmed, -greatest[name]))
+
+
+def drift_name(alarm: Alarm) -> str:
+    """Its metric, but a feature's missing values go with its drift."""
+    is_missing = alarm.metric.startswith(MISSING)
+    return FEATURE + alarm.metric.removeprefix(MISSING) if is_missing else alarm.metric
 
 
 def telling_groups(timeline: Timeline, name: str) -> list[int]:

@@ -6,7 +6,14 @@ from typing import Any
 
 from worstoff.audits.limits import RULES
 from worstoff.audits.metrics.definitions import Metric
-from worstoff.audits.monitoring.findings import ALL_GROUPS, FEATURE, Alarm, PeriodLimit, Timeline
+from worstoff.audits.monitoring.findings import (
+    ALL_GROUPS,
+    FEATURE,
+    SHARE,
+    Alarm,
+    PeriodLimit,
+    Timeline,
+)
 from worstoff.data.partition import Level
 from worstoff.errors import printable
 from worstoff.report.page import LimitMark
@@ -14,7 +21,6 @@ from worstoff.report.wording import (
     Finding,
     beside,
     bounds_on,
-    capitalised,
     counted,
     joined,
     number,
@@ -63,12 +69,22 @@ def whose(timeline: Timeline, alarm: Alarm) -> str:
     return "the other groups together" if alike > 1 else "the groups together"
 
 
-def change(timeline: Timeline, alarm: Alarm) -> str:
-    """As in "the error rate for Black rose from 10.0% to 20.0%"."""
+def change(timeline: Timeline, alarm: Alarm, among: str = "") -> str:
+    """As in "the error rate for Black rose from 10.0% to 20.0%".
+
+    `among` are the groups that changed alike, if the alarm is only their example.
+    """
     metric, who = timeline.trends[alarm.metric].metric, whose(timeline, alarm)
     before, after = figure(alarm.before, metric), figure(alarm.after, metric)
-    name = title(timeline, alarm.metric)
-    moved = f"the {name} for {who} {_verb(alarm.before, alarm.after)} from {before} to {after}"
+    name, verb = title(timeline, alarm.metric), _verb(alarm.before, alarm.after)
+    if alarm.metric == SHARE:
+        gone = "vanished" if alarm.after == 0 else "nearly vanished"
+        told = "appeared" if alarm.after > alarm.before else gone
+        example = f": the share of rows for {who}" if among else ": its share of the rows"
+        return f"{among or f'the group {who}'} {told}{example} {verb} from {before} to {after}"
+    moved = f"the {name} for {who} {verb} from {before} to {after}"
+    if among:
+        moved = f"the {name} {verb} for {among}: for {who}, from {before} to {after}"
     if alarm.event is None:
         return moved
     old, new = alarm.share_before, alarm.share_after
@@ -76,27 +92,42 @@ def change(timeline: Timeline, alarm: Alarm) -> str:
         f"the share of rows where it is {printable(alarm.event)} {_verb(old, new)} from "
         f"{old:.1%} to {new:.1%}"
     )
-    if name.startswith("drift of "):
-        subject = "the feature " * alarm.metric.startswith(FEATURE) + name.removeprefix("drift of ")
-        return f"{subject} drifted for {who} (stability index {after}): {shares}"
-    return f"{moved}, and {shares}"
+    if not name.startswith("drift of "):
+        return f"{moved}, and {shares}"
+    subject = "the feature " * alarm.metric.startswith(FEATURE) + name.removeprefix("drift of ")
+    return (
+        f"{subject} drifted for {f'{among}. For ' * bool(among)}{who} (stability index {after})"
+        f"{',' if among else ':'} {shares}"
+    )
+
+
+def alike(alarms: list[Alarm]) -> list[list[Alarm]]:
+    """Those of one period, metric and direction, with the largest group first."""
+    found = defaultdict(list)
+    for each in alarms:
+        has_risen = each.after > each.before or "drift" in each.metric
+        found[each.period, each.metric, has_risen].append(each)
+    return [sorted(each, key=lambda a: -a.rows_before - a.rows_after) for each in found.values()]
+
+
+def told_together(timeline: Timeline, alarms: list[Alarm]) -> str:
+    """A sentence on alarms that are alike."""
+    first, among = alarms[0], ""
+    if len(alarms) == len(timeline.keys) > 1:
+        among = "both groups" if len(alarms) == 2 else f"all {len(alarms):,} groups"
+    elif len(alarms) > 1:
+        among = _some([whose(timeline, each) for each in alarms])
+    return f"Since {period_name(timeline, first.window_start)}, {change(timeline, first, among)}."
 
 
 def alarm_findings(timeline: Timeline, most: int) -> list[Finding]:
-    """The latest. Those of one period and metric are told together."""
-    alike = defaultdict(list)
-    for alarm in timeline.alarms:
-        alike[alarm.period, alarm.metric].append(alarm)
-    found = []
-    for first, *others in list(alike.values())[-most:]:
-        names = _some([whose(timeline, each) for each in others])
-        text = f"{change(timeline, first)}."
-        if first.since != first.period:
-            text = f"Since {period_name(timeline, first.since)}, {text}"
-        text = capitalised(text)
-        text += f" It also changed for {names}." * bool(others)
-        found.append((f"Alarm in {period_name(timeline, first.period)}", text))
-    left_out = sum(map(len, list(alike.values())[:-most]))
+    """The latest."""
+    sets = alike(timeline.alarms)
+    found = [
+        (f"Alarm in {period_name(timeline, each[0].period)}", told_together(timeline, each))
+        for each in sets[-most:]
+    ]
+    left_out = sum(map(len, sets[:-most]))
     return [("Alarms", f"{counted(left_out, 'earlier one')} not shown.")] * (left_out > 0) + found
 
 
@@ -119,17 +150,21 @@ def _limit_detail(timeline: Timeline, limit: PeriodLimit) -> str:
     if not n_judged:
         return f"The figure is undefined, because {printable(str(limit.reason))}."
     judged, when = counted(n_judged, "period"), period_name(timeline, limit.period)
-    told = [f"It holds in each of {judged}." if n_judged > 1 else "It holds."]
+    told = [f"It holds in each of {judged}."]
     if limit.broken_in:
         told = [f"It fails in {len(limit.broken_in):,} of {judged}: {periods(limit.broken_in)}."]
+    told *= n_judged > 1
     if math.isnan(limit.estimate):
         told.append(f"In {when} the figure is undefined, because {printable(str(limit.reason))}.")
     else:
         who = "" if limit.group in (None, ALL_GROUPS) else f" for {_limited(limit.group)}"
         ends = span(limit.low, limit.high, written)
-        told.append(f"At its worst it is {written(limit.estimate)} ({ends}){who}, in {when}.")
-        if limit.undefined_in:
-            told.append(f"That leaves out {counted(limit.undefined_in, 'group')} with no figure.")
+        opening = "At its worst it" if n_judged > 1 else "It"
+        told.append(f"{opening} is {written(limit.estimate)} ({ends}){who}, in {when}.")
+    if limit.incomplete_in:
+        told.append(
+            f"Some groups have no figure, and go unchecked, in {periods(limit.incomplete_in)}."
+        )
     if limit.awaited:
         told.append(f"It is not yet judged in {periods(limit.awaited)}, for lack of outcomes.")
     if timeline.limit_rule != "estimate":

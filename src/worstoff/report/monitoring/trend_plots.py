@@ -9,7 +9,7 @@ from worstoff.audits.monitoring.findings import FEATURE, Timeline
 from worstoff.errors import printable
 from worstoff.report import plots
 from worstoff.report.monitoring import phrases
-from worstoff.report.monitoring.period_tables import drifting_features, telling_groups
+from worstoff.report.monitoring.period_tables import drift_name, drifting_features, telling_groups
 from worstoff.report.wording import bounds_on, capitalised, value_name
 
 COLOURS = "#1f5fa8", "#c2702a", "#1b8a6b", "#8a4fa3", "#8c7a1b", "#3aa0c9"
@@ -75,10 +75,10 @@ def drift_plot(timeline: Timeline) -> Figure:
     bar = figure.colorbar(cells, ticks=[0, 0.1, MAJOR_DRIFT], extend="max", label="PSI")
     assert bar.solids is not None
     bar.solids.set_rasterized(False)  # The page allows no images.
-    alarms = [each for each in timeline.alarms if each.metric in names]
+    alarms = [each for each in timeline.alarms if drift_name(each) in names]
     places = (
         [timeline.periods.index(a.period) for a in alarms],
-        [names.index(a.metric) for a in alarms],
+        [names.index(drift_name(a)) for a in alarms],
     )
     axes.scatter(*places, s=45, facecolors="white", edgecolors=plots.LIMIT_COLOUR, linewidths=1.8)
     axes.grid(False)
