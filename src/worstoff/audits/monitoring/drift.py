@@ -16,13 +16,15 @@ MOST_CATEGORIES = 20
 class Bins(NamedTuple):
     """Each row's bin or -1, and which bins make up each event. `names` finish "rows where it is".
 
-    The stability index takes the bins from each of `coarse` to the next as one.
+    The stability index takes the bins from each of `coarse` to the next as one. `choosers` are
+    the rows that picked the bins, if they must be left out of the tests.
     """
 
     codes: Ints
     events: Flags
     names: list[str]
     coarse: Ints
+    choosers: Flags | None = None
 
 
 def number_bins(values: Floats, is_baseline: Flags, quantiles: Floats | None = None) -> Bins:
@@ -68,23 +70,26 @@ def _below(value: float) -> float:
 
 
 def category_bins(codes: Ints, is_baseline: Flags, names: list[str], sample: Sample) -> Bins:
-    """The baseline's commonest categories have a bin each. Rare and new ones share the last.
+    """The baseline's commonest categories have a bin each. Rare ones share one, as do new ones.
 
     Of many categories, the commonest are partly the luckiest, and would seem to fall afterwards.
     So where there is a choice, half of the baseline makes it and takes no part in the tests.
     """
-    rows, is_left_out = np.flatnonzero(is_baseline & (codes >= 0)), codes < 0
+    rows, choosers = np.flatnonzero(is_baseline & (codes >= 0)), None
     common = _commonest(codes, rows, len(names), sample)
     if not np.isin(codes[rows], common).all():
-        is_left_out |= (chooses := _half_of(rows, codes, sample))
-        common = _commonest(codes, rows[chooses[rows]], len(names), sample)
-    bins, size = np.full(len(names), len(common)), len(common) + 1
+        choosers = _half_of(rows, codes, sample)
+        rows = rows[choosers[rows]]
+        common = _commonest(codes, rows, len(names), sample)
+    size = len(common) + 2
+    bins = np.where(np.bincount(codes[rows], minlength=len(names)), size - 2, size - 1)
     bins[common] = np.arange(len(common))
     return Bins(
-        np.where(is_left_out, -1, bins[codes]),
+        np.where(codes < 0, -1, bins[codes]),
         np.eye(size, dtype=bool),
-        [*(repr(names[at]) for at in common), "a new or rare value"],
+        [*(repr(names[at]) for at in common), "a rare value", "a new or rare value"],
         np.arange(size),
+        choosers,
     )
 
 

@@ -121,7 +121,7 @@ def outcome_watches(log: Log, metrics: dict[str, Metric]) -> Iterator[Watch]:
 def _drift(log: Log, name: str, subject: str, bins: Bins, share: float, first: int = 0) -> Watch:
     signal = Signal(log, bins.codes, bins.events, share, first=first or log.baseline())
     metric = Metric(name, f"drift of {subject}", _PSI)
-    return DriftWatch(log, metric, signal, bins.names, bins.coarse)
+    return DriftWatch(log, metric, signal, bins.names, bins.coarse, bins.choosers)
 
 
 def _of_missing(log: Log, feature: str, is_missing: Flags, share: float) -> Watch:

@@ -89,7 +89,7 @@ def _check_arguments(given: Mapping[str, Any]) -> None:
     if given["y_score"] is None and given["y_pred"] is None:
         raise InputError("There is nothing to monitor. Pass y_score, y_pred or both.")
     check_aligned(**columns)
-    check_limitable(given["limits"] or ())
+    check_limitable(given["limits"])
     needs_label = given["reference_group"] is not None or given["favorable_outcome"] is not None
     if needs_label and given["favorable_label"] is None:
         raise unnamed_favorable([])

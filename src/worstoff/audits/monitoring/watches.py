@@ -9,10 +9,11 @@ import numpy as np
 from worstoff.arrays import Flags, Floats, Ints
 from worstoff.audits.metrics.definitions import Metric
 from worstoff.audits.monitoring.budget import AlarmBudget
+from worstoff.audits.monitoring.contrast import Contrast
 from worstoff.audits.monitoring.drift import stability_index
 from worstoff.audits.monitoring.findings import ALL_GROUPS, Alarm, Trend
 from worstoff.audits.monitoring.log import Log
-from worstoff.audits.monitoring.scan import Scan, Shift
+from worstoff.audits.monitoring.scan import CLEAR, Scan, Shift
 from worstoff.audits.monitoring.signals import Signal
 from worstoff.data.partition import Partition
 from worstoff.data.sample import public_key
@@ -35,11 +36,14 @@ class Watch:
         """The metric before a shift, and after it."""
         raise NotImplementedError
 
+    def shifts(self, signal: Signal, budget: AlarmBudget) -> Iterator[Shift]:
+        return Scan(signal, budget).shifts()
+
     def alarms(self, budget: AlarmBudget) -> Iterator[Alarm]:
         if self.signal is None:
             return
         periods, groups = self.log.periods.keys, self.log.groups.keys
-        for shift in Scan(self.signal, budget).shifts():
+        for shift in self.shifts(self.signal, budget):
             (before, after), rows = self.figures(shift), shift.sides(self.signal.rows)
             alarm = Alarm(
                 period=periods[shift.period][0],
@@ -53,8 +57,7 @@ class Watch:
                 p_value=float(shift.p_value),
             )
             if self.events:
-                of_event = self.signal.in_bins @ self.signal.events[:, shift.event]
-                old, new = shift.means(of_event, self.signal.in_bins.sum(axis=-1))
+                old, new = _shares(self.signal, shift)
                 event = self.events[shift.event]
                 alarm = replace(alarm, event=event, share_before=old, share_after=new)
             yield alarm
@@ -115,11 +118,24 @@ class MeanWatch(Watch):
 class DriftWatch(Watch):
     """The population stability index of the signal's bins, from the periods before its first.
 
-    For the index, the bins from each of `coarse` to the next are one.
+    `coarse` and `choosers` are those of its `Bins`.
     """
 
     signal: Signal
     coarse: Ints
+    choosers: Flags | None
+
+    def shifts(self, signal: Signal, budget: AlarmBudget) -> Iterator[Shift]:
+        """A shift must show with the choosers too: the same people may be back in later periods."""
+        if self.choosers is None:
+            yield from Scan(signal, budget).shifts()
+            return
+        tested = replace(signal, bins=np.where(self.choosers, -1, signal.bins))
+        for shift in Scan(tested, budget).shifts():
+            rows = (each.sum() for each in shift.sides(signal.rows))
+            z = Contrast(*np.array([*_shares(signal, shift), *rows])).z
+            if (z if shift.has_risen else -z) > CLEAR:
+                yield shift
 
     def trend(self, alpha: float) -> Trend:
         index = self._index(with_totals(self._baseline[None]), with_totals(self.signal.in_bins))
@@ -140,6 +156,11 @@ class DriftWatch(Watch):
     def _index(self, baseline: Floats, later: Floats) -> Floats:
         baseline, later = (np.add.reduceat(each, self.coarse, -1) for each in (baseline, later))
         return stability_index(baseline, later, 1 / len(self.log.sample))
+
+
+def _shares(signal: Signal, shift: Shift) -> tuple[float, float]:
+    """Of the shift's event, before it and after."""
+    return shift.means(signal.in_bins @ signal.events[:, shift.event], signal.in_bins.sum(axis=-1))
 
 
 def with_totals(by_group: Floats) -> Floats:

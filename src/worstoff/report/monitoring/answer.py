@@ -13,7 +13,7 @@ from worstoff.report.monitoring import phrases
 from worstoff.report.monitoring.period_tables import overview_table
 from worstoff.report.page import Answer, Chart, KeyFigure
 from worstoff.report.text import drawn_opening, drawn_table
-from worstoff.report.wording import Finding, capitalised, counted, value_name
+from worstoff.report.wording import Finding, capitalised, counted, joined, value_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,7 +46,9 @@ def notes(timeline: Timeline) -> list[Finding]:
 
 def scope(timeline: Timeline) -> str:
     first, last = (phrases.period_name(timeline, timeline.periods[at]) for at in (0, -1))
-    groups = f"{counted(len(timeline.keys), 'group')} ({printable(', '.join(timeline.names))})"
+    groups = counted(len(timeline.keys), "group")
+    if timeline.names != ("group",):
+        groups += f" by {printable(joined(timeline.names))}"
     return (
         f"{counted(timeline.n_rows, 'row')}{f' in {groups}' * bool(timeline.names)}, from {first} "
         f"to {last}. Where nothing changes, the chance of any alarm in "

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from itertools import compress
 from typing import Any
 
 from worstoff.audits.limits import RULES
@@ -14,6 +15,7 @@ from worstoff.audits.monitoring.findings import (
     PeriodLimit,
     Timeline,
 )
+from worstoff.audits.monitoring.period_limits import needs_outcomes
 from worstoff.data.partition import Level
 from worstoff.errors import printable
 from worstoff.report.page import LimitMark
@@ -21,6 +23,7 @@ from worstoff.report.wording import (
     Finding,
     beside,
     bounds_on,
+    capitalised,
     counted,
     joined,
     number,
@@ -80,8 +83,8 @@ def change(timeline: Timeline, alarm: Alarm, among: str = "") -> str:
     if alarm.metric == SHARE:
         gone = "vanished" if alarm.after == 0 else "nearly vanished"
         told = "appeared" if alarm.after > alarm.before else gone
-        example = f": the share of rows for {who}" if among else ": its share of the rows"
-        return f"{among or f'the group {who}'} {told}{example} {verb} from {before} to {after}"
+        share = f"the share of {who}" if among else "their share"
+        return f"the rows of {among or who} {told}: {share} {verb} from {before} to {after}"
     moved = f"the {name} for {who} {verb} from {before} to {after}"
     if among:
         moved = f"the {name} {verb} for {among}: for {who}, from {before} to {after}"
@@ -110,21 +113,24 @@ def alike(alarms: list[Alarm]) -> list[list[Alarm]]:
     return [sorted(each, key=lambda a: -a.rows_before - a.rows_after) for each in found.values()]
 
 
-def told_together(timeline: Timeline, alarms: list[Alarm]) -> str:
+def told_together(timeline: Timeline, alarms: list[Alarm], is_dated: bool = True) -> str:
     """A sentence on alarms that are alike."""
     first, among = alarms[0], ""
     if len(alarms) == len(timeline.keys) > 1:
         among = "both groups" if len(alarms) == 2 else f"all {len(alarms):,} groups"
     elif len(alarms) > 1:
         among = _some([whose(timeline, each) for each in alarms])
-    return f"Since {period_name(timeline, first.window_start)}, {change(timeline, first, among)}."
+    told = f"{change(timeline, first, among)}."
+    if is_dated or first.window_start != first.period:
+        return f"Since {period_name(timeline, first.window_start)}, {told}"
+    return capitalised(told)
 
 
 def alarm_findings(timeline: Timeline, most: int) -> list[Finding]:
     """The latest."""
     sets = alike(timeline.alarms)
     found = [
-        (f"Alarm in {period_name(timeline, each[0].period)}", told_together(timeline, each))
+        (f"Alarm in {period_name(timeline, each[0].period)}", told_together(timeline, each, False))
         for each in sets[-most:]
     ]
     left_out = sum(map(len, sets[:-most]))
@@ -144,7 +150,7 @@ def _limit_detail(timeline: Timeline, limit: PeriodLimit) -> str:
         return beside(value, bounds_on([limit], limit.name), digits=3, form="g")
 
     def periods(some: list[Any]) -> str:
-        return _some([period_name(timeline, each) for each in some])
+        return _some([period_name(timeline, some[0]), *map(value_name, some[1:])])
 
     n_judged = len(timeline.periods) - timeline.first_judged - len(limit.awaited)
     if not n_judged:
@@ -162,14 +168,24 @@ def _limit_detail(timeline: Timeline, limit: PeriodLimit) -> str:
         opening = "At its worst it" if n_judged > 1 else "It"
         told.append(f"{opening} is {written(limit.estimate)} ({ends}){who}, in {when}.")
     if limit.incomplete_in:
-        told.append(
-            f"Some groups have no figure, and go unchecked, in {periods(limit.incomplete_in)}."
-        )
+        unchecked = _unchecked(timeline, limit)
+        told.append(f"It is not checked for {unchecked}, in {periods(limit.incomplete_in)}.")
     if limit.awaited:
         told.append(f"It is not yet judged in {periods(limit.awaited)}, for lack of outcomes.")
     if timeline.limit_rule != "estimate":
         told.append(f"Under the chosen rule it is broken if {RULES[timeline.limit_rule]}.")
     return " ".join(told)
+
+
+def _unchecked(timeline: Timeline, limit: PeriodLimit) -> str:
+    """The groups that a limit leaves out, by name if a lack of outcomes is all that it takes."""
+    if "outcomes" in timeline.trends and needs_outcomes(limit.text):
+        known, some = timeline.trends["outcomes"], set(limit.incomplete_in)
+        lacks = ((known.estimate == 0) & (known.rows > 0))[[p in some for p in timeline.periods]]
+        if lacks.any(axis=1).all():
+            groups = compress(timeline.groups, lacks.any(axis=0))
+            return f"{_some([group_name(timeline, each) for each in groups])}, for lack of outcomes"
+    return "some groups, which have no figure"
 
 
 def _limited(group: Any) -> str:
