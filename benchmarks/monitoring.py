@@ -149,9 +149,7 @@ def false_alarms(bench):
 
     for seed, (name, draw) in enumerate(SOUND.items()):
         rng = np.random.default_rng(seed)
-        runs = [run(draw(rng)) for _ in range(bench.size(100, quick=3))]
-        if seed == 0 or sum(each[0] for each in runs) >= 5:  # Too near the target to tell.
-            runs += [run(draw(rng)) for _ in range(bench.size(200, quick=0))]
+        runs = [run(draw(rng)) for _ in range(bench.size(200 if seed else 800, quick=3))]
         ours, plain, corrected = np.transpose(runs)
         yield {
             "Log": name,
@@ -205,14 +203,14 @@ def power(bench):
     """How often a rise of 10 points, in one group of 300 rows a period, is found in 3 periods."""
     rng = np.random.default_rng(0)
     for base in bench.size([0.1, 0.2, 0.3, 0.5], quick=[0.2]):
-        for start in bench.size([2, 3, 4, 7, 13, 22, 60], quick=[7]):
-            row = {"From": f"{base:.0%}", "In period": start}
+        for start in bench.size([2, 3, 4, 5, 7, 13, 22, 60], quick=[7]):
+            runs = range(bench.size(2000 if base == 0.5 and start <= PERIODS else 300, quick=5))
+            row = {"From": f"{base:.0%}", "In period": start, "Runs": len(runs)}
             row["Oracle"] = Figure(oracle_power(base, start), ".0%")
-            runs = range(bench.size(100 if start == 60 else 200, quick=5))
             for spread, groups in (0, "alike"), (0.15, "apart"):
                 rates = np.mean([found_rises(rng, base, start, spread) for _ in runs], axis=0)
                 for name, rate in zip(["Errors", "Decisions"], rates, strict=True):
-                    row[f"{name}, groups {groups}"] = Figure(rate, ".0%", at_least(0.9))
+                    row[f"{name}, groups {groups}"] = Figure(rate, ".1%", at_least(0.9))
             yield row
 
 

@@ -50,8 +50,8 @@ class AlarmBudget:
         and the rest the smallest, as do those beyond the horizon.
         """
         numbers = np.arange(2, self.horizon + 2)
-        like = np.select([numbers < 5, numbers < 9], [numbers[-1], min(13, numbers[-1])], numbers)
-        shares = np.exp(42 / like)
+        like = np.where(numbers < 5, numbers[-1], np.where(numbers < 9, 13, numbers))
+        shares = np.exp(42 / np.minimum(like, numbers[-1]))
         return float(self.alpha * shares[min(position, self.horizon) - 1] / shares.sum())
 
 
