@@ -36,10 +36,11 @@ class Request:
         costs: Any,
         metrics: Any,
         overlapping: bool,
-        limits: str | Sequence[str],
+        limits: str | Sequence[str] | None,
         limit_rule: str,
         confidence: float,
     ) -> None:
+        limits = [limits] if isinstance(limits, str) else list(() if limits is None else limits)
         given = {name: each for name, each in locals().items() if name not in ("self", "truth")}
         self.options = _recorded(given)
         if threshold is not None:
@@ -48,7 +49,7 @@ class Request:
         check_choice("limit_rule", limit_rule, RULES)
         self.confidence, self.limit_rule = confidence, limit_rule
         self.baseline_name, self.overlapping = baseline_name, overlapping
-        self.limits = [limits] if isinstance(limits, str) else list(limits)
+        self.limits = limits
         self.metrics = _metrics(truth, costs, metrics)
         focus = focus or ("cost" if costs else None)
         if uncertainty is not None and check_set(uncertainty) and truth.labels is not None:
@@ -89,7 +90,6 @@ def _recorded(options: dict[str, Any]) -> dict[str, Any]:
         ]
     if hasattr(found.get("costs"), "items"):
         found["costs"] = {str(label): cost for label, cost in found["costs"].items()}
-    found["limits"] = np.atleast_1d(found["limits"]).tolist()
     return {name: each for name, each in found.items() if name != "limits" or each}
 
 
