@@ -389,6 +389,11 @@ class TestMissingOutcomes:
         with pytest.raises(InputError, match="Do high scores point to"):
             impact(table, "race", risk, outcomes.where(risk < 0.02), **options)
 
+    def test_a_challenger_that_approves_more_cannot_borrow_the_booked_loans_bad_rate(self, table):
+        looser = np.where(table.score >= 600, "approved", "denied")
+        with pytest.raises(InputError, match="decisions picked"):
+            self.booked(table, y_pred=looser, limits="precision>=0.5")
+
     def test_approved_rows_alone_give_a_bad_rate_and_no_verdict(self, table):
         result = self.booked(table, limits="precision>=0.5", baseline_pred=["denied"] * N)
         assert result.passed

@@ -13,59 +13,54 @@ from worstoff.data.quantities import check_shared
 from worstoff.errors import InputError, option, phrased
 from worstoff.objectives.limits import parse_limit
 
-GIVEN_THE_SCORE = "precision", "calibration_error", "own_gap", "sufficiency_gap"
-"""They are conditional on the decision or score, so picking rows by those does not bias them."""
-
 
 def judge_limits(results: Results, request: Request, outputs: OutputSummary) -> list[Limit]:
     if not request.limits:
         return []
     of_outcomes = _of_outcomes(results)
     of_impact = impact_limitable(results.impacts) if results.impacts else {}
-    if (
-        results.coverage == "all"
-    ):  # The two agree, but overlapping groups are then compared across columns.
-        of_impact = {name: each for name, each in of_impact.items() if name not in of_outcomes}
-    limitable, limits = of_outcomes | of_impact, []
+    # Both have demographic parity. Only with every outcome is theirs of every row.
+    limitable = of_impact | of_outcomes if results.coverage == "all" else of_outcomes | of_impact
+    limits = []
     for text in request.limits:
         name = parse_limit(text)[0]
-        is_of_outcomes = name.removeprefix(
-            "overall_"
-        ) not in IMPACT_METRICS and not name.startswith("demographic")
+        metric = name.removeprefix("overall_")
+        needs_outcomes = metric not in IMPACT_METRICS and not name.startswith("demographic")
         if name not in limitable:
             _explain_absence(name, results, request)
-            if not (is_of_outcomes or results.impacts):
+            if not (needs_outcomes or results.impacts):
                 check_threshold(outputs, request.cutoff)
-        elif (
-            is_of_outcomes
-            and results.coverage == "selected"
-            and name.removeprefix("overall_") not in GIVEN_THE_SCORE
-        ):
-            raise InputError(
-                f"A limit on {name!r} cannot be judged, because the decisions picked which rows "
-                f"have an outcome. To check it on those rows alone, pass only them."
-            )
+        elif needs_outcomes:
+            _check_outcomes(metric, results)
         limits.append(check_limit(text, limitable, request.limit_rule))
         if limitable[name].direction:
             check_shared(_n_groups(results), results.n_rows)
-        if limitable[name].is_of_decisions and (is_of_outcomes or not results.impacts):
+        if limitable[name].is_of_decisions and (needs_outcomes or not results.impacts):
             check_threshold(outputs, request.cutoff)
     return limits
+
+
+def _check_outcomes(metric: str, results: Results) -> None:
+    is_whole = metric == "precision" and results.knows_positive_decisions
+    if results.coverage == "selected" and not is_whole:
+        raise InputError(
+            f"A limit on {metric!r} cannot be judged, because the decisions picked which rows "
+            f"have an outcome. To check it on those rows alone, pass only them."
+        )
 
 
 def _of_outcomes(results: Results) -> dict[str, Limitable]:
     if (measured := results.outcomes) is None:
         return {}
-    found, impact = measured.complete.limitable, results.impacts and results.impacts.model
-    if impact and impact.has_probabilities:  # All rows together must not pass for the worst group.
-        return {
-            name: each
-            for name, each in found.items()
-            if name.startswith(("overall_", "class_", "risk"))
-        }
-    if unseen := not measured.overlapping and max(
-        _n_groups(results) - len(measured.groups.keys), 0
-    ):
+    found = measured.complete.limitable
+    if measured.has_inferred_groups:  # All rows together must not pass for the worst group.
+        kept = "overall_", "class_", "risk"
+        return {name: each for name, each in found.items() if name.startswith(kept)}
+    unseen = _n_groups(results) - len(measured.groups.keys)
+    if measured.overlapping:
+        tables = results.impact.tables if results.impacts else []
+        unseen = sum(len(each.keys) for each in tables) - len(measured.groups.keys)
+    if unseen > 0:
         for name, each in found.items():  # Groups with no outcome at all could not be checked.
             figures = [replace(one, undefined_in=one.undefined_in + unseen) for one in each.figures]
             found[name] = replace(each, figures=figures) if each.direction else each

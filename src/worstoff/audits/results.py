@@ -28,6 +28,7 @@ class Results:
     options: dict[str, Any]
     outcomes: Measurements | None = None
     coverage: Coverage = "all"
+    knows_positive_decisions: bool = True  # Whether nearly all of those have an outcome.
     impacts: Impacts | None = None
     limits: list[Limit] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -23,6 +23,8 @@ from worstoff.audits.shards import Shard, Steps, together
 from worstoff.data.labels import classes_of
 from worstoff.data.outcomes import Coverage, Outcomes
 
+NEARLY_ALL = 0.99
+
 
 def measure(outline: Shard, n_rows: int, request: Request, n_weightless: int) -> Steps[Results]:
     """`outline` has every row, or else none. `n_rows` are those with a weight, in all shards."""
@@ -91,6 +93,9 @@ def _with_impact(
     measured, _, read, cautions = found
     if coverage != "all":
         cautions.append(caution_about(seen, coverage))
+        side = int(outline.models[0].positive == request.favorable)
+        is_known = seen.rows_with_outcomes[side] >= NEARLY_ALL * seen.rows[side]
+        results = replace(results, knows_positive_decisions=bool(is_known))
     results = replace(results, outcomes=measured, impacts=impacts, coverage=coverage)
     return replace(results, notes=read + notes, cautions=cautions), seen.outputs
 

@@ -80,6 +80,8 @@ def audit(
     loaded = None if model is None else LoadedModel(model, loading)
     fitted, notes = (None, {}) if loaded is None else (loaded.model, loaded.notes)
     asked: dict[str, Any] = {"limits": limit or [], "limit_rule": limit_rule}
+    asked |= {"threshold": outputs.threshold, "baseline_name": outputs.baseline_name}
+    asked |= {"preset": impact.preset}
     asked |= {"overlapping": True} if overlapping else {}
     classes = fitted.classes_.tolist() if fitted is not None and hasattr(fitted, "classes_") else []
     if loaded and task not in ("auto", "classification" if classes else "regression"):
@@ -121,12 +123,8 @@ def audit(
                 classes = table.classes(target, may_be_missing=is_impact)
         words = words_of_decisions(table, outputs, impact, classes, task)
         asked |= named_labels(given, outputs, impact, classes, words or classes, notes)
-        asked |= {
-            "costs": cost_options.by_label(classes, asked["pos_label"]),
-            "preset": impact.preset,
-        }
-        asked |= {"reference_group": read_reference(table, impact.reference, groups)}
-        asked |= {"threshold": outputs.threshold, "baseline_name": outputs.baseline_name}
+        asked["costs"] = cost_options.by_label(classes, asked["pos_label"])
+        asked["reference_group"] = read_reference(table, impact.reference, groups)
         rows = table.rows(rows_of)
         table.close()
         try:

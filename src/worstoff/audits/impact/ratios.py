@@ -89,6 +89,10 @@ class ComparedGroups:
         return int(among[np.lexsort((self.rates.rows[among], self.judged[among]))[-1]])
 
     @property
+    def is_reference_named(self) -> bool:
+        return self.division.may_be_reference is not None and len(self.candidates) == 1
+
+    @property
     def parity(self) -> dict[str, Disparity]:
         return disparities_in("demographic_parity", [self.breakdown], is_positive=True)
 

@@ -48,8 +48,10 @@ def measure_impacts(
     )
     found = yield from together(*steps)
     impacts: dict[str, Any] = {name: each for name, (each, _) in zip(wanted, found, strict=True)}
-    if "baseline" in impacts and impacts["model"].lowest and impacts["baseline"].lowest:
-        impacts["change"] = unpaired_change(impacts["baseline"].lowest, impacts["model"].lowest, -1)
+    new, old = impacts["model"], impacts.get("baseline")
+    # A scoring rate and a selection rate are not two answers to one question.
+    if old and old.lowest and new.lowest and (old.median is None) == (new.median is None):
+        impacts["change"] = unpaired_change(old.lowest, new.lowest, -1)
     return Impacts(**impacts, preset=request.preset), found[0][1]
 
 
@@ -107,9 +109,8 @@ def _tables(
     n_comparisons = sum(each.n_comparisons for each in compared)
     basis, curves, scores = None, None, overview.drawn_scores[rule.model]
     if outline.controls and overview.drawn_controls is not None:
-        n_rarer = (
-            overview.models[rule.model].rows.min() if rule.median is None else overview.n_rows / 2
-        )
+        n_rarer = overview.models[rule.model].rows.min()
+        n_rarer = n_rarer if rule.median is None else overview.n_rows / 2
         basis = Basis.of(outline.controls.schema, overview.drawn_controls, n_rarer)
     if scores is not None and compared and len(cutoffs := cutoffs_of(scores)):
         curves = cutoffs, (yield from mass_by_score(rule, cutoffs))
@@ -148,8 +149,7 @@ def _tables(
             unknown=groups.division.unknown,
             too_small=groups.too_small,
             reference=groups.reference,
-            is_reference_named=groups.division.may_be_reference is not None
-            and len(groups.candidates) == 1,
+            is_reference_named=groups.is_reference_named,
             figures={each.metric.name: each for each in figures},
             worst=worst,
             parity=groups.parity,
