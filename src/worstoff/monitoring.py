@@ -179,7 +179,7 @@ def monitor(
     ...  for each in result.alarms]
     [(5, 'b', 0.6, 0.2)]
     """
-    given = dict(locals()) | {"limits": () if limits is None else limits}
+    given = dict(locals())
     check_number("horizon", horizon, 2, 100_000, whole=True)
     if baseline_periods is not None:
         check_number("baseline_periods", baseline_periods, 1, whole=True)

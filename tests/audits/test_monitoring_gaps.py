@@ -34,6 +34,12 @@ def test_one_decisions_outcomes_are_awaited_unless_they_could_not_help(rate, bro
     assert (limit.passed, limit.broken_in, limit.awaited) == (not broken, broken, awaited)
 
 
+def test_precision_needs_the_outcomes_of_the_positive_decisions():
+    log = new_log(periods=2)
+    assert watch(log.assign(y=log.y.where(log.pred == 1)), limits="precision>=0.5").passed
+    assert not watch(log.assign(y=log.y.where(log.x > 0.5)), limits="precision>=0.5").passed
+
+
 def test_a_kept_limit_says_whom_it_left_out_in_any_period():
     log = new_log(periods=4)
     log = with_errors(log, np.where(log.period == 1, 0.2, 0.1))

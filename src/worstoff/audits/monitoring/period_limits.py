@@ -3,7 +3,6 @@
 import copy
 import math
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,12 +10,11 @@ import numpy as np
 
 from worstoff.arrays import Flags, Ints
 from worstoff.audits.impact.tables import IMPACT_METRICS
-from worstoff.audits.judging import GIVEN_THE_SCORE
 from worstoff.audits.limits import Limit
 from worstoff.audits.monitoring.findings import FEATURE, MISSING, SHARE, PeriodLimit
 from worstoff.audits.monitoring.log import Log
 from worstoff.audits.request import Request
-from worstoff.audits.run import measure
+from worstoff.audits.run import NEARLY_ALL, measure
 from worstoff.audits.shards import Shard, run_on
 from worstoff.data.outcomes import NO_OUTCOME
 from worstoff.errors import InputError, listed, phrased
@@ -31,6 +29,7 @@ _WATCHED_ONLY = re.compile(
 
 def period_limits(log: Log, request: Request, first: int, is_lost: Flags) -> list[PeriodLimit]:
     """For the periods from the position `first` on. `is_lost` is by period and group."""
+    _check_limitable(request.limits)
     kinds = {text: _kind(text) for text in request.limits}
     found: dict[str, PeriodLimit] = {}
     for kind in dict.fromkeys(kinds.values()):
@@ -46,8 +45,8 @@ def period_limits(log: Log, request: Request, first: int, is_lost: Flags) -> lis
     return [found[text] for text in request.limits]
 
 
-def check_limitable(limits: str | Sequence[str]) -> None:
-    for text in [limits] if isinstance(limits, str) else limits:
+def _check_limitable(limits: list[str]) -> None:
+    for text in limits:
         if _WATCHED_ONLY.match(str(text).strip()):
             alarms = phrased("new_alarms", "--fail-on-alarm")
             raise InputError(
@@ -68,7 +67,7 @@ def _kind(text: str) -> str:
         return "impact"
     if name == "selection_rate" or name.startswith("demographic_parity"):
         return "decisions"
-    return "any outcomes" if name in GIVEN_THE_SCORE else "outcomes"
+    return "positive decisions' outcomes" if name == "precision" else "outcomes"
 
 
 def _by_period(log: Log, request: Request, kind: str, first: int) -> dict[int, list[Limit | None]]:
@@ -81,7 +80,7 @@ def _by_period(log: Log, request: Request, kind: str, first: int) -> dict[int, l
         try:
             if kind.endswith("outcomes") and not log.has_outcomes[period]:
                 found[period] = [None] * len(request.limits)
-            elif kind == "outcomes" and log.is_selected[period]:
+            elif _is_biased(log, period, kind):
                 found[period] = _if_selected(log, period, request)
             else:
                 n_audits += 1
@@ -93,6 +92,15 @@ def _by_period(log: Log, request: Request, kind: str, first: int) -> dict[int, l
     if failures and len(failures) >= n_audits:
         raise failures[0]
     return found
+
+
+def _is_biased(log: Log, period: int, kind: str) -> bool:
+    """Whether the decisions picked the outcomes. Precision needs only the positive ones'."""
+    if not (kind.endswith("outcomes") and log.is_selected[period]):
+        return False
+    rows = log.rows_in(period)
+    known = log.known[rows][log.outcomes.predicted[rows] == log.outcomes.positive]
+    return kind == "outcomes" or known.sum() < NEARLY_ALL * len(known)
 
 
 def _if_selected(log: Log, period: int, request: Request) -> list[Limit | None]:

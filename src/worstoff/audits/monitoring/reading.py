@@ -11,7 +11,6 @@ from worstoff.arrays import Flags
 from worstoff.audits.first_pass import OutputSummary
 from worstoff.audits.missing_outcomes import check_direction_if_selected
 from worstoff.audits.monitoring.log import Log
-from worstoff.audits.monitoring.period_limits import check_limitable
 from worstoff.audits.output_checks import check_threshold
 from worstoff.audits.request import Request
 from worstoff.data.columns import (
@@ -89,7 +88,6 @@ def _check_arguments(given: Mapping[str, Any]) -> None:
     if given["y_score"] is None and given["y_pred"] is None:
         raise InputError("There is nothing to monitor. Pass y_score, y_pred or both.")
     check_aligned(**columns)
-    check_limitable(given["limits"])
     needs_label = given["reference_group"] is not None or given["favorable_outcome"] is not None
     if needs_label and given["favorable_label"] is None:
         raise unnamed_favorable([])
