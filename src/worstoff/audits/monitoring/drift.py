@@ -88,7 +88,7 @@ def category_bins(codes: Ints, is_baseline: Flags, names: list[str], sample: Sam
         np.where(codes < 0, -1, bins[codes]),
         np.eye(size, dtype=bool),
         [*(repr(names[at]) for at in common), "a rare value", "a new or rare value"],
-        np.arange(size),
+        np.arange(size - 1),
         choosers,
     )
 

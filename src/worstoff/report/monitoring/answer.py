@@ -76,7 +76,8 @@ def trend_chart(timeline: Timeline, name: str) -> Chart:
         caption += f" The positive label is {value_name(timeline.positive_label)}."
     if any(each.metric == name for each in timeline.alarms):
         caption += " A ring marks an alarm."
-        caption += " Any band is a confidence interval." * ("drift" not in metric.title)
+        if np.isfinite(timeline.trends[name].low).any():
+            caption += " Any band is a confidence interval."
     return Chart(capitalised(phrases.title(timeline, name)), draw, caption)
 
 
@@ -116,7 +117,8 @@ def _sentence(timeline: Timeline) -> str:
     if (alarm := _leading_alarm(timeline)) is None:
         if timeline.held_back:
             return f"No alarm {stretch}, but the outcomes that have arrived have changed."
-        return f"No alarm {stretch}: no change was found that chance does not explain."
+        further = "further " * bool(timeline.alarms)
+        return f"No alarm {stretch}: no {further}change was found that chance does not explain."
     count = counted(len(timeline.new_alarms), "alarm")
     return f"{count} {stretch}. {_with_its_like(timeline, alarm, timeline.alarms)}"
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from worstoff.audits.monitoring.findings import FEATURE, Timeline
+from worstoff.audits.monitoring.findings import FEATURE, MISSING, Timeline
 from worstoff.errors import printable
 from worstoff.report import plots
 from worstoff.report.monitoring import phrases
@@ -56,7 +56,8 @@ def trend_plot(timeline: Timeline, name: str) -> Figure:
         plots.in_percent(axes.yaxis)
     if name in ("rows", "outcomes") or "drift" in name:
         axes.set_ylim(bottom=0)
-    axes.set_ylabel(plots.shortened(capitalised(phrases.title(timeline, name)), 36))
+    title = "missing" if name.startswith(MISSING) else phrases.title(timeline, name)
+    axes.set_ylabel(plots.shortened(capitalised(title), 36))
     _name_periods(axes, timeline)
     if len(styles) > 1:
         figure.legend(loc="outside upper left", ncols=plots.legend_columns(4))
