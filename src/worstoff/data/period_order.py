@@ -6,6 +6,7 @@ order of the rows suggest that it starts again, as weeks do each year.
 
 import datetime
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -78,13 +79,13 @@ def _parsed(label: str) -> tuple[str, dict[str, list[int]]]:
 
 
 def _of_dates(
-    labels: list[str], numbers: list[dict[str, list[int]]], is_year_first: bool
+    labels: list[str], numbers: Sequence[dict[str, list[int]]], is_year_first: bool
 ) -> list[Any]:
     places = [(*each["Y"], *each["M"], *each["N"]) for each in numbers]
     if is_year_first or len(numbers[0]["N"]) < 2:
         return places
     # 01/02/2026 has two readings. Those that are possible must agree on the order.
-    readings = [places, [(year, month, day) for year, day, month in places]]
+    readings: list[list[Any]] = [places, [(year, month, day) for year, day, month in places]]
     possible = [each for each in readings if all(month <= 12 for _, month, _ in each)]
     orders = {tuple(sorted(range(len(each)), key=each.__getitem__)) for each in possible}
     if len(orders) != 1:

@@ -104,7 +104,7 @@ def _commonest(codes: Ints, rows: Ints, size: int, sample: Sample) -> Ints:
 def _half_of(rows: Ints, codes: Ints, sample: Sample) -> Flags:
     """At random, whatever their order. A cluster goes whole, with its later rows."""
     if sample.clusters is None:
-        people = np.arange(len(codes))
+        people: Ints = np.arange(len(codes))
         among = rows[np.lexsort((sample.groups_or_whole.codes[rows], codes[rows]))]
     else:
         people = sample.clusters.codes
