@@ -122,7 +122,9 @@ def test_each_can_be_the_focus(rows, rng, name):
     assert moved.estimate < moved.high
     assert f"{true:.1%}" in repr(result)
     assert result.to_dict()["metrics"][name]["overall"]["estimate"] == pytest.approx(true)
-    drawn = result.plot(name).axes[0].lines[2].get_xdata()
+    (drawn,) = (
+        each.get_xdata() for each in result.plot(name).axes[0].lines if each.get_label() == "Model"
+    )
     assert sorted(drawn) == sorted(each[name].estimate for each in result.by_group.values())
 
 

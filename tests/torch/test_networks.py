@@ -83,7 +83,10 @@ def test_weights_set_the_population(kind):
 def test_a_fitted_model_holds_no_rows(kind, rng):
     def size(n):
         X, model = rng.normal(size=(n, 3)), kind(**QUICK | {"max_epochs": 1})
-        return len(pickle.dumps(model.fit(X, X[:, 0] > 0, sensitive_features=np.arange(n) % 4)))
+        model.fit(X, X[:, 0] > 0, sensitive_features=np.arange(n) % 4)
+        sums = model.schema_.fingerprint.sums  # Each adds up 20 rows, so only they may grow.
+        assert len(sums) <= n / 20
+        return len(pickle.dumps(model)) - len(pickle.dumps(sums))
 
     assert size(8000) < size(200) + 100
 
