@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from worstoff.model_selection.method_results import MethodComparison, MethodResult, SplitResult
-from worstoff.report.compare import comparison_summary
+from worstoff.report.compare import _answer, comparison_summary
 
 
 def comparison_of(losses):
@@ -39,3 +41,13 @@ def test_better_means_less_loss_and_more_accuracy(rival, better_in):
     compared = comparison_of([[0.5, 0.51, 0.49], np.add(rival, [0, 0.011, -0.011])])
     accuracy, loss = (str(each) for each in comparison_summary(compared).renderables[2:4])
     assert [each.split(".")[0] for each in (accuracy, loss) if "1 is better" in each] == [better_in]
+
+
+def test_the_chart_is_of_the_gain_and_both_plain_methods_are_named():
+    plain = [0.5, 0.51, 0.49]
+    compared = comparison_of([plain, plain, np.add(0.7, [0, 0.011, -0.011])])
+    compared.results[1] = replace(compared.results[1], is_plain=True)
+    answer = _answer(compared)
+    assert "beaten on accuracy (by method 2)" in answer.sentence
+    assert (answer.chart.title, answer.chart.drawing.names[0]) == ("Accuracy", "method 2")
+    assert "method 0 and method 1" in dict(answer.also)["Plain training"]

@@ -109,9 +109,40 @@ def test_a_baseline_stands_beside_the_model_and_keeps_its_verdict():
     result = wo.audit(given["y_pred"], baseline_pred=old["y_pred"], **given)
     for text in words(repr(result)), first_screen(result):
         assert "Impact against the baseline: better. The baseline's lowest ratio is 0.50" in text
-        assert "Errors against the baseline. Verdict: better" in text
+        assert "Errors of the worst off, against the baseline. Verdict: better" in text
     row = table_row(result.to_html().partition("The baseline and the model")[2], "b")
     assert [each.split()[0] for each in row] == ["30.0%", "54.0%", "0.50", "0.90"]
+
+
+def test_a_change_on_average_is_on_the_first_screen():
+    given = applicants(a=(900, 1000), b=(500, 1000))
+    y, at = given["y_pred"], np.arange(2000)
+    baseline = np.where((at >= 1000) & (at < 1300), "denied", y)
+    for n_wrong, is_told in (200, True), (1, False):
+        said = given | {"y_pred": np.where(at < n_wrong, "denied", baseline)}
+        text = first_screen(wo.audit(y, baseline_pred=baseline, **said))
+        assert "Verdict: no detectable difference" in text
+        assert ("Errors on average: worse. The overall error rate is 25.0%" in text) == is_told
+
+
+def test_errors_of_only_some_rows_say_so():
+    given = applicants(a=(600, 1000), b=(300, 1000))
+    y = np.where(np.arange(2000) % 5, "approved", "denied")
+    result = wo.audit(np.where(given["y_pred"] == "approved", y, None), **given)
+    assert all("Highest error rate, among the rows with an outcome." in t for t in both(result))
+
+
+def test_the_range_that_says_most_comes_first(rng):
+    chance, tiny = rng.beta(0.2, 0.2, 5000), rng.beta(0.1, 10, 5000)
+    shares = {"a": (1 - tiny) * (1 - chance), "b": (1 - tiny) * chance, "tiny": tiny}
+    said = rng.random(5000) < 0.8 - 0.3 * (rng.random(5000) < chance)
+    given = {"group_probabilities": shares, "favorable_label": True, "reference_group": "a"}
+    result = wo.audit(None, y_pred=said, **given)
+    b = result.by_group["b"]["impact_ratio"]
+    assert words(repr(result)).startswith(
+        f"The impact ratio of b against a is {b.low:.2f} to {b.high:.2f}, and that of "
+        f"tiny could be lower"
+    )
 
 
 @pytest.fixture

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from worstoff.audits.measurements import Measurements
 from worstoff.audits.results import Results
 from worstoff.errors import printable
 from worstoff.report.findings import (
+    on_average,
     outcome_findings,
     verdict,
 )
@@ -34,10 +36,7 @@ def audit_answer(results: Results) -> Answer:
         name = next((each for each in asked if each in view.metrics), measured.focus)
         answer = error_answer(view, name, MOST_CHARTED)
     if answer and measured and measured.baseline:
-        lead, text = verdict(measured)
-        answer = replace(
-            answer, also=[*answer.also, (f"Errors against the baseline. {lead}", text)]
-        )
+        answer = replace(answer, also=[*answer.also, *_errors_against_baseline(measured)])
     if answer is None:
         answer = (
             outcome_answer(measured, limits, MOST_CHARTED)
@@ -48,12 +47,30 @@ def audit_answer(results: Results) -> Answer:
     return replace(answer, limits=limit_marks(results), cautions=cautions)
 
 
+def _errors_against_baseline(measured: Measurements) -> list[Finding]:
+    """The verdict is about the worst off, and must not hide a change for everyone."""
+    lead, text = verdict(measured)
+    found = [(f"Errors of the worst off, against the baseline. {lead}", text)]
+    if measured.comparisons and (measured.headline or measured.has_inferred_groups):
+        for way in "worse", "better":
+            if texts := [text for told, text in on_average(measured) if told == way]:
+                found.append((f"Errors on average: {way}", " ".join(texts)))
+    return found
+
+
 def audit_findings(results: Results, model: Summary | None) -> list[Finding]:
     """What the answer leaves out, the most important first."""
     view = ImpactView.of(results)
     return [
         *(impact_findings(view) if view else ()),
-        *(outcome_findings(results.outcomes) if results.outcomes else ()),
+        *(_outcome_findings(results)),
         *(model.findings if model else ()),
         *(("Note", printable(each)) for each in results.notes),
     ]
+
+
+def _outcome_findings(results: Results) -> list[Finding]:
+    if (measured := results.outcomes) is None:
+        return []
+    among = ", among the rows with an outcome" * (measured.n_rows < results.n_rows)
+    return [(lead + among, text) for lead, text in outcome_findings(measured)]

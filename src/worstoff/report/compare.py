@@ -14,10 +14,10 @@ from worstoff.report.page import Answer, Chart, KeyFigure, Page, Section
 from worstoff.report.record import Record
 from worstoff.report.tables import Entry, TextTable
 from worstoff.report.text import drawn_opening, drawn_table
-from worstoff.report.wording import Finding, counted, joined
+from worstoff.report.wording import Finding, capitalised, counted, joined
 
 if TYPE_CHECKING:
-    from worstoff.model_selection.method_results import BestChange, MethodComparison
+    from worstoff.model_selection.method_results import BestChange, MethodComparison, MethodResult
 
 _FIGURES = {
     "accuracy": ("Accuracy", ".1%"),
@@ -26,7 +26,7 @@ _FIGURES = {
     "gap": ("Sufficiency gap", ".3f"),
     "seconds": ("Seconds to fit", ".1f"),
 }
-
+_WORST = "worst_group_error"
 
 _METHODS = (
     "Every method was trained and measured on the same splits, and nothing was chosen on the "
@@ -88,36 +88,52 @@ def _scope(compared: "MethodComparison") -> str:
 
 def _answer(compared: "MethodComparison") -> Answer:
     figures, gains = [], {}
+    plain_names = [each.name for each in compared.methods if each.is_plain]
     for figure, sign in compared.SIGNS.items():
         (title, form), plain = _FIGURES[figure], compared.best_plain(figure)
-        best, detail = plain, f"{plain.name}; no method is clearly better"
+        best, detail = plain, f"{_plain_name(compared, plain)}; no method is clearly better"
         leads = filter(None, (compared.best_change(figure, each) for each in (False, True)))
         if lead := next((e for e in leads if e.is_clear and sign * e.change.estimate < 0), None):
             best = lead.leader
-            gains[title.lower()] = name = best.name + ", given each row's group" * best.uses_groups
+            gains[figure] = name = best.name + ", given each row's group" * best.uses_groups
             detail = f"{name}, against {plain.values(figure).mean():{form}} for {plain.name}"
         figures.append(KeyFigure(title, f"{best.values(figure).mean():{form}}", detail))
     sentence = "No method is clearly better than plain training, on any of the four measures."
     if gains:
-        beaten = joined([f"{title} (by {name})" for title, name in gains.items()])
+        beaten = joined(
+            [f"{_FIGURES[each][0].lower()} (by {name})" for each, name in gains.items()]
+        )
         rest = ", and on no other measure" * (len(gains) < len(figures))
         sentence = f"Plain training is clearly beaten on {beaten}{rest}."
     question = "Does any method do better than plain training?"
     cautions = [*map(printable, compared.cautions)]
-    return Answer(question, sentence, figures, _chart(compared), cautions=cautions)
+    also = []
+    if len(plain_names) > 1:
+        text = f"It is done by {joined(plain_names)}. Each measure takes whichever does better."
+        also.append(("Plain training", text))
+    # The chart shows what the sentence is about.
+    charted = next(iter(gains)) if gains and _WORST not in gains else _WORST
+    chart = _chart(compared, charted)
+    return Answer(question, sentence, figures, chart, cautions=cautions, also=also)
 
 
-def _chart(compared: "MethodComparison") -> Chart:
-    figure = "worst_group_error"
-    title, form = _FIGURES[figure]
-    methods = sorted(compared.methods, key=lambda each: each.values(figure).mean())
+def _plain_name(compared: "MethodComparison", plain: "MethodResult") -> str:
+    has_others = sum(each.is_plain for each in compared.methods) > 1
+    return f"the {'better ' * has_others}plain method, {plain.name}"
+
+
+def _chart(compared: "MethodComparison", figure: str) -> Chart:
+    (title, form), sign = _FIGURES[figure], compared.SIGNS[figure]
+    methods = sorted(compared.methods, key=lambda each: sign * each.values(figure).mean())
     values = np.array([each.values(figure) for each in methods])
     means, plain = values.mean(axis=1), compared.best_plain(figure)
     series = Series(means, values.min(axis=1), values.max(axis=1), [f"{m:{form}}" for m in means])
-    guide = Guide(plain.values(figure).mean(), f"Plain training ({plain.name})")
+    guide = Guide(plain.values(figure).mean(), capitalised(_plain_name(compared, plain)))
     names = [each.name + " (needs the group)" * each.uses_groups for each in methods]
     caption = "The mean over the splits. A line runs from the lowest split to the highest."
-    return Chart(title, IntervalChart(title, names, series, None, [guide], True), caption)
+    return Chart(
+        title, IntervalChart(title, names, series, None, [guide], form.endswith("%")), caption
+    )
 
 
 def _findings(compared: "MethodComparison") -> list[Finding]:
@@ -125,7 +141,8 @@ def _findings(compared: "MethodComparison") -> list[Finding]:
     for figure, sign in compared.SIGNS.items():
         title, form = _FIGURES[figure]
         plain = compared.best_plain(figure)
-        sentences = [f"Plain training ({plain.name}) has {plain.values(figure).mean():{form}}."]
+        name = capitalised(_plain_name(compared, plain))
+        sentences = [f"{name}, has {plain.values(figure).mean():{form}}."]
         for uses_groups, whom in (False, "Without the group"), (True, "Given each row's group"):
             if lead := compared.best_change(figure, uses_groups):
                 sentences.append(f"{whom}, {_verdict(lead, figure, sign, form)}")

@@ -173,17 +173,23 @@ def _changes(measured: Measurements) -> list[Finding]:
     if measured.risk:
         found += _worst_parts(measured)
 
-    usual = measured.groups.metric
-    usual = metric if metric.source == usual.name else usual
-    for each in [usual] if metric.title == usual.title else [usual, metric]:
-        overall = measured.comparisons[each.name].overall
-        text = _moved(f"The overall {each.title}", overall, each)
-        found.append((f"On average: {overall.verdict}", text))
+    found += [(f"On average: {told}", text) for told, text in on_average(measured)]
     loss = measured.comparisons.get("log_loss")
     if loss and metric.name != "log_loss" and loss.overall.difference.estimate != 0:
         text = _moved("The overall log loss", loss.overall, measured.model["log_loss"].metric)
         found.append((f"The probabilities: {loss.overall.verdict}", text))
     return found + _decisions(measured)
+
+
+def on_average(measured: Measurements) -> list[tuple[str, str]]:
+    """The verdict over all rows and its sentence, by the usual metric and by the focus."""
+    metric, usual = measured.model[measured.focus].metric, measured.groups.metric
+    usual = metric if metric.source == usual.name else usual
+    found = []
+    for each in [usual] if metric.title == usual.title else [usual, metric]:
+        overall = measured.comparisons[each.name].overall
+        found.append((overall.verdict, _moved(f"The overall {each.title}", overall, each)))
+    return found
 
 
 def _decisions(measured: Measurements) -> list[Finding]:

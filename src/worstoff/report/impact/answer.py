@@ -23,11 +23,7 @@ def impact_answer(view: ImpactView, most: int) -> Answer:
         f"{theirs} for {member.reference.name}."
     )
     if view.is_range:
-        sentence = (
-            f"The impact ratio that could be lowest is {view.figure(RATIO, member)}, for "
-            f"{member.name} against {member.reference.name}: only a range can be given, because "
-            f"the groups are known as probabilities."
-        )
+        sentence = _range_sentence(view, member)
     also = [_reading(view, member), *_change(view)]
     if (scoring := view.scoring) and (found := scoring.extreme(RATIO)):
         text = f"The lowest ratio is {stated(scoring, RATIO, *found)}, for {found[0].full_name}."
@@ -36,6 +32,26 @@ def impact_answer(view: ImpactView, most: int) -> Answer:
         text = f"The ratios leave out {count:,} of them. The summary of results has their rates."
         also.append(("Categories under 2%", text))
     return Answer(question, sentence, _figures(view), _chart(view, RATIO, member, most), also=also)
+
+
+def _range_sentence(view: ImpactView, lowest: Member) -> str:
+    """The range that reaches lowest is often a tiny group's, and says least."""
+    surest = _by_upper_end(view)[0]
+    sentence = (
+        f"The impact ratio of {surest.name} against {surest.reference.name} is "
+        f"{view.figure(RATIO, surest)}"
+    )
+    low = surest.table.figures[RATIO].low
+    if low[lowest.at] < low[surest.at]:
+        sentence += f", and that of {lowest.name} could be lower ({view.figure(RATIO, lowest)})"
+    return f"{sentence}. These are ranges because the groups are known only as probabilities."
+
+
+def _by_upper_end(view: ImpactView) -> list[Member]:
+    """The groups whose ratio is most surely low come first."""
+    members = lowest_members(view, RATIO, view.impact.tables, len(view.impact.tables[0].keys))
+    others = [each for each in members if not each.is_reference] or members
+    return sorted(others, key=lambda each: each.table.figures[RATIO].high[each.at])
 
 
 def overall_answer(impact: Impact, reason: str = "no groups were given") -> Answer:
@@ -57,7 +73,8 @@ def error_answer(view: ImpactView, name: str, most: int) -> Answer | None:
         f"{stated(view, name, member, worst)}: the groups are known only as probabilities."
     )
     question = "Whom does the model serve least well?"
-    return Answer(question, sentence, _ranges(view, name), _chart(view, name, member, most))
+    figures = _ranges(view, name, lowest_members(view, name, view.impact.tables, 4))
+    return Answer(question, sentence, figures, _chart(view, name, member, most))
 
 
 def stated(view: ImpactView, name: str, member: Member, worst: WorstGroup) -> str:
@@ -95,10 +112,9 @@ def _reading(view: ImpactView, member: Member) -> Finding:
     n_tables = len({each.table.names for each in flagged})
     text += f" The gap is statistically significant for {counted(len(flagged), 'group')}"
     text += f" in {n_tables} tables" * (n_tables > 1)
-    if view.is_range:
-        surest = min(flagged, key=lambda each: each.table.figures[RATIO].high[each.at])
-        text += f", and surest for {surest.name}, at {view.figure(RATIO, surest)}"
-    elif not member.is_flagged(RATIO):  # A few people's luck must not hide a real gap.
+    if not view.is_range and not member.is_flagged(
+        RATIO
+    ):  # A few people's luck must not hide a real gap.
         other, ratio = flagged[0].full_name, view.figure(RATIO, flagged[0])
         text += f", though not for this one: the lowest is {ratio}, for {other}"
     return lead, f"{text}."
@@ -128,7 +144,7 @@ def _figures(view: ImpactView) -> list[KeyFigure]:
         return KeyFigure(label, judged, detail)
 
     if view.is_range:
-        return _ranges(view, RATIO)
+        return _ranges(view, RATIO, _by_upper_end(view)[:4])
     more = []
     if ADJUSTED in view.metrics and (adjusted := view.extreme(ADJUSTED)):
         more.append(key_figure("Lowest ratio after controls", ADJUSTED, adjusted[0]))
@@ -140,12 +156,11 @@ def _figures(view: ImpactView) -> list[KeyFigure]:
     return [*lowest, *more, KeyFigure("Of all the people", overall, f"get {view.favoured}")][:4]
 
 
-def _ranges(view: ImpactView, name: str) -> list[KeyFigure]:
+def _ranges(view: ImpactView, name: str, members: list[Member]) -> list[KeyFigure]:
     """Of the few worst groups, since no one of them can be called the worst."""
     return [
         KeyFigure(each.name, view.figure(name, each), f"the range of the {view.title(name)}")
-        for each in lowest_members(view, name, view.impact.tables, 4)
-        if not (name == RATIO and each.is_reference)
+        for each in members
     ]
 
 
