@@ -177,6 +177,35 @@ def test_tables_that_were_each_deduplicated_share_rows_by_chance(adult):
     assert verdict(model, old.drop("income"), old["income"]) == "seen"
 
 
+@pytest.mark.parametrize("copies", ["a few", "a third", "twice", "bootstrap"])
+def test_copies_neither_hide_training_rows_nor_make_new_rows_old(copies, rng):
+    (X, y), new, every = noise(rng, 3000), noise(rng, 3000), np.arange(3000)
+    rows = {
+        "a few": np.append(every, every[:30]),
+        "a third": np.append(every, every[:1000]),
+        "twice": np.append(every, every),
+        "bootstrap": rng.choice(every, 3000),
+    }[copies]
+    model = linear().fit(X, y)
+    assert verdict(model, X[rows], y[rows]) == "seen"
+    assert verdict(model, new[0][rows], new[1][rows]) != "seen"
+
+
+def test_a_baseline_that_was_trained_on_the_rows_gets_a_caution(rng):
+    old, new = noise(rng, 1500), noise(rng, 1500)
+    model = linear().fit(*old)
+
+    def audited(baseline):
+        return wo.audit_model(model, *new, baseline=baseline, limits="error<=0.9").results
+
+    (caution,) = audited(make_pipeline(StandardScaler(), linear()).fit(*new)).cautions
+    assert "training rows of the baseline" in caution
+    sound = audited(linear().fit(*old))
+    assert not sound.cautions
+    assert "cannot tell" not in str(sound.notes)
+    assert "baseline cannot tell" in str(audited(LogisticRegression().fit(*new)).notes)
+
+
 def drawn(rng, n_rows, n_kinds):
     """Hashes of rows, of which there are so many kinds."""
     return rng.integers(n_kinds, size=n_rows).astype(np.uint64)
@@ -190,6 +219,10 @@ CASES = {
     "a coarse subgroup": lambda rng: (
         np.append(drawn(rng, 70_000, 2**60), drawn(rng, 8000, 8000)),
         drawn(rng, 16_000, 8000),
+    ),
+    "deduplicated, with rare values pooled afterwards": lambda rng: (
+        np.append(np.arange(500), np.arange(500, 510).repeat([2] * 6 + [80] * 4)),
+        np.append(np.arange(250).repeat(10), np.arange(1000, 1250).repeat([1] * 200 + [2] * 50)),
     ),
     "nearly deduplicated": lambda rng: (
         np.append(np.unique(drawn(rng, 20_000, 20_000)), drawn(rng, 5, 20_000)),

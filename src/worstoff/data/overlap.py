@@ -12,6 +12,7 @@ import numpy as np
 from worstoff.arrays import Ints
 from worstoff.data.hashing import Hashes
 
+NO_LIMIT = 2**64 - 1
 MOST_HASHES = 2_000_000
 ROWS_PER_SUM, MOST_SUMS = 20, 4096
 ENOUGH_HASHES = 100_000
@@ -21,13 +22,17 @@ SURE = 4.0
 FAIRLY_SURE = 3.0
 TWINS_PER_CLASH = 5
 """Rows that are alike agree in class at most about so many times as often as they differ."""
+COMMONER = 1.5
+"""New rows may be of a kind that is so many times as common as the training rows are."""
+DOUBT = 3
+"""Twins count so many times over, since the training rows may be what is left of many more."""
 FEW_TWINS = 0.005
 """A share of the rows."""
 
 
 def hash_limit(n_rows: int, most: int = MOST_HASHES) -> int:
     """Only hashes up to this are compared. In any table they belong to the same rows."""
-    return (2**64 - 1) * most // max(n_rows, most)
+    return NO_LIMIT * most // max(n_rows, most)
 
 
 def copied_share(training: Hashes, testing: Hashes, has_repeats: bool) -> float:
@@ -93,49 +98,66 @@ class Fingerprint:
             limit, checksums, sums, float(chance), n_rows, len(rare), has_repeats, is_encoded
         )
 
-    def is_in(self, hashes: Hashes, unlabelled: Hashes | None = None) -> bool | None:
+    def is_in(
+        self, hashes: Hashes, unlabelled: Hashes | None = None, has_copies: bool = False
+    ) -> bool | None:
         """Whether these rows, none of whose hashes is above `limit`, include training rows.
 
         None says that it cannot tell: as far as the sums show, all of them might be. `unlabelled`
-        are the rows' hashes without their classes.
+        are the distinct rows' hashes without their classes. If it `has_copies`, rows repeat beyond
+        chance, so their twins say nothing of how often new rows are alike.
         """
         if _checksum(hashes) in self.checksums:
             return True
         distinct, counts = np.unique(hashes, return_counts=True)
-        if not self.sums or not (self.has_repeats or self._knows_the_chance(hashes, counts)):
+        if (times := np.gcd.reduce(counts)) > 1:  # It is one table, several times over.
+            return self.is_in(distinct.repeat(counts // times), unlabelled)
+        if not self.sums:
             return None
+        is_known = self.has_repeats or self._knows_the_chance(hashes, counts)
+        # A common kind of row is no evidence: deduplication may have left it in the sketch.
+        rare = distinct if self.has_repeats or has_copies else distinct[counts == 1]
+        twins = 0.0
+        if not (is_known or has_copies):  # Good and Turing's chance again, from these rows.
+            twins = DOUBT * 2 * np.count_nonzero(counts == 2) / max(len(rare), 1)
+        # If both tables were deduplicated, rows that differ only in class still show the twins.
+        lacks_twins = has_copies or max(self.chance, _twin_share(hashes)) <= FEW_TWINS
+        if unlabelled is not None and not self.has_repeats and (lacks_twins or not is_known):
+            twins = max(twins, TWINS_PER_CLASH * _twin_share(unlabelled))
+        as_twins = 1 - max(1 - twins, 0) ** max(self.n_rows / max(len(distinct), 1), 1)
+        needed = self._met_by_chance(COMMONER * len(hashes)) + as_twins * len(rare)
+        lean, noise = self._lean(rare)
+        if lean > needed + SURE * noise:
+            return True
+        is_new = is_known and not self.is_partial and self._are_new(distinct, len(hashes), needed)
+        return False if is_new else None
+
+    def _lean(self, distinct: Hashes) -> tuple[float, float]:
+        """About how many of these rows are in the sketch, and its standard error."""
         places, signs = _places(distinct, len(self.sums))
         met = np.array(self.sums, np.float64)[places]
-        lean, noise = signs @ met, np.linalg.norm(met)
-        needed = self._met_by_chance(len(hashes)) + SURE * noise
-        if unlabelled is not None and not self.has_repeats:
-            needed += self._hidden_chance(hashes, unlabelled) * len(hashes)
-        if lean > needed:
-            return True
-        if_all_were = min(len(hashes) / self.n_rows, 1) * np.square(self.sums).sum()
-        is_new = if_all_were > max(needed, lean + FAIRLY_SURE * noise)
-        return False if is_new and not self.is_partial else None
+        return float(signs @ met), float(np.linalg.norm(met))
+
+    def _are_new(self, distinct: Hashes, n_rows: int, needed: float) -> bool:
+        """Whether they lean as new rows would, and training rows would have stood out."""
+        lean, noise = self._lean(distinct)
+        if_all_were = min(len(distinct) / self.n_rows, 1) * np.square(self.sums).sum()
+        is_usual = lean <= self._met_by_chance(n_rows) + FAIRLY_SURE * noise
+        return is_usual and if_all_were > max(needed + SURE * noise, lean + FAIRLY_SURE * noise)
 
     def _knows_the_chance(self, hashes: Hashes, counts: Ints) -> bool:
         """Not if these rows pair up far more often than the training rows did.
 
-        They are then of a commoner kind, or the training rows were deduplicated.
+        They are then of a commoner kind, or copies, or the training rows were deduplicated.
         """
         n_pairs = int(np.count_nonzero(counts == 2))
         expected = self.chance * len(hashes) / 2 * max(len(hashes) / self.n_rows, 1)
         is_alike = n_pairs <= 2 * expected + FEW_TWINS * len(hashes) / 2 + SURE
         return is_alike and not _was_deduplicated(self.chance, hashes)
 
-    def _hidden_chance(self, hashes: Hashes, unlabelled: Hashes) -> float:
-        """If both tables were deduplicated, rows that differ only in class still show the twins."""
-        if max(self.chance, _twin_share(hashes)) > FEW_TWINS:
-            return 0.0
-        twins = min(TWINS_PER_CLASH * _twin_share(unlabelled), 1)
-        return 1 - (1 - twins) ** max(self.n_rows / max(len(hashes), 1), 1)
-
-    def _met_by_chance(self, n_rows: int) -> float:
-        """The most rows of the sketch that so many new ones, of a commoner kind, would meet."""
-        return -self.n_summed * math.expm1(-1.5 * self.chance * n_rows / max(self.n_summed, 1))
+    def _met_by_chance(self, n_rows: float) -> float:
+        """How many rows of the sketch so many new ones would meet."""
+        return -self.n_summed * math.expm1(-self.chance * n_rows / max(self.n_summed, 1))
 
 
 def _twin_share(hashes: Hashes) -> float:

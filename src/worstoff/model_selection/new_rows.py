@@ -1,6 +1,7 @@
 """Whether the rows of an audit are new to the model, as far as its fingerprint tells."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,9 +19,10 @@ from worstoff.data.columns import (
 )
 from worstoff.data.features import Encoded, Feature
 from worstoff.data.hashing import Hashes, table_hashes
-from worstoff.data.overlap import Fingerprint, hash_limit
+from worstoff.data.overlap import NO_LIMIT, Fingerprint, hash_limit
 from worstoff.errors import InputError, phrased, silenced
 from worstoff.model_selection.dataset import Dataset
+from worstoff.model_selection.repeats import find_repeats
 from worstoff.model_selection.training_rows import file_hashes
 from worstoff.models.base import TableEstimator
 from worstoff.models.fingerprints import foreign_table
@@ -30,6 +32,39 @@ from worstoff.storage.disclosure import contents
 
 _UNSURE = "The model cannot tell whether it was trained on these rows. They must be new."
 _SEEN = "The table holds training rows of this model, on which it looks better than it is."
+_BASELINE_UNSURE = (
+    "The baseline cannot tell whether it was trained on these rows. They must be new."
+)
+_BASELINE_SEEN = (
+    "The table holds training rows of the baseline, on which it looks better than it is. No "
+    "comparison with it says which model does better on new rows."
+)
+
+
+def as_model_takes(model: Any, steps: Sequence[Any], rows: Dataset) -> tuple[Any, Dataset]:
+    """The rows after the `steps`, and the model that takes them, with any group columns apart."""
+    columns = rows.sample.features.columns
+    embedded = {name for part in contents(steps) for name in getattr(part, "column_names", ())}
+    rows = rows.map(partial(replace, texts=[name for name in columns if name in embedded]))
+    for step in steps:
+        rows = rows.map(partial(Dataset.transformed, transformer=step))
+    if in_table := getattr(model, "group_columns_", None):
+        # The model inside, and its baseline, take X without the groups.
+        model, (inputs, own) = copy.copy(model), in_table.split(rows.X)
+        model.group_columns_, groups = None, own if rows.groups is None else rows.groups
+        rows = replace(rows, inputs=inputs, own_groups=own, groups=groups)
+    return model, rows
+
+
+def check_baseline_rows(baseline: Any, rows: Dataset) -> tuple[list[str], list[str]]:
+    """Notes and cautions. Limits are on the model's own figures, so none is refused."""
+    rows = _with_outcomes(rows)
+    if not rows.n_rows:
+        return [], []
+    steps, baseline = split_pipeline(baseline, "baseline")
+    baseline, rows = as_model_takes(baseline, steps, rows)
+    found = _has_training_rows(baseline, bool(steps), rows)
+    return [_BASELINE_UNSURE] * (found is None), [_BASELINE_SEEN] * bool(found)
 
 
 def check_rows_are_new(
@@ -70,13 +105,14 @@ def _recognises(model: Any, known: Fingerprint, is_transformed: bool, rows: Data
     limit = min(known.limit, hash_limit(rows.n_rows))
     own = _encoded_hashes if known.is_encoded else _hashes_as_in_a_file
 
-    def hashes(some: Dataset) -> Hashes:
-        return np.concatenate(some.gather(partial(own, model, limit)))
-
     try:
-        found = known.is_in(labelled := hashes(rows))
+        labelled, has_copies = np.concatenate(rows.gather(partial(own, model, limit))), False
+        found = known.is_in(labelled)
+        if found is None and len(np.unique(labelled)) < len(labelled):
+            has_copies = bool(find_repeats(rows.sample.features, rows.sample.texts, rows.n_rows))
+            found = known.is_in(labelled, None, has_copies)
         if found and hasattr(model, "classes_"):
-            found = known.is_in(labelled, hashes(rows.map(_without_classes)))
+            found = known.is_in(labelled, _unlabelled(partial(own, model), limit, rows), has_copies)
     except InputError:  # The audit says what is wrong with these rows, if anything is.
         return None
     # A step may treat its training rows differently, as a TargetEncoder does.
@@ -104,8 +140,16 @@ def _with_outcomes(rows: Dataset) -> Dataset:
     return rows if is_known.all() else rows.filter(is_known)
 
 
-def _without_classes(rows: Dataset) -> Dataset:
-    return replace(rows, target=np.zeros(rows.n_rows))
+def _unlabelled(hashes: Callable[[int, Dataset], Hashes], limit: int, rows: Dataset) -> Hashes:
+    """Each distinct row's hash without its class."""
+
+    def with_and_without(some: Dataset) -> Hashes:
+        bare = replace(some, target=np.zeros(some.n_rows))
+        both = np.stack([hashes(NO_LIMIT, each) for each in (some, bare)])
+        return both[:, both[1] <= limit]
+
+    labelled, unlabelled = np.hstack(rows.gather(with_and_without))
+    return np.asarray(unlabelled[np.unique(labelled, return_index=True)[1]])
 
 
 def _encoded_hashes(model: Any, limit: int, rows: Dataset) -> Hashes:

@@ -50,7 +50,8 @@ def audit_model(
     model_groups : column or table, optional
         For a model that predicts with groups: those, if they are not the `sensitive_features`.
     baseline : "auto", a fitted model or None
-        What to compare with. "auto" is the model's `baseline_`, if it has one.
+        What to compare with. "auto" is the model's `baseline_`, if it has one. The audit has a
+        caution if the baseline recognises its training rows.
     independent_rows : bool, default False
         Rows that repeat beyond chance count as one cluster, unless this is True.
     **options
@@ -59,6 +60,7 @@ def audit_model(
     """
     from worstoff.model_selection.dataset import read_dataset
     from worstoff.model_selection.model_audit import audit_new_rows
+    from worstoff.model_selection.new_rows import check_baseline_rows
 
     steps, model = split_pipeline(model)
     classes = list(getattr(model, "classes_", []))
@@ -82,6 +84,8 @@ def audit_model(
             "sensitive_features are those groups. Pass them as model_groups."
         )
     own = getattr(split_pipeline(unwrapped(model))[1], "baseline_", None)
+    notes: list[str] = []
+    cautions: list[str] = []
     if isinstance(baseline, str) and baseline == "auto":
         baseline = None if options.keys() & {"baseline_pred", "baseline_score"} else own
     elif baseline is not None and baseline is not own:
@@ -92,9 +96,13 @@ def audit_model(
         outputs = {"baseline_pred": decided, "baseline_score": scores}
         if len(classes) == 2:  # A fitted model's scores cannot be the wrong way round.
             outputs["score_label"] = classes[1] if pos_label is None else pos_label
+        notes, cautions = check_baseline_rows(baseline, rows)
         baseline, options = None, {"baseline_name": type(other).__name__} | options | outputs
     options |= {"baseline": baseline, "pos_label": pos_label}
-    return audit_new_rows(model, steps, rows, independent_rows, **options)
+    result = audit_new_rows(model, steps, rows, independent_rows, **options)
+    result.results.notes.extend(notes)
+    result.results.cautions.extend(cautions)
+    return result
 
 
 def _could_mistake(model: Any, groups: Any) -> bool:
