@@ -1,9 +1,7 @@
 """The audit of a fitted model, led by what the model was trained for."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,7 @@ import worstoff as wo
 from worstoff.audits.results import Results
 from worstoff.errors import each_warning_once
 from worstoff.model_selection.dataset import Dataset
-from worstoff.model_selection.new_rows import check_rows_are_new
+from worstoff.model_selection.new_rows import as_model_takes, check_rows_are_new
 from worstoff.model_selection.repeats import keep_repeats_together
 from worstoff.model_selection.weighted_risk import weighted_risk_notes
 from worstoff.models.model import Model
@@ -24,7 +22,6 @@ from worstoff.objectives.objective import objective_of
 from worstoff.postprocessing.base import unwrapped
 from worstoff.report.model import summary_of
 from worstoff.report.wording import interval, number, shares_of
-from worstoff.storage.disclosure import contents
 
 
 def audit_new_rows(
@@ -36,17 +33,8 @@ def audit_new_rows(
     **options: Any,
 ) -> wo.Audit:
     """`audit_rows`, once repeats are made into clusters and the `steps` have transformed X."""
-    columns = rows.sample.features.columns
-    embedded = {name for part in contents(steps) for name in getattr(part, "column_names", ())}
-    rows = rows.map(partial(replace, texts=[name for name in columns if name in embedded]))
+    model, rows = as_model_takes(model, steps, rows)
     rows, _, notes, cautions = keep_repeats_together(rows, independent_rows)
-    for step in steps:
-        rows = rows.map(partial(Dataset.transformed, transformer=step))
-    if in_table := getattr(model, "group_columns_", None):
-        # The model inside, and its baseline, take X without the groups.
-        model, (inputs, own) = copy.copy(model), in_table.split(rows.X)
-        model.group_columns_, groups = None, own if rows.groups is None else rows.groups
-        rows = replace(rows, inputs=inputs, own_groups=own, groups=groups)
     has_limits = bool(options.get("limits"))
     unsure, seen = check_rows_are_new(model, steps, rows, has_limits, allow_training_rows)
     result = audit_rows(model, rows, **options)
