@@ -191,6 +191,12 @@ def test_copies_neither_hide_training_rows_nor_make_new_rows_old(copies, rng):
     assert verdict(model, new[0][rows], new[1][rows]) != "seen"
 
 
+def test_a_bootstrap_of_new_coarse_rows_is_not_refused_where_a_rule_gave_the_labels(rng):
+    old, new = (rng.integers(8, size=(size, 4)) for size in (10_000, 3000))
+    old, new = np.unique(old, axis=0), rng.choice(new, 6000)
+    assert verdict(linear().fit(old, old[:, 0] > 3), new, new[:, 0] > 3) == "unsure"
+
+
 def test_a_baseline_that_was_trained_on_the_rows_gets_a_caution(rng):
     old, new = noise(rng, 1500), noise(rng, 1500)
     model = linear().fit(*old)

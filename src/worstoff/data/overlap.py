@@ -41,9 +41,9 @@ def copied_share(training: Hashes, testing: Hashes, has_repeats: bool) -> float:
         return 0.0
     if _checksum(training) == _checksum(testing):
         return 1.0
-    chance = _twin_share(training)
+    chance = twin_share(training)
     if _was_deduplicated(chance, testing):
-        chance = 1 - (1 - _twin_share(testing)) ** max(len(training) / len(testing), 1)
+        chance = 1 - (1 - twin_share(testing)) ** max(len(training) / len(testing), 1)
     chance *= not has_repeats
     excess = float(np.isin(testing, training).mean()) - chance
     variance = chance * (1 - chance) * (2 / len(training) + 1 / len(testing))
@@ -121,13 +121,15 @@ class Fingerprint:
         if not (is_known or has_copies):  # Good and Turing's chance again, from these rows.
             twins = DOUBT * 2 * np.count_nonzero(counts == 2) / max(len(rare), 1)
         # If both tables were deduplicated, rows that differ only in class still show the twins.
-        lacks_twins = has_copies or max(self.chance, _twin_share(hashes)) <= FEW_TWINS
+        lacks_twins = has_copies or max(self.chance, twin_share(hashes)) <= FEW_TWINS
         if unlabelled is not None and not self.has_repeats and (lacks_twins or not is_known):
-            twins = max(twins, TWINS_PER_CLASH * _twin_share(unlabelled))
+            twins = max(twins, TWINS_PER_CLASH * twin_share(unlabelled))
         as_twins = 1 - max(1 - twins, 0) ** max(self.n_rows / max(len(distinct), 1), 1)
         needed = self._met_by_chance(COMMONER * len(hashes)) + as_twins * len(rare)
         lean, noise = self._lean(rare)
-        if lean > needed + SURE * noise:
+        # Rows of one place or hour are copies too, and some recur. Only all of them are proof.
+        least = len(rare) * self.n_summed / self.n_rows - FAIRLY_SURE * noise if has_copies else 0
+        if lean > max(needed + SURE * noise, least):
             return True
         is_new = is_known and not self.is_partial and self._are_new(distinct, len(hashes), needed)
         return False if is_new else None
@@ -160,14 +162,14 @@ class Fingerprint:
         return -self.n_summed * math.expm1(-self.chance * n_rows / max(self.n_summed, 1))
 
 
-def _twin_share(hashes: Hashes) -> float:
+def twin_share(hashes: Hashes) -> float:
     counts = np.unique(hashes, return_counts=True)[1]
     return float(counts[counts > 1].sum() / max(len(hashes), 1))
 
 
 def _was_deduplicated(chance: float, others: Hashes) -> bool:
     """Whether the training rows lack twins that other rows have, and so say nothing of chance."""
-    return chance == 0 and _twin_share(others) > FEW_TWINS
+    return chance == 0 and twin_share(others) > FEW_TWINS
 
 
 def _checksum(hashes: Hashes) -> int:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn.frozen import FrozenEstimator
 
 from worstoff.data.columns import (
@@ -18,11 +19,12 @@ from worstoff.data.columns import (
     require_columns,
 )
 from worstoff.data.features import Encoded, Feature
-from worstoff.data.hashing import Hashes, table_hashes
-from worstoff.data.overlap import NO_LIMIT, Fingerprint, hash_limit
+from worstoff.data.hashing import Hashes, scrambled, table_hashes
+from worstoff.data.overlap import NO_LIMIT, Fingerprint, hash_limit, twin_share
+from worstoff.data.repeats import rows_to_search
 from worstoff.errors import InputError, phrased, silenced
 from worstoff.model_selection.dataset import Dataset
-from worstoff.model_selection.repeats import find_repeats
+from worstoff.model_selection.repeats import keys_of
 from worstoff.model_selection.training_rows import file_hashes
 from worstoff.models.base import TableEstimator
 from worstoff.models.fingerprints import foreign_table
@@ -30,6 +32,8 @@ from worstoff.models.refitting import split_pipeline
 from worstoff.models.wrapper import Wrapper
 from worstoff.storage.disclosure import contents
 
+MOST_NEAR_MISSES = 0.2
+"""A share of the distinct rows."""
 _UNSURE = "The model cannot tell whether it was trained on these rows. They must be new."
 _SEEN = "The table holds training rows of this model, on which it looks better than it is."
 _BASELINE_UNSURE = (
@@ -109,7 +113,7 @@ def _recognises(model: Any, known: Fingerprint, is_transformed: bool, rows: Data
         labelled, has_copies = np.concatenate(rows.gather(partial(own, model, limit))), False
         found = known.is_in(labelled)
         if found is None and len(np.unique(labelled)) < len(labelled):
-            has_copies = bool(find_repeats(rows.sample.features, rows.sample.texts, rows.n_rows))
+            has_copies = _are_far_apart(rows.sample.features)
             found = known.is_in(labelled, None, has_copies)
         if found and hasattr(model, "classes_"):
             found = known.is_in(labelled, _unlabelled(partial(own, model), limit, rows), has_copies)
@@ -138,6 +142,17 @@ def _with_outcomes(rows: Dataset) -> Dataset:
         codes, levels = factorize(rows.target, "y")
         is_known = np.array([each is not None for each in levels], bool)[codes]
     return rows if is_known.all() else rows.filter(is_known)
+
+
+def _are_far_apart(features: pl.DataFrame) -> bool:
+    """Whether rows seldom differ in just one column, so that those which are alike are copies."""
+    if not features.width:
+        return False
+    some = features[rows_to_search(len(features))]
+    keys = [keys_of(some[[name]]) + np.uint64(at) for at, name in enumerate(some.columns)]
+    cells = scrambled(np.stack(keys))
+    whole, first = np.unique(cells.sum(axis=0), return_index=True)
+    return all(twin_share(whole - each[first]) <= MOST_NEAR_MISSES for each in cells)
 
 
 def _unlabelled(hashes: Callable[[int, Dataset], Hashes], limit: int, rows: Dataset) -> Hashes:

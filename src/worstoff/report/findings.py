@@ -185,7 +185,7 @@ def on_average(measured: Measurements) -> list[tuple[str, str]]:
     """The verdict over all rows and its sentence, by the usual metric and by the focus."""
     metric, usual = measured.model[measured.focus].metric, measured.groups.metric
     usual = metric if metric.source == usual.name else usual
-    found = []
+    found: list[tuple[str, str]] = []
     for each in [usual] if metric.title == usual.title else [usual, metric]:
         overall = measured.comparisons[each.name].overall
         found.append((overall.verdict, _moved(f"The overall {each.title}", overall, each)))
