@@ -186,12 +186,12 @@ def test_impact_with_controls_and_no_outcomes_is_that_of_one_machine(more, table
     columns = {"y_score": "score", "y_pred": "y", "sensitive_features": ["town", "sex"]}
     columns |= {"controls": ["age", "job"], "baseline_score": "old", **more}
     options = {"favorable_label": "yes", "reference_group": "Ayr", "limits": "impact_ratio>=0.8"}
-    assert_same(*both(table, columns, y_true=None, **options))
+    assert_same(*both(table, columns, y_true=None, score_label="yes", **options))
 
 
 def test_outcomes_that_whole_partitions_lack(table):
     table = table.assign(y=table.y.where((table.index >= 700) & (table.score >= 0.5)))
-    found, expected = both(table, BINARY, favorable_label="yes")
+    found, expected = both(table, BINARY, favorable_label="yes", score_label="yes")
     assert_same(found, expected)
     assert found.to_dict()["rows_with_outcomes"] == table.y.count()
 

@@ -107,11 +107,13 @@ def test_a_fitted_model_holds_no_rows(rng):
             {"u": rng.normal(size=n), "email": [f"person{i}@example.org" for i in range(n)]}
         )
         model = Classifier(wo.Groups(by_label=True), n_estimators=5, num_leaves=2)
-        return pickle.dumps(model.fit(X, X["u"] > 0, sensitive_features=rng.integers(2, size=n)))
+        model.fit(X, X["u"] > 0, sensitive_features=rng.integers(2, size=n))
+        whole, sums = pickle.dumps(model), model.schema_.fingerprint.sums
+        assert b"example.org" not in whole
+        assert len(sums) <= n / 20  # Each adds up 20 rows, so only they may grow.
+        return len(whole) - len(pickle.dumps(sums))
 
-    small, large = pickled(1000), pickled(20_000)
-    assert b"example.org" not in large
-    assert len(large) < 1.2 * len(small)
+    assert pickled(20_000) < 1.2 * pickled(1000)
 
 
 @pytest.mark.parametrize("values", [list(map(str, range(200))), ["same"] * 200], ids=["ids", "one"])
