@@ -43,6 +43,11 @@ class Monitoring:
         return self.timeline.new_alarms
 
     @property
+    def group_changes(self) -> list[Alarm]:
+        """Groups that appeared or vanished from `since` on. They are not among the alarms."""
+        return self.timeline.new_group_changes
+
+    @property
     def limits(self) -> list[PeriodLimit]:
         """Each stated limit, with its figure in its worst period and whether it `passed`."""
         return self.timeline.limits

@@ -68,25 +68,27 @@ def test_a_rise_is_found_however_soon_after_an_improvement(good_periods):
 
 
 @pytest.mark.parametrize(("name", "left"), [(None, 0), ("B", 0), (None, 0.02)])
-def test_a_group_that_is_lost_raises_an_alarm_and_breaks_the_limits_on_groups(name, left):
+def test_a_group_that_is_lost_is_told_of_and_breaks_the_limits_on_groups(name, left):
     log = new_log(periods=8)
     log.loc[later(log, 5, "b") & (log.period < 8) & (log.luck >= left), "group"] = name
     limits = ["impact_ratio>=0.1", "overall_error<=0.9"]
     result = watch(log, favorable_label=1, limits=limits, since=6)
     assert {(5, "b"), (5, name), (8, "b"), (8, name)} == {
-        (each.period, each.group) for each in result.alarms
+        (each.period, each.group) for each in result.timeline.group_changes
     }
+    assert not result.alarms
     # The return of the blanks to their group loses nobody.
     assert [each.broken_in for each in result.limits] == [[6, 7] + [8] * bool(name), []]
     assert "the log has lost the group 'b'" in said(result)
 
 
-def test_a_new_group_raises_one_alarm_and_a_rare_one_none():
+def test_a_new_group_is_told_of_and_a_rare_one_is_not():
     log = new_log(periods=8)
     log.loc[later(log, 5) & (log.luck < 0.3), "group"] = "new"
     log.loc[[10, 20, 4000, 4001, 9000], "group"] = "rare"
     result = watch(log, limits="overall_error<=0.9")
-    (alarm,) = result.alarms
+    assert "No alarm in 8 periods, but groups have appeared" in said(result)
+    (alarm,) = result.group_changes
     assert (alarm.period, alarm.group, alarm.metric, alarm.before) == (5, "new", "share_of_rows", 0)
     assert alarm.after == pytest.approx((log.group[log.period == 5] == "new").mean())
     assert "the rows of new appeared" in said(result)

@@ -64,7 +64,11 @@ def monitor(
     limit_rule: Literal["estimate", "proven", "possible"] = Option(
         "estimate", help="Fail if the estimate, the whole interval, or any of it is beyond a limit."
     ),
-    fail_on_alarm: bool = Option(False, "--fail-on-alarm", help="Exit with code 3 for an alarm."),
+    fail_on_alarm: bool = Option(
+        False,
+        "--fail-on-alarm",
+        help="Exit with code 3 for an alarm, or a group that comes or goes.",
+    ),
     since: str | None = Option(
         None, metavar="PERIOD", help="Only this period and later ones set the exit code."
     ),
@@ -149,7 +153,7 @@ def monitor(
         print(json.dumps(result.to_dict(), indent=1))
     else:
         output.show(monitoring_text(result.timeline))
-    is_alarming = fail_on_alarm and result.new_alarms
+    is_alarming = fail_on_alarm and (result.new_alarms or result.group_changes)
     return 0 if result.passed and not is_alarming else LIMIT_EXCEEDED
 
 

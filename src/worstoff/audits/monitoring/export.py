@@ -60,6 +60,7 @@ def timeline_dict(timeline: Timeline) -> dict[str, Any]:
             "horizon": timeline.horizon,
             "alarms": timeline.alarms,
             "held_back": timeline.held_back,
+            "group_changes": timeline.group_changes,
             "limits": timeline.limits,
             "limit_rule": timeline.limit_rule,
             "passed": all(each.passed for each in timeline.limits),

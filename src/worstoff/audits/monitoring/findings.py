@@ -106,7 +106,7 @@ class Timeline:
 
     Limits and the exit code go by the periods from the position `first_judged` on. Drift is
     measured from the first `n_baseline` periods. `held_back` would be alarms if the outcomes that
-    are late were like those that have arrived.
+    are late were like those that have arrived. `group_changes` are groups that appear or vanish.
     """
 
     periods: list[Any]
@@ -119,6 +119,7 @@ class Timeline:
     trends: dict[str, Trend]
     alarms: list[Alarm]
     held_back: list[Alarm]
+    group_changes: list[Alarm]
     limits: list[PeriodLimit]
     limit_rule: str
     first_judged: int
@@ -139,6 +140,12 @@ class Timeline:
 
     @property
     def new_alarms(self) -> list[Alarm]:
-        """Those in the periods that are judged."""
-        judged = set(self.periods[self.first_judged :])
-        return [each for each in self.alarms if each.period in judged]
+        return self._judged(self.alarms)
+
+    @property
+    def new_group_changes(self) -> list[Alarm]:
+        return self._judged(self.group_changes)
+
+    def _judged(self, found: list[Alarm]) -> list[Alarm]:
+        periods = set(self.periods[self.first_judged :])
+        return [each for each in found if each.period in periods]

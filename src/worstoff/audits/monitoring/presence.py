@@ -1,4 +1,7 @@
-"""Groups that appear or vanish, which no comparison of a group with its own past can show."""
+"""Groups that appear or vanish, which no comparison of a group with its own past can show.
+
+That is no alarm, since a sound model's applicants come and go too. But it must be told.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -23,18 +26,18 @@ class Presence(NamedTuple):
     """`is_lost` is by period and group: a known group has vanished, and has not come back."""
 
     trend: Trend
-    alarms: list[Alarm]
+    changes: list[Alarm]
     is_lost: Flags
 
     @classmethod
     def find(cls, log: Log, budget: AlarmBudget) -> "Presence":
         rows, periods, groups = log.sums(), log.periods.keys, log.groups.keys
         shares = rows / rows.sum(axis=1, keepdims=True)
-        alarms, is_lost = list[Alarm](), np.zeros(log.shape, bool)
+        changes, is_lost = list[Alarm](), np.zeros(log.shape, bool)
         for group, start, cut, period, p_value in _changes(log, budget):
             old, new = rows[start:cut], rows[cut : period + 1]
             before, after = (float(each[:, group].sum() / each.sum()) for each in (old, new))
-            alarm = Alarm(
+            change = Alarm(
                 period=periods[period][0],
                 group=public_key(groups[group]),
                 metric=SHARE,
@@ -45,13 +48,13 @@ class Presence(NamedTuple):
                 rows_after=int(new[:, group].sum()),
                 p_value=p_value,
             )
-            alarms.append(alarm)
+            changes.append(change)
             is_gone = after < before and not any(map(is_unknown, groups[group]))
             is_fewer = rows[period:, group] < old[:, group].mean() / 2  # Not just outgrown.
             is_lost[period:, group] = is_gone & is_fewer & (FOLD * shares[period:, group] <= before)
         estimate = np.column_stack([shares, np.full(len(rows), np.nan)])
         counts = np.column_stack([rows, rows.sum(axis=1)]).astype(np.intp)
-        return cls(Trend.without_interval(METRIC, estimate, counts), alarms, is_lost)
+        return cls(Trend.without_interval(METRIC, estimate, counts), changes, is_lost)
 
 
 def _changes(log: Log, budget: AlarmBudget) -> Iterator[tuple[int, int, int, int, float]]:

@@ -32,7 +32,7 @@ def watch_log(log: Log, request: Request, horizon: int, first_judged: int) -> Ti
         trends["outcomes"] = Trend.without_interval(metrics.OUTCOMES, known * 1.0, rows)
     if log.groups.names:
         trends[SHARE] = presence.trend
-    alarms, held_back, references = presence.alarms, list[Alarm](), list[Any]()
+    alarms, held_back, references = list[Alarm](), list[Alarm](), list[Any]()
     untested = table.schema.names if table else []
     decisions = metrics.decision_watch(log, request.metrics)
     for watch in chain(
@@ -63,6 +63,7 @@ def watch_log(log: Log, request: Request, horizon: int, first_judged: int) -> Ti
         trends=trends,
         alarms=sorted(alarms, key=lambda each: position[each.period]),
         held_back=held_back,
+        group_changes=presence.changes,
         limits=limits,
         limit_rule=request.limit_rule,
         first_judged=first_judged,

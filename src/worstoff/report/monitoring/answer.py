@@ -7,7 +7,7 @@ import numpy as np
 from rich.console import Group
 from rich.text import Text
 
-from worstoff.audits.monitoring.findings import MISSING, SHARE, Alarm, Timeline
+from worstoff.audits.monitoring.findings import MISSING, Alarm, Timeline
 from worstoff.errors import printable
 from worstoff.report.monitoring import phrases
 from worstoff.report.monitoring.period_tables import overview_table
@@ -36,7 +36,7 @@ def monitoring_answer(timeline: Timeline) -> Answer:
         list(_key_figures(timeline))[:4],
         trend_chart(timeline, leading_metric(timeline)),
         phrases.limit_marks(timeline),
-        [*_held_back(timeline), *map(printable, timeline.cautions)],
+        [*_held_back(timeline), *_group_changes(timeline), *map(printable, timeline.cautions)],
     )
 
 
@@ -82,14 +82,12 @@ def trend_chart(timeline: Timeline, name: str) -> Chart:
 
 
 def _leading_alarm(timeline: Timeline) -> Alarm | None:
-    """Decisions and errors come before groups that come or go, and those before the inputs."""
+    """Decisions and errors come before the inputs."""
     return min(timeline.new_alarms, key=_weight, default=None)
 
 
-def _weight(alarm: Alarm) -> tuple[bool, bool, bool, float]:
-    is_of_inputs = "drift" in alarm.metric or alarm.metric.startswith(MISSING)
-    is_share = alarm.metric == SHARE
-    return is_of_inputs, is_share, is_share and alarm.after > alarm.before, alarm.p_value
+def _weight(alarm: Alarm) -> tuple[bool, float]:
+    return "drift" in alarm.metric or alarm.metric.startswith(MISSING), alarm.p_value
 
 
 def _with_its_like(timeline: Timeline, alarm: Alarm, alarms: list[Alarm]) -> str:
@@ -106,6 +104,16 @@ def _held_back(timeline: Timeline) -> Iterator[str]:
         )
 
 
+def _group_changes(timeline: Timeline) -> Iterator[str]:
+    if changes := timeline.new_group_changes:
+        first = min(changes, key=lambda each: (each.after > each.before, each.p_value))
+        more = f" There are {len(changes):,} such changes in all." * (len(changes) > 1)
+        yield (
+            f"{_with_its_like(timeline, first, [first])}{more} A group is compared only with its "
+            f"own past, so no alarm can show how those people now fare."
+        )
+
+
 def _sentence(timeline: Timeline) -> str:
     if len(timeline.periods) == 1:
         return "There is only one period, so no change can be seen yet."
@@ -117,6 +125,8 @@ def _sentence(timeline: Timeline) -> str:
     if (alarm := _leading_alarm(timeline)) is None:
         if timeline.held_back:
             return f"No alarm {stretch}, but the outcomes that have arrived have changed."
+        if timeline.new_group_changes:
+            return f"No alarm {stretch}, but groups have appeared or vanished."
         further = "further " * bool(timeline.alarms)
         return f"No alarm {stretch}: no {further}change was found that chance does not explain."
     count = counted(len(timeline.new_alarms), "alarm")

@@ -117,8 +117,8 @@ def _methods(timeline: Timeline) -> list[Block]:
         ),
         (
             "Groups that come and go",
-            f"A changing mix of groups raises no alarm, unless a group's share of the rows falls "
-            f"or rises {FOLD}-fold. A limit on groups is broken while one is lost in that way.",
+            f"A changing mix of groups raises no alarm. A share of the rows that falls or rises "
+            f"{FOLD}-fold gets a caution, and a limit on groups is broken while one is lost.",
         ),
         (
             "Outcomes",
