@@ -1,6 +1,5 @@
 """`audit`, and the result that it returns."""
 
-import html
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -27,7 +26,8 @@ from worstoff.data.columns import check_aligned
 from worstoff.data.outcomes import read_models
 from worstoff.data.sample import read_sample
 from worstoff.errors import InputError, listed
-from worstoff.files import PathLike, replacing
+from worstoff.files import PathLike
+from worstoff.report.delivery import framed, written
 from worstoff.report.model import Summary, summary_of
 from worstoff.report.record import Checksum, Record
 from worstoff.sets.base import UncertaintySet
@@ -202,10 +202,7 @@ class Audit:
         page = audit_page(
             self.results, summary, figures or {}, self._record(summary).plus(title=title)
         )
-        if path is not None:
-            with replacing(path) as temporary:
-                temporary.write_text(page, encoding="utf-8")
-        return page
+        return written(page, path)
 
     def plot(self, name: str | None = None) -> "Figure":
         """A matplotlib figure: "calibration", "tail", "cutoffs", or any metric.
@@ -217,10 +214,7 @@ class Audit:
         return audit_plot(self.results, name)
 
     def _repr_html_(self) -> str:
-        """In a frame, so that the page's styles and a notebook's leave each other alone."""
-        page = html.escape(self.to_html())
-        style = "width:100%;height:44rem;border:0"
-        return f'<iframe sandbox srcdoc="{page}" title="Audit" style="{style}"></iframe>'
+        return framed(self.to_html(), "Audit")
 
     def __repr__(self) -> str:
         from worstoff.report.text import audit_text, plain_text

@@ -1,6 +1,5 @@
 """`monitor`, and the result that it returns."""
 
-import html
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,8 @@ from worstoff.audits.monitoring.reading import position_of, read_log
 from worstoff.audits.monitoring.run import watch_log
 from worstoff.audits.shards import Shard, positions_of, run_on
 from worstoff.errors import check_number
-from worstoff.files import PathLike, replacing
+from worstoff.files import PathLike
+from worstoff.report.delivery import framed, written
 from worstoff.report.record import Checksum, Record
 
 if TYPE_CHECKING:
@@ -80,10 +80,7 @@ class Monitoring:
         from worstoff.report.monitoring.layout import monitoring_page
 
         page = monitoring_page(self.timeline, self.record.plus(title=title))
-        if path is not None:
-            with replacing(path) as temporary:
-                temporary.write_text(page, encoding="utf-8")
-        return page
+        return written(page, path)
 
     def plot(self, name: str | None = None) -> "Figure":
         """A matplotlib figure of a metric over time, or with "features" of their drift.
@@ -99,9 +96,7 @@ class Monitoring:
         return drift_plot(self.timeline) if name == "features" else trend_plot(self.timeline, name)
 
     def _repr_html_(self) -> str:
-        page = html.escape(self.to_html())
-        style = "width:100%;height:44rem;border:0"
-        return f'<iframe sandbox srcdoc="{page}" title="Monitoring" style="{style}"></iframe>'
+        return framed(self.to_html(), "Monitoring")
 
     def __repr__(self) -> str:
         from worstoff.report.monitoring.answer import monitoring_text

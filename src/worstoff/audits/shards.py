@@ -51,10 +51,8 @@ class Shard:
     def take(self, rows: Ints | slice) -> "Shard":
         """Some of the rows, with their masses as they are. A slice shares this shard's memory."""
         sample = replace(self.sample.take(rows), mass=self.sample.mass[rows])
-        models, controls = (
-            [each.take(rows) for each in self.models],
-            self.controls and self.controls.take(rows),
-        )
+        models = [each.take(rows) for each in self.models]
+        controls = self.controls and self.controls.take(rows)
         return Shard(sample, models, self.positions[rows], controls)
 
     def among(self, rows: Ints) -> Sample:

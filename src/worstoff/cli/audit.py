@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from typer import Context, Option
 
@@ -48,9 +48,7 @@ def audit(
         metavar="RULE",
         help="Exit with code 3 unless this holds, as in 'error<=0.2'. Repeatable.",
     ),
-    limit_rule: Literal["estimate", "proven", "possible"] = Option(
-        "estimate", help="Fail if the estimate, the whole interval, or any of it is beyond a limit."
-    ),
+    limit_rule: options.LimitRule = "estimate",
     allow_training_rows: bool = Option(
         False, "--allow-training-rows", help="Show a model's figures on rows it was trained on."
     ),
@@ -75,17 +73,13 @@ def audit(
             "With --model, slices are found in its own features. Leave --features out."
         )
     output.check_outputs([report], [data], model)
-    if model is None and (loading.shared or loading.encoder or loading.cache):
-        raise InputError("--shared, --encoder and --cache need --model.")
-    loaded = None if model is None else LoadedModel(model, loading)
+    loaded = LoadedModel.if_named(model, loading, task)
     fitted, notes = (None, {}) if loaded is None else (loaded.model, loaded.notes)
     asked: dict[str, Any] = {"limits": limit or [], "limit_rule": limit_rule}
     asked |= {"threshold": outputs.threshold, "baseline_name": outputs.baseline_name}
     asked |= {"preset": impact.preset}
     asked |= {"overlapping": True} if overlapping else {}
-    classes = fitted.classes_.tolist() if fitted is not None and hasattr(fitted, "classes_") else []
-    if loaded and task not in ("auto", "classification" if classes else "regression"):
-        raise InputError(f"--task {task} is not what the model was trained for.")
+    classes = loaded.classes if loaded else []
 
     favorable = impact.favorable or notes.get("favorable_label")
     is_impact = favorable is not None or impact.preset is not None

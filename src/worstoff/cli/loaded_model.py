@@ -58,6 +58,25 @@ class LoadedModel:
         if in_table:
             self.model.group_columns_ = None
 
+    @classmethod
+    def if_named(
+        cls, path: Path | None, options: LoadingOptions, task: str
+    ) -> "LoadedModel | None":
+        """For a command that may take a model's outputs from columns instead."""
+        if path is None:
+            if options.shared or options.encoder or options.cache:
+                raise InputError("--shared, --encoder and --cache need --model.")
+            return None
+        loaded = cls(path, options)
+        if task not in ("auto", "classification" if loaded.classes else "regression"):
+            raise InputError(f"--task {task} is not what the model was trained for.")
+        return loaded
+
+    @property
+    def classes(self) -> list[Any]:
+        """Empty for a regression."""
+        return self.model.classes_.tolist() if hasattr(self.model, "classes_") else []
+
     def use_baseline(self) -> None:
         self.model = getattr(unwrapped(self.model), "baseline_", None)
         if self.model is None:

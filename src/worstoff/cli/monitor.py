@@ -61,9 +61,7 @@ def monitor(
         metavar="RULE",
         help="Exit with code 3 unless this holds in every period, as in 'error<=0.2'. Repeatable.",
     ),
-    limit_rule: Literal["estimate", "proven", "possible"] = Option(
-        "estimate", help="Fail if the estimate, the whole interval, or any of it is beyond a limit."
-    ),
+    limit_rule: options.LimitRule = "estimate",
     fail_on_alarm: bool = Option(
         False,
         "--fail-on-alarm",
@@ -98,19 +96,15 @@ def monitor(
         raise InputError(f"{ONE_MACHINE} Leave out --scheduler and --workers.")
     if (model is None) == (score is None and prediction is None):
         raise InputError("Say what to monitor: either --model, or --score and/or --prediction.")
-    if model is None and (loading.shared or loading.encoder or loading.cache):
-        raise InputError("--shared, --encoder and --cache need --model.")
     outputs = OutputOptions(score, threshold, score_label, prediction, None, None)
     impact = ImpactOptions(favorable, favorable_outcome, reference, None, None, None, None)
     output.check_outputs([report], [data], model)
-    loaded = None if model is None else LoadedModel(model, loading)
+    loaded = LoadedModel.if_named(model, loading, task)
     notes = loaded.notes if loaded else {}
     table = Table(data, dialect, [period], notes)
 
     if loaded:
-        classes = loaded.model.classes_.tolist() if hasattr(loaded.model, "classes_") else []
-        if task not in ("auto", "classification" if classes else "regression"):
-            raise InputError(f"--task {task} is not what the model was trained for.")
+        classes = loaded.classes
     else:
         classes = table.classes(given.target, may_be_missing=True) if given.target else []
         outputs.check_scores(table, given.target, classes, task)

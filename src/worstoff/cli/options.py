@@ -78,6 +78,10 @@ Protect = Annotated[
     str,
     Option(metavar="SET", help=f"Whom to protect: {', '.join(CHOICES)}. Join sets with & or |."),
 ]
+LimitRule = Annotated[
+    Literal["estimate", "proven", "possible"],
+    Option(help="Fail if the estimate, the whole interval, or any of it is beyond a limit."),
+]
 REPORT = file_option("Write the HTML report here.")
 Title = Annotated[str | None, Option(metavar="TEXT", help="The title of the report.")]
 Json = Annotated[bool, Option("--json", help="Print the results as JSON.")]

@@ -14,7 +14,7 @@ import numpy as np
 from narwhals import dependencies
 from scipy import sparse
 
-from worstoff.arrays import Floats, Ints, renumber
+from worstoff.arrays import Flags, Floats, Ints, renumber
 from worstoff.communicator import ALONE, Communicator
 from worstoff.data.ceilings import check_count
 from worstoff.data.containers import (
@@ -278,6 +278,14 @@ def as_numbers(column: Column, argument: str) -> Floats:
     if dependencies.is_pandas_series(column):
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
     return column.astype(np.float64, copy=False)
+
+
+def is_present(column: Column, argument: str) -> Flags:
+    """Which rows have a value."""
+    if has_numeric_type(column):
+        return ~np.isnan(as_numbers(column, argument))
+    codes, levels = factorize(column, argument)
+    return np.array([each is not None for each in levels], bool)[codes]
 
 
 def _number(value: Any, argument: str) -> float:

@@ -13,8 +13,8 @@ from sklearn.frozen import FrozenEstimator
 from worstoff.data.columns import (
     as_numbers,
     factorize,
-    has_numeric_type,
     is_frame,
+    is_present,
     is_vector,
     require_columns,
 )
@@ -136,11 +136,7 @@ def _fingerprint(model: Any) -> Fingerprint | None:
 
 
 def _with_outcomes(rows: Dataset) -> Dataset:
-    if has_numeric_type(rows.target):
-        is_known = ~np.isnan(as_numbers(rows.target, "y"))
-    else:
-        codes, levels = factorize(rows.target, "y")
-        is_known = np.array([each is not None for each in levels], bool)[codes]
+    is_known = is_present(rows.target, "y")
     return rows if is_known.all() else rows.filter(is_known)
 
 

@@ -15,10 +15,8 @@ from worstoff.audits.output_checks import check_threshold
 from worstoff.audits.request import Request
 from worstoff.data.columns import (
     as_column,
-    as_numbers,
     check_aligned,
-    factorize,
-    has_numeric_type,
+    is_present,
     plain_value,
 )
 from worstoff.data.decisions import NamedLabels, unnamed_favorable
@@ -110,7 +108,7 @@ def _read_truth(
         truth, y_pred = named.read(y_true, y_score, y_pred)
         return truth, y_pred, truth.values != NO_OUTCOME
     column = None if y_true is None else as_column(y_true, "y_true")
-    if column is not None and (known := _is_present(column)).any():
+    if column is not None and (known := is_present(column, "y_true")).any():
         arrived = column.filter(known) if hasattr(column, "is_null") else column[known]
         truth = read_truth(arrived, y_score, y_pred, named.task, named.classes, named.positive)
         values = np.zeros(len(known), truth.values.dtype)
@@ -121,13 +119,6 @@ def _read_truth(
     positive = named.scored if named.positive is None and y_pred is None else named.positive
     truth = read_truth(stand_in, y_score, y_pred, named.task, named.classes, positive)
     return truth, y_pred, np.zeros(len(truth.values), bool)
-
-
-def _is_present(column: Any) -> Flags:
-    if has_numeric_type(column):
-        return ~np.isnan(as_numbers(column, "y_true"))
-    codes, levels = factorize(column, "y_true")
-    return np.array([each is not None for each in levels], bool)[codes]
 
 
 def _stand_in(named: NamedLabels, y_score: Any) -> Any:
