@@ -416,6 +416,8 @@ class TestMissingOutcomes:
             assert (ours.estimate, ours.low) == pytest.approx((theirs.estimate, theirs.low))
         assert "no row" in result.by_group["asian"]["error"].reason
         assert (result.limits[0].undefined_in, result.limits[0].settled) == (1, False)
+        assert not result.passed
+        assert "no row of 'asian' has an outcome" in " ".join(repr(result).split())
 
 
 class TestLocalLaw144:

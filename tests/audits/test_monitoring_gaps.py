@@ -40,6 +40,13 @@ def test_precision_needs_the_outcomes_of_the_positive_decisions():
     assert not watch(log.assign(y=log.y.where(log.x > 0.5)), limits="precision>=0.5").passed
 
 
+def test_a_group_that_never_has_an_outcome_breaks_the_limits_on_groups():
+    log, limits = new_log(periods=4), ["error<=0.9", "overall_error<=0.9"]
+    result = watch(log.assign(y=log.y.mask(later(log, 3, "c"))), limits=limits, since=3)
+    assert [each.passed for each in result.limits] == [False, True]
+    assert "no row of 'c' has an outcome" in said(result)
+
+
 def test_a_kept_limit_says_whom_it_left_out_in_any_period():
     log = new_log(periods=4)
     log = with_errors(log, np.where(log.period == 1, 0.2, 0.1))

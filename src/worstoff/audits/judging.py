@@ -1,16 +1,21 @@
 """Which figure each stated limit is about, and whether the rows can judge it at all."""
 
+import math
 from dataclasses import replace
+from typing import Any
 
+from worstoff.audits.by_name import leading_tables
 from worstoff.audits.first_pass import OutputSummary
+from worstoff.audits.groups.breakdown import FEWEST_ROWS
 from worstoff.audits.impact.limits import impact_limitable
 from worstoff.audits.impact.tables import IMPACT_METRICS
-from worstoff.audits.limits import Limit, Limitable, check_limit
+from worstoff.audits.limits import Figure, Limit, Limitable, check_limit
 from worstoff.audits.output_checks import check_threshold
 from worstoff.audits.request import Request
 from worstoff.audits.results import Results
 from worstoff.data.quantities import check_shared
-from worstoff.errors import InputError, option, phrased
+from worstoff.data.sample import public_key
+from worstoff.errors import InputError, listed, option, phrased
 from worstoff.objectives.limits import parse_limit
 
 
@@ -56,15 +61,26 @@ def _of_outcomes(results: Results) -> dict[str, Limitable]:
     if measured.has_inferred_groups:  # All rows together must not pass for the worst group.
         kept = "overall_", "class_", "risk"
         return {name: each for name, each in found.items() if name.startswith(kept)}
-    unseen = _n_groups(results) - len(measured.groups.keys)
-    if measured.overlapping:
-        tables = results.impact.tables if results.impacts else []
-        unseen = sum(len(each.keys) for each in tables) - len(measured.groups.keys)
-    if unseen > 0:
-        for name, each in found.items():  # Groups with no outcome at all could not be checked.
-            figures = [replace(one, undefined_in=one.undefined_in + unseen) for one in each.figures]
-            found[name] = replace(each, figures=figures) if each.direction else each
-    return found
+    seen, unseen = set(measured.groups.keys), dict[Any, int]()
+    for keys, table in leading_tables(results):
+        unseen |= {key: rows for key, rows in zip(keys, table.rows, strict=True) if key not in seen}
+    large = [public_key(key) for key, rows in unseen.items() if rows >= FEWEST_ROWS]
+
+    def checked(figure: Figure) -> Figure:
+        """Groups with no outcome could not be checked, and a large one must not pass unseen."""
+        figure = replace(figure, undefined_in=figure.undefined_in + len(unseen))
+        return (
+            replace(figure, estimate=math.nan, reason=without_outcomes(large)) if large else figure
+        )
+
+    return {
+        name: replace(each, figures=[*map(checked, each.figures)]) if each.direction else each
+        for name, each in found.items()
+    }
+
+
+def without_outcomes(groups: list[Any]) -> str:
+    return f"no row of {listed(groups, 4)} has an outcome"
 
 
 def _n_groups(results: Results) -> int:

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from worstoff.arrays import Flags, Ints
+from worstoff.audits.groups.breakdown import FEWEST_ROWS
 from worstoff.audits.impact.tables import IMPACT_METRICS
+from worstoff.audits.judging import without_outcomes
 from worstoff.audits.limits import Limit
 from worstoff.audits.monitoring.findings import FEATURE, MISSING, SHARE, PeriodLimit
 from worstoff.audits.monitoring.log import Log
@@ -17,6 +19,7 @@ from worstoff.audits.request import Request
 from worstoff.audits.run import NEARLY_ALL, measure
 from worstoff.audits.shards import Shard, run_on
 from worstoff.data.outcomes import NO_OUTCOME
+from worstoff.data.sample import public_key
 from worstoff.errors import InputError, listed, phrased
 from worstoff.objectives.limits import parse_limit
 
@@ -32,6 +35,11 @@ def period_limits(log: Log, request: Request, first: int, is_lost: Flags) -> lis
     _check_limitable(request.limits)
     kinds = {text: _kind(text) for text in request.limits}
     found: dict[str, PeriodLimit] = {}
+    # A group's outcomes may be late, but one that has none in any judged period was never checked.
+    is_judged = log.has_outcomes & (np.arange(len(log.periods)) >= first)
+    rows, known = (log.sums(each)[is_judged].sum(axis=0) for each in (None, log.known))
+    is_unseen = (rows >= FEWEST_ROWS) & (known == 0)
+    unseen = [public_key(log.groups.keys[at]) for at in np.flatnonzero(is_unseen)]
     for kind in dict.fromkeys(kinds.values()):
         own = copy.copy(request)
         own.limits = [text for text in kinds if kinds[text] == kind]
@@ -41,6 +49,11 @@ def period_limits(log: Log, request: Request, first: int, is_lost: Flags) -> lis
                 log.periods.keys[period][0]: _unless_lost(each[at], log, is_lost[period])
                 for period, each in by_period.items()
             }
+            if unseen and kind.endswith("outcomes") and not text.strip().startswith("overall_"):
+                never = _undefined(text, without_outcomes(unseen))
+                limits = {
+                    key: never if each and each.passed else each for key, each in limits.items()
+                }
             found[text] = _over_periods(text, limits)
     return [found[text] for text in request.limits]
 
