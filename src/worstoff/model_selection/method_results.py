@@ -12,8 +12,9 @@ from worstoff.audits.estimates import Estimate
 from worstoff.audits.measurements import Measurements
 from worstoff.audits.sufficiency.curves import Band
 from worstoff.data.frames import result_frame
-from worstoff.files import PathLike, replacing
+from worstoff.files import PathLike
 from worstoff.report import compare as report
+from worstoff.report.delivery import written
 from worstoff.report.record import Record
 from worstoff.report.text import plain_text
 
@@ -126,11 +127,7 @@ class MethodComparison:
 
     def to_html(self, path: PathLike | None = None, *, title: str | None = None) -> str:
         """The report as one self-contained page, which is also written to `path` if given."""
-        page = report.comparison_page(self, self.record.plus(title=title))
-        if path is not None:
-            with replacing(path) as temporary:
-                temporary.write_text(page, encoding="utf-8")
-        return page
+        return written(report.comparison_page(self, self.record.plus(title=title)), path)
 
     def __repr__(self) -> str:
         return plain_text(report.comparison_summary(self))
